@@ -1,0 +1,1 @@
+"""Benchmarks. Run each from the project root, as `python -m bench.NAME`."""

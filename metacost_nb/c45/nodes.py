@@ -1,0 +1,110 @@
+"""A tree as flat arrays. Siblings are adjacent and come after their parent."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Bools, Floats, Ints
+from metacost_nb.core.jit import helper, kernel
+from metacost_nb.core.training import Sample
+
+NODE = np.dtype(
+    [
+        ("feature", np.int32),
+        ("first_child", np.int32),
+        ("n_children", np.int32),  # 0 marks a leaf
+        ("label", np.int32),
+        ("first_route", np.int32),
+        ("n_routes", np.int32),  # 0 marks a threshold: branch 0 is x <= threshold
+        ("threshold", np.float64),
+        ("weight", np.float64),
+    ]
+)
+# A test on categories lists them in rising order. Those that it leaves out take its last branch.
+ROUTE = np.dtype([("category", np.int32), ("branch", np.int32)])
+# A row on its way down the tree. `local` numbers only the classes at its node, while growing.
+CASE = np.dtype(
+    [("weight", np.float64), ("row", np.uint32), ("label", np.uint16), ("local", np.uint16)]
+)
+UNKNOWN = -1
+
+
+class Shape(NamedTuple):
+    nodes: Array
+    routes: Array
+    counts: Floats  # nodes x classes
+
+
+def cases_of(sample: Sample, room: int) -> Array:
+    cases = np.zeros(room, CASE)
+    used = cases[: len(sample.rows)]
+    used["row"] = sample.rows
+    used["weight"] = sample.weights[sample.rows]
+    used["label"] = sample.labels[sample.rows]
+    return cases
+
+
+@helper
+def branch_of(node: Any, routes: Array, value: float) -> Any:
+    if value != value:
+        return UNKNOWN
+    if node["n_routes"] == 0:
+        return np.int64(value > node["threshold"])
+    category, low = np.int64(value), np.int64(node["first_route"])
+    high = low + node["n_routes"]
+    middle = min(low + category, high - 1)  # right at once if every category is listed
+    while low < high:
+        route = routes[middle]
+        if route["category"] == category:
+            return np.int64(route["branch"])
+        if route["category"] < category:
+            low = middle + 1
+        else:
+            high = middle
+        middle = (low + high) >> 1
+    return np.int64(node["n_children"]) - 1
+
+
+def spans(starts: Array, lengths: Array) -> Ints:
+    """The ranges [start, start + length), end to end."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
+
+
+def parents_of(nodes: Array) -> Ints:
+    """Each node's parent. The root is its own."""
+    parents = np.zeros(len(nodes), np.int64)
+    children = spans(nodes["first_child"], nodes["n_children"])
+    parents[children] = np.repeat(np.arange(len(nodes)), nodes["n_children"])
+    return parents
+
+
+def depths_of(nodes: Array) -> Ints:
+    """Each node's depth, or -1 if it has been cut off from the root."""
+    depths = np.full(len(nodes), -1, np.int64)
+    _fill_depths.sized(len(nodes))(nodes["first_child"].copy(), nodes["n_children"].copy(), depths)
+    return depths
+
+
+def compacted(shape: Shape) -> Shape:
+    """The tree without the nodes and routes that pruning cut off."""
+    kept: Bools = depths_of(shape.nodes) >= 0
+    nodes = shape.nodes[kept]
+    leaves = nodes["n_children"] == 0
+    for field in ("feature", "first_child", "n_routes", "threshold"):
+        nodes[field][leaves] = 0
+    nodes["first_child"] = np.cumsum(kept)[nodes["first_child"]] - 1
+    routes = shape.routes[spans(nodes["first_route"], nodes["n_routes"])]
+    nodes["first_route"] = np.cumsum(nodes["n_routes"]) - nodes["n_routes"]
+    return Shape(nodes, routes, shape.counts[kept])
+
+
+@kernel
+def _fill_depths(first_child: Array, n_children: Array, depths: Ints) -> None:
+    depths[0] = 0
+    for at in range(depths.size):
+        if depths[at] >= 0:
+            for child in range(first_child[at], first_child[at] + n_children[at]):
+                depths[child] = depths[at] + 1

@@ -1,0 +1,39 @@
+"""C4.5's pessimistic estimate of errors: the upper end of a binomial confidence interval."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.jit import helper
+
+# The original interpolates in this table, so z is 0.6925 at 0.25 and not the normal's 0.6745.
+_CONFIDENCES = (0.0, 0.001, 0.005, 0.01, 0.05, 0.1, 0.2, 0.4, 1.0)
+_DEVIATIONS = (4.0, 3.09, 2.58, 2.33, 1.65, 1.28, 0.84, 0.25, 0.0)
+
+
+class Caution(NamedTuple):
+    log_confidence: float
+    z: float
+
+
+def caution_for(confidence: float) -> Caution:
+    return Caution(math.log(confidence), float(np.interp(confidence, _CONFIDENCES, _DEVIATIONS)))
+
+
+@helper
+def pessimistic_errors(n: float, errors: float, caution: Caution) -> float:
+    if n <= 0.0:
+        return 0.0
+    e = 1.0 if errors < 0.9999 else errors
+    f, z = e + 0.5, caution.z
+    if f >= n:
+        upper = e + 0.67 * (n - e)
+    else:
+        upper = n * (f + z * z / 2 + z * math.sqrt(f * (1 - f / n) + z * z / 4)) / (n + z * z)
+    if errors >= 0.9999:
+        return upper
+    faultless = -n * math.expm1(caution.log_confidence / n)
+    return faultless if errors < 1e-6 else faultless + errors * (upper - faultless)

@@ -1,0 +1,86 @@
+"""Description lengths in bits: of a rule, and of a rule set with its exceptions."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.c45.rules.paths import Rule
+from metacost_nb.core.arrays import Floats
+from metacost_nb.core.jit import helper
+from metacost_nb.core.training import Sample, TrainingSet
+
+_IMPOSSIBLE = 1e6
+_NOTHING = 1e-6
+_THEORY_WEIGHT = 0.5
+
+
+class Census(NamedTuple):
+    total: float
+    positives: float  # the weight of the class whose rules are being chosen
+
+
+class RuleCoder:
+    def __init__(self, training: TrainingSet, sample: Sample) -> None:
+        self._categories = training.schema.categories
+        weights = sample.weights[sample.rows]
+        ranks, bits = training.ranks, np.empty(len(self._categories))
+        for j, slot in enumerate(ranks.slots):
+            if ranks.n_categories[j] < 0:
+                n_distinct = len(np.unique(training.matrix[sample.rows, j]))
+                bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
+            else:
+                counts = np.bincount(ranks.codes[slot, sample.rows], weights)
+                bits[j] = _entropy(counts[: ranks.n_categories[j]], counts.sum())
+        self._choice_bits = _entropy(bits, bits.sum())
+        self._value_bits = bits.tolist()
+
+    def bits(self, rule: Rule) -> float:
+        size = len(rule.conditions)
+        total = size * self._choice_bits + math.log2(size) - lg_factorial(size)
+        for feature, _, _, members in rule.conditions:
+            is_subset = len(members) > 1
+            total += (
+                len(self._categories[feature] or ()) if is_subset else self._value_bits[feature]
+            )
+        return total
+
+
+def _entropy(parts: Floats, total: float) -> float:
+    return -sum(
+        part / total * (math.log2(part) - math.log2(total)) for part in parts.tolist() if part
+    )
+
+
+@helper
+def lg_factorial(n: float) -> float:
+    return math.lgamma(n + 1.0) / math.log(2.0)
+
+
+@helper
+def set_bits(theory: float, hits: float, misses: float, census: Census) -> float:
+    """The cost of a rule set, less the lg N that all share.
+
+    `theory` is the rules' own bits less lg |R|!. They cover `hits` of their class and `misses`
+    of the others.
+    """
+    covered, overlooked = hits + misses, census.positives - hits
+    half = (misses + overlooked) / 2
+    covers_most = covered > census.total / 2 + _NOTHING
+    inside = _exception_bits(covered, misses, half if covers_most else misses)
+    outside = _exception_bits(
+        census.total - covered, overlooked, overlooked if covers_most else half
+    )
+    return _THEORY_WEIGHT * theory + inside + outside
+
+
+@helper
+def _exception_bits(n: float, errors: float, expected: float) -> float:
+    if expected <= _NOTHING:
+        return 0.0 if errors <= _NOTHING else _IMPOSSIBLE
+    if expected >= n - _NOTHING:
+        return 0.0 if errors >= n - _NOTHING else _IMPOSSIBLE
+    rate = expected / n
+    return -errors * math.log2(rate) - (n - errors) * math.log2(1 - rate)

@@ -1,0 +1,158 @@
+"""Turns paths into candidate rules, by dropping the conditions that do not earn their place."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.c45.pessimism import Caution, pessimistic_errors
+from metacost_nb.c45.rules.bitsets import ZERO, Layout, mark, weigh
+from metacost_nb.c45.rules.paths import Rule
+from metacost_nb.core.arrays import Array, Floats, Ints, Words
+from metacost_nb.core.batches import checkpoint
+from metacost_nb.core.jit import helper, kernel
+
+# Error rates this close are equal.
+RATE_TOLERANCE = 1e-12
+
+_PATH = np.dtype(
+    [
+        ("start", np.int64),  # its conditions are [start, start + size) of one list
+        ("size", np.int64),
+        ("label", np.int64),
+        ("default_rate", np.float64),  # the error rate of always answering its class
+        ("rate", np.float64),
+    ]
+)
+# Paths are taken in batches, to bound the memory of their conditions' bitsets.
+_WORDS_PER_BATCH = 2**21
+
+
+def candidates(
+    paths: list[Rule], matrix: Floats, layout: Layout, totals: Floats, caution: Caution
+) -> list[tuple[Rule, Words]]:
+    """The distinct rules that survive, each with the rows that it covers."""
+    found: dict[Any, tuple[Rule, Words]] = {}
+    default_rates = 1 - (totals + 1) / (totals.sum() + 2)
+    length = max(64, _WORDS_PER_BATCH // len(layout.words))
+    for start in range(0, len(paths), length):
+        checkpoint()
+        batch = paths[start : start + length]
+        for rule, cover in _generalised(batch, matrix, layout, default_rates, caution):
+            if (key := (rule.label, frozenset(rule.conditions))) not in found:
+                found[key] = rule, cover.copy()
+    return list(found.values())
+
+
+def _generalised(
+    batch: list[Rule], matrix: Floats, layout: Layout, default_rates: Floats, caution: Caution
+) -> list[tuple[Rule, Words]]:
+    # Paths share their nodes' condition objects, and an id is much cheaper to hash.
+    every = list(chain.from_iterable(rule.conditions for rule in batch))
+    shared = dict(zip(map(id, every), every, strict=True))
+    distinct = sorted(set(shared.values()))
+    number = {condition: n for n, condition in enumerate(distinct)}
+    number_by_id = {key: number[condition] for key, condition in shared.items()}
+    listing = np.fromiter(map(number_by_id.__getitem__, map(id, every)), np.int64, len(every))
+
+    paths = np.zeros(len(batch), _PATH)
+    paths["size"] = sizes = np.array([len(rule.conditions) for rule in batch])
+    paths["start"] = np.cumsum(sizes) - sizes
+    paths["label"] = [rule.label for rule in batch]
+    paths["default_rate"] = default_rates[paths["label"]]
+    covers = np.empty((len(batch), len(layout.words)), np.uint64)
+    space = np.empty((3, len(layout.words)), np.uint64), np.empty((sizes.max(), 2))
+    _generalise(paths, listing, mark(distinct, matrix, layout), layout, caution, space, covers)
+
+    kept, numbers = [], listing.tolist()
+    for at, (start, size, label, default_rate, rate) in enumerate(paths.tolist()):
+        if size > 0 and rate < default_rate - RATE_TOLERANCE:
+            conditions = tuple(distinct[n] for n in numbers[start : start + size])
+            kept.append((Rule(conditions, label, rate), covers[at]))
+    return kept
+
+
+@kernel
+def _generalise(
+    paths: Array,
+    listing: Ints,
+    bits: Words,
+    layout: Layout,
+    caution: Caution,
+    space: Any,
+    covers: Words,
+) -> None:
+    """Shorten each path in place, and find its pessimistic error rate and its cover.
+
+    Dropping a condition adds just the rows that fail it alone. Such a row stays so until then,
+    so each row is weighed once, in the round when it first fails at most one condition.
+    """
+    fails_one, fails_two, weighed, alone = space[0][0], space[0][1], space[0][2], space[1]
+    for p in range(paths.size):
+        path = paths[p]
+        conditions = listing[path["start"] : path["start"] + path["size"]]
+        size, covered, errors = conditions.size, 0.0, 0.0
+        for word in range(weighed.size):
+            weighed[word] = ~layout.words[word]["used"]
+        for i in range(size):
+            alone[i, 0], alone[i, 1] = 0.0, 0.0
+
+        while size > 0:
+            for word in range(weighed.size):
+                fails_one[word], fails_two[word] = ZERO, ZERO
+            for i in range(size):
+                met = bits[conditions[i]]
+                for word in range(weighed.size):
+                    fails_two[word] |= fails_one[word] & ~met[word]
+                    fails_one[word] |= ~met[word]
+
+            for word in range(weighed.size):
+                fresh = ~(fails_two[word] | weighed[word])
+                if not fresh:
+                    continue
+                weighed[word] |= fresh
+                is_wrong = layout.words[word]["label"] != path["label"]
+                weight = weigh(fresh & ~fails_one[word], word, layout)
+                covered += weight
+                errors += weight * is_wrong
+                fresh &= fails_one[word]
+                for i in range(size):
+                    failing = fresh & ~bits[conditions[i], word]
+                    if failing:
+                        weight = weigh(failing, word, layout)
+                        alone[i, 0] += weight
+                        alone[i, 1] += weight * is_wrong
+
+            path["rate"], observed = _rates(covered, errors, path["default_rate"], caution)
+            is_worth_it, drop, lowest = False, 0, np.inf
+            for i in range(size):
+                wider = covered + alone[i, 0], errors + alone[i, 1]
+                rate, seen = _rates(wider[0], wider[1], path["default_rate"], caution)
+                if rate <= path["rate"] + RATE_TOLERANCE or seen <= observed + RATE_TOLERANCE:
+                    is_worth_it = True
+                if rate <= lowest + RATE_TOLERANCE:
+                    drop, lowest = i, rate
+            if not is_worth_it:
+                break
+            covered += alone[drop, 0]
+            errors += alone[drop, 1]
+            size -= 1
+            for i in range(drop, size):
+                conditions[i] = conditions[i + 1]
+                alone[i, 0], alone[i, 1] = alone[i + 1, 0], alone[i + 1, 1]
+
+        path["size"] = size
+        for word in range(weighed.size):
+            covers[p, word] = ~fails_one[word]
+
+
+@helper
+def _rates(
+    covered: float, errors: float, default_rate: float, caution: Caution
+) -> tuple[float, float]:
+    """The pessimistic and the observed error rate."""
+    if covered <= 0.0:
+        return default_rate, 0.0
+    return pessimistic_errors(covered, errors, caution) / covered, errors / covered

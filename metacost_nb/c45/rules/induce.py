@@ -1,0 +1,125 @@
+"""The steps of C4.5RULES in order, and the shorter way that large trees take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.c45.information import WEIGHT_TOLERANCE
+from metacost_nb.c45.nodes import Shape, depths_of
+from metacost_nb.c45.options import Options
+from metacost_nb.c45.pessimism import caution_for
+from metacost_nb.c45.prune import prune
+from metacost_nb.c45.rules.bitsets import Layout, class_weights, lay_out
+from metacost_nb.c45.rules.coding import Census, RuleCoder
+from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, candidates
+from metacost_nb.c45.rules.order import default_class, harmless, order_classes
+from metacost_nb.c45.rules.paths import Rule, leaf_rules
+from metacost_nb.c45.rules.rule_list import RuleList, count_rules
+from metacost_nb.c45.rules.select import MOST_TRIED_IN_FULL, Pool, select, select_in_full
+from metacost_nb.core.arrays import Bools, Words
+from metacost_nb.core.training import Sample, TrainingSet
+
+# The original's steps take time in proportion to rows x the sum of the leaves' squared depths.
+# Sizes are in weight, not rows, so that a weight of 3 still acts as three copies.
+EXACT_WORK = 5e10
+# A rule this unreliable never matches.
+_HOPELESS = 0.7
+_EXACT_STARTS = tuple(tenth / 10 for tenth in range(11))
+_LARGE_STARTS = (0.0, 1.0)
+
+Candidate = tuple[Rule, Words]
+
+
+def leaf_limit(weight: float) -> int:
+    """How many leaves may give candidates. Each needs a bit for every row."""
+    return int(min(max(2**30 / max(weight, 1.0), 1024), 8192))
+
+
+def induce_rules(
+    shape: Shape,
+    training: TrainingSet,
+    sample: Sample,
+    options: Options,
+    random: np.random.Generator,
+) -> RuleList:
+    totals = sample.class_weights()
+    if not options.prune:
+        return _one_rule_a_leaf(shape, training, sample)
+    leaves, limit = _usable_leaves(shape), leaf_limit(totals.sum())
+    work = totals.sum() * np.square(depths_of(shape.nodes)[leaves], dtype=np.float64).sum()
+    is_large = bool(work > EXACT_WORK or leaves.sum() > limit)
+    if is_large:
+        shape = prune(shape, training.matrix, sample, options.confidence)
+        leaves = _heaviest_leaves(shape, limit)
+    paths = leaf_rules(shape, training.schema, leaves, tightest_only=is_large)
+
+    layout, coder = lay_out(sample), RuleCoder(training, sample)
+    by_class: dict[int, list[Candidate]] = {}
+    for found in candidates(
+        paths, training.matrix, layout, totals, caution_for(options.confidence)
+    ):
+        by_class.setdefault(found[0].label, []).append(found)
+    chosen, odds = {}, _LARGE_STARTS if is_large else _EXACT_STARTS
+    for label in sorted(by_class):
+        census = Census(float(totals.sum()), float(totals[label]))
+        if kept := _choose(by_class.pop(label), coder, census, layout, odds, random):
+            chosen[label] = kept
+
+    unions = {c: np.bitwise_or.reduce([cover for _, cover in kept]) for c, kept in chosen.items()}
+    classes, uncovered = order_classes(unions, layout, sample.n_classes)
+    default = default_class(uncovered, totals)
+    rules = [rule for label in classes for rule, _ in chosen[label]]
+    if rules:
+        covers = np.array([cover for label in classes for _, cover in chosen[label]])
+        labels = np.array([rule.label for rule in rules], np.int64)
+        rules = [rules[at] for at in harmless(covers, labels, default, layout)]
+    return count_rules(rules, default, training.matrix, sample)
+
+
+def _choose(
+    found: list[Candidate],
+    coder: RuleCoder,
+    census: Census,
+    layout: Layout,
+    odds: tuple[float, ...],
+    random: np.random.Generator,
+) -> list[Candidate]:
+    """One class's best subset of candidates, the most reliable first."""
+    rates = np.array([rule.error_rate for rule, _ in found])
+    can_match = rates <= _HOPELESS + RATE_TOLERANCE
+    covers = np.array([cover for _, cover in found])
+    covers[~can_match] = 0
+    pool = Pool(
+        covers, np.array([coder.bits(rule) for rule, _ in found]), found[0][0].label, census
+    )
+    if len(found) <= MOST_TRIED_IN_FULL:
+        picked = select_in_full(pool, layout)
+    else:
+        reach = class_weights(covers, layout, int(layout.words["label"][-1]) + 1)
+        picked = select(pool, reach, layout, [random.random(len(found)) < p for p in odds])
+    order = np.argsort(rates.round(11), kind="stable")
+    return [found[at] for at in order if picked[at] and can_match[at]]
+
+
+def _usable_leaves(shape: Shape) -> Bools:
+    nodes = shape.nodes
+    return np.asarray((nodes["n_children"] == 0) & (nodes["weight"] >= 1 - WEIGHT_TOLERANCE))
+
+
+def _heaviest_leaves(shape: Shape, limit: int) -> Bools:
+    """At most `limit` leaves. The classes take turns, so that a rare one keeps its rules."""
+    usable = _usable_leaves(shape)
+    at = np.flatnonzero(usable)
+    at = at[np.lexsort((-shape.nodes["weight"][at].round(6), shape.nodes["label"][at]))]
+    labels = shape.nodes["label"][at]
+    turn = np.arange(len(at)) - np.searchsorted(labels, labels)
+    usable[at[np.argsort(turn, kind="stable")[limit:]]] = False
+    return usable
+
+
+def _one_rule_a_leaf(shape: Shape, training: TrainingSet, sample: Sample) -> RuleList:
+    leaves = (shape.nodes["n_children"] == 0) & (shape.nodes["weight"] > 0)
+    rules = leaf_rules(shape, training.schema, leaves, tightest_only=True)
+    uncovered = count_rules(rules, 0, training.matrix, sample).counts[-1]
+    default = default_class(uncovered, sample.class_weights())
+    return count_rules(rules, default, training.matrix, sample)

@@ -1,0 +1,128 @@
+"""The fitted list of rules: its answers, and how it reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metacost_nb.c45.conditions import condition_text, is_member, packed
+from metacost_nb.c45.rules.paths import Rule
+from metacost_nb.core.arrays import Array, Floats, Ints, read_only, replaced
+from metacost_nb.core.batches import in_batches
+from metacost_nb.core.jit import kernel
+from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.wording import bare, counted, support
+
+if TYPE_CHECKING:
+    from metacost_nb.core.training import Sample, TrainingSet
+
+
+class RuleList(Predictor):
+    """The first rule that matches decides. In each array, the last entry is the default's."""
+
+    rules: tuple[Rule, ...]
+    labels: Ints
+    counts: Floats  # the real class weights of the training rows that each rule decides
+    estimates: Floats
+    conditions: Array
+    members: Ints
+    starts: Ints  # rule r's conditions are [starts[r], starts[r + 1])
+
+    def __init__(
+        self, rules: Sequence[Rule], default: int, counts: Floats, estimates: Floats
+    ) -> None:
+        conditions, members = packed([c for rule in rules for c in rule.conditions])
+        super().__init__(
+            rules=tuple(rules),
+            labels=np.array([*(rule.label for rule in rules), default], np.int64),
+            counts=counts,
+            estimates=estimates,
+            conditions=conditions,
+            members=members,
+            starts=np.cumsum([0, *(len(rule.conditions) for rule in rules)], dtype=np.int64),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.rules)
+
+    def answers(self) -> Ints:
+        return np.unique(self.labels)
+
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        return self.labels[self.first_matches(data.matrix, rows)]
+
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        return self.estimates.take(self.first_matches(data.matrix, rows), axis=0)
+
+    def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
+        """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
+        starts = self.starts if only is None else self.starts[only : only + 2]
+        rows, matches = read_only(rows), np.empty(len(rows), np.int64)
+        match = _match.sized(len(rows) * len(starts))
+        for batch in in_batches(len(rows), len(starts)):
+            match(self.conditions, self.members, starts, matrix, rows[batch], matches[batch])
+        return matches
+
+    def recounted(self, training: TrainingSet, sample: Sample) -> RuleList:
+        # The error rates were measured on other labels, and would mislead.
+        rules = [Rule(rule.conditions, rule.label) for rule in self.rules]
+        return count_rules(rules, int(self.labels[-1]), training.matrix, sample)
+
+    def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
+        lines = [
+            f"{counted(self.size, 'rule')}. The first that matches decides; "
+            "a missing or unseen value fails its condition."
+        ]
+        width = len(str(self.size))
+        for at, rule in enumerate(self.rules):
+            tests = " and ".join(condition_text(c, schema) for c in rule.conditions)
+            evidence = support(self.counts[at], classes)
+            if not math.isnan(rule.error_rate):
+                evidence += f"; confidence {1 - rule.error_rate:.3f}"
+            lines.append(f"  {at + 1:>{width}}. if {tests}")
+            lines.append(f"  {'':{width}}  then {bare(classes[rule.label])}  [{evidence}]")
+        default = bare(classes[self.labels[-1]])
+        return [*lines, f"  otherwise {default}  [{support(self.counts[-1], classes)}]"]
+
+
+def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sample) -> RuleList:
+    """The list, with each rule's support and probabilities counted on the sample.
+
+    A rule that decides no row takes its probabilities from the rows that it covers.
+    """
+    n_entries, k = len(rules) + 1, sample.n_classes
+    labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
+    bare_list = RuleList(rules, default, np.empty((0, k)), np.empty((0, k)))
+    cells = bare_list.first_matches(matrix, sample.rows) * k + labels
+    counts = np.bincount(cells, weights, n_entries * k).reshape(n_entries, k)
+    evidence = counts.copy()
+    for at in np.flatnonzero(~counts.any(axis=1)).tolist():
+        covered = bare_list.first_matches(matrix, sample.rows, only=at) == 0
+        evidence[at] = np.bincount(labels, weights * covered if covered.any() else weights, k)
+    with np.errstate(under="ignore"):
+        estimates = evidence / evidence.sum(axis=1, keepdims=True)
+    return replaced(bare_list, counts=counts, estimates=estimates)
+
+
+@kernel
+def _match(
+    conditions: Array, members: Ints, starts: Ints, matrix: Floats, rows: Ints, matches: Ints
+) -> None:
+    for i in range(rows.size):
+        values, rule = matrix[rows[i]], 0
+        at = np.uint64(starts[0])
+        while rule < starts.size - 1 and at < np.uint64(starts[rule + 1]):
+            condition = conditions[at]
+            value = values[np.uint64(condition["feature"])]
+            is_inside = (condition["low"] < value) & (value <= condition["high"])
+            if is_inside and (condition["n_members"] == 0 or is_member(condition, members, value)):
+                at += np.uint64(1)
+            else:
+                rule += 1
+                at = np.uint64(starts[rule])
+        matches[i] = rule

@@ -1,0 +1,1 @@
+"""What every method shares: the encoded table, costs, the model, threads and the JIT."""

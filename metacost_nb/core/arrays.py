@@ -1,0 +1,64 @@
+"""Array types, and the read-only views that give each kernel one signature."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+    Floats = NDArray[np.float64]
+    Ints = NDArray[np.int64]
+    Bools = NDArray[np.bool_]
+    Words = NDArray[np.uint64]
+else:
+    Array = Floats = Ints = Bools = Words = np.ndarray
+
+A = TypeVar("A", bound=Array)
+T = TypeVar("T")
+
+
+def read_only(array: A) -> A:
+    """A C-ordered view that cannot be written; the caller's own array keeps its flags."""
+    if not (array.flags.c_contiguous and array.flags.aligned):
+        array = array.copy()
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def enlarged(array: A, length: int) -> A:
+    """The array itself if it has that many rows, else a zero-padded copy with room to spare."""
+    if length <= len(array):
+        return array
+    larger: Any = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger  # type: ignore[no-any-return]
+
+
+class Frozen:
+    """An immutable value whose arrays are read-only, also after pickling or copying."""
+
+    def __init__(self, **fields: object) -> None:
+        self.__setstate__(fields)
+
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        for name, value in fields.items():
+            self.__dict__[name] = read_only(value) if type(value) is np.ndarray else value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+
+def replaced(value: T, **fields: object) -> T:
+    """A copy of a `Frozen` value with some fields changed."""
+    copy = object.__new__(type(value))
+    assert isinstance(copy, Frozen)
+    copy.__setstate__(vars(value) | fields)
+    return copy

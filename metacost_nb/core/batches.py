@@ -1,0 +1,33 @@
+"""Long jobs run as many short kernel calls, so that Ctrl-C is prompt."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+
+# Kernels return to Python after about this many steps, some tens of milliseconds.
+STEPS_PER_CALL = 10_000_000
+
+_worker = threading.local()
+
+
+class AbandonedError(Exception):
+    """Ends a worker whose result nobody is waiting for."""
+
+
+def watch(abandoned: threading.Event) -> None:
+    """Make this thread stop at its next checkpoint once the event is set."""
+    _worker.abandoned = abandoned
+
+
+def checkpoint() -> None:
+    abandoned = getattr(_worker, "abandoned", None)
+    if abandoned is not None and abandoned.is_set():
+        raise AbandonedError
+
+
+def in_batches(n_items: int, steps_each: int) -> Iterator[slice]:
+    length = max(1, STEPS_PER_CALL // max(1, steps_each))
+    for start in range(0, n_items, length):
+        checkpoint()
+        yield slice(start, start + length)

@@ -1,0 +1,65 @@
+"""Hands a kernel to Numba, with a cache entry that cannot go stale."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from metacost_nb.core.code_cache import CodeCache
+from metacost_nb.core.jit import Helper
+
+# Set on every function, or a helper inherits them from whichever caller compiles it first.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": False,  # it would make NaN, our missing value, equal to itself
+    "_nrt": False,  # no allocation, and so no reference counts in the loops
+    "no_cfunc_wrapper": True,
+}
+
+
+def dispatcher_for(function: Callable[..., Any], is_entry: bool) -> Any:
+    """Numba's lazily compiled form of the function. Helpers are cached inside their callers."""
+    if getattr(numba.config, "DISABLE_JIT", False):
+        return function
+    if not is_entry:
+        return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    recipe = [_OPTIONS, getattr(numba.config, "BOUNDSCHECK", None), *_ingredients(function)]
+    dispatcher._cache = CodeCache(function.__name__.strip("_"), repr(recipe))
+    dispatcher.compile = _without_collection(dispatcher.compile)
+    return dispatcher
+
+
+def _without_collection(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Compiling makes millions of objects, and sweeping them as it goes costs a tenth of it."""
+
+    def paused(signature: Any) -> Any:
+        with global_compiler_lock:
+            was_enabled = gc.isenabled()
+            gc.disable()
+            try:
+                return compile_(signature)
+            finally:
+                if was_enabled:
+                    gc.enable()
+
+    return paused
+
+
+def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
+    """All that Numba bakes into the function: its code, constants, helpers and tuple layouts."""
+    code = function.__code__
+    yield code.co_code, code.co_consts, code.co_names
+    for name, value in sorted(function.__globals__.items()):
+        if isinstance(value, type) and hasattr(value, "_fields"):
+            yield value._fields
+        elif name in code.co_names and isinstance(value, Helper):
+            yield from _ingredients(value.python)
+        elif name in code.co_names and isinstance(value, (int, float, tuple, np.generic)):
+            yield name, value

@@ -1,0 +1,75 @@
+"""The one place that says how kernels are compiled.
+
+Kernels are ordinary Python that neither allocates nor recurses. Numba is imported only when one
+is first needed, so small jobs, and hosts without Numba, run the same source uncompiled.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Below this many inner-loop steps, plain Python finishes before Numba would have loaded...
+SMALL_JOB = 20_000
+# ...or, once it has, before one more kernel would.
+TINY_JOB = 500
+
+_lock = threading.RLock()
+
+
+class Helper(Generic[P, R]):
+    """A function for kernels to call. Called from Python, it runs uncompiled."""
+
+    _is_entry = False
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self.python = function
+        self._dispatcher: Any = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.python(*args, **kwargs)
+
+    def _compiled(self) -> Any:
+        with _lock:
+            if self._dispatcher is None:
+                from metacost_nb.core.compiler import dispatcher_for
+
+                self._dispatcher = dispatcher_for(self.python, self._is_entry)
+        return self._dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks this of a global that it does not know."""
+        return self._compiled()._numba_type_
+
+
+class Kernel(Helper[P, R]):
+    """A function for Python to call. It may call helpers, but not other kernels."""
+
+    _is_entry = True
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = (self._dispatcher or self._compiled())(*args, **kwargs)
+        return result
+
+    def sized(self, steps: float) -> Callable[P, R]:
+        """The quicker way to run a job of about this many steps."""
+        is_small = steps <= (TINY_JOB if sys.modules.get("numba") else SMALL_JOB)
+        if self._dispatcher is None and (is_small or not _numba_is_installed()):
+            return self.python
+        return self
+
+
+def _numba_is_installed() -> bool:
+    from importlib.util import find_spec
+
+    return sys.modules.get("numba") is not None or find_spec("numba") is not None
+
+
+helper = Helper
+kernel = Kernel

@@ -1,0 +1,48 @@
+"""What a set of predictions cost."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.core.costs import bind_costs
+from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
+from metacost_nb.core.training import read_weights
+
+
+def mean_cost(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = None) -> float:
+    """The mean cost of predicting `y_pred` when the truth is `y_true`."""
+    true, predicted, matrix = _outcomes(y_true, y_pred, C)
+    return _mean(row_costs(matrix, predicted, true), sample_weight)
+
+
+def row_costs(matrix: Floats, predicted: Ints, true: Ints) -> Floats:
+    if matrix.ndim == 3:
+        return matrix[np.arange(len(true)), predicted, true]
+    return matrix[predicted, true]
+
+
+def _outcomes(y_true: Any, y_pred: Any, C: Any) -> tuple[Ints, Ints, Floats]:
+    true_labels, true = read_labels(y_true, "y_true")
+    given_labels, given = read_labels(y_pred, "y_pred")
+    if len(true) != len(given):
+        raise ValueError(f"y_true has {len(true)} labels, but y_pred has {len(given)}")
+    if len(true) == 0:
+        raise ValueError("y_true has no rows to score")
+    labels = sorted_labels([*true_labels.tolist(), *given_labels.tolist()], "y_true with y_pred")
+    classes, matrix = bind_costs(C, labels, len(true), allow_absent=True)
+    true, given = (
+        positions_in(classes, true_labels)[true],
+        positions_in(classes, given_labels)[given],
+    )
+    return true, given, matrix
+
+
+def _mean(values: Floats, sample_weight: Any) -> float:
+    weights = read_weights(sample_weight, len(values))
+    # A power of two keeps the sum finite without rounding anything.
+    scale = 2.0**-64 if np.abs(values).max() > 1e250 else 1.0
+    with np.errstate(under="ignore"):
+        return float(np.average(values * scale, weights=weights) / scale)

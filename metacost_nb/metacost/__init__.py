@@ -1,0 +1,1 @@
+"""MetaCost (Domingos 1999), and the stratification that it is measured against."""

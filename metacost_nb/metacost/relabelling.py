@@ -1,0 +1,53 @@
+"""Bayes-risk relabelling: equation 1 of the paper."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Ints
+from metacost_nb.core.checks import listed, number_array
+from metacost_nb.core.costs import Costs, as_named_costs, bind_costs
+from metacost_nb.core.labels import named_labels, positions_in, sorted_labels
+from metacost_nb.core.risk import least_risk
+
+
+def relabel(probabilities: Any, C: Any, *, classes: Any = None) -> Ints:
+    """The position of each row's least-risk class. A tie goes to the first.
+
+    `probabilities` is rows x classes, in sorted class order. `classes` names its columns, and is
+    needed if `C` is a plain dict. If `C` names further classes, positions are among all of them.
+    """
+    probabilities = number_array(probabilities, "probabilities")
+    if probabilities.ndim != 2 or probabilities.shape[1] == 0:
+        raise ValueError(f"probabilities must be rows x classes, not shape {probabilities.shape}")
+    is_sound = (probabilities >= 0).all(axis=1) & probabilities.any(axis=1)
+    if not is_sound.all():
+        raise ValueError(f"row {is_sound.argmin()} of probabilities is negative, or all zero")
+    labels = _column_labels(as_named_costs(C), classes, probabilities.shape[1])
+    answers, matrix = bind_costs(C, labels, len(probabilities))
+    return least_risk(probabilities, matrix, positions_in(answers, labels))
+
+
+def _column_labels(C: Any, classes: Any, n_columns: int) -> Array:
+    if classes is not None:
+        names = named_labels(classes, "classes")
+        labels = sorted_labels(names, "classes")
+        if labels.tolist() != names:
+            raise ValueError(
+                f"classes must be sorted, as the columns of probabilities are: {listed(labels)}"
+            )
+    elif isinstance(C, Mapping):
+        raise ValueError("pass classes=, the label of each column, when C is a plain dict")
+    elif isinstance(C, Costs) and C.classes is not None:
+        labels = C.classes
+    else:
+        labels = np.arange(n_columns)
+    if len(labels) != n_columns:
+        raise ValueError(
+            f"probabilities has {n_columns} columns, but the classes are {listed(labels)}; "
+            "pass classes=, the label of each column"
+        )
+    return labels

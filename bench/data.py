@@ -38,7 +38,9 @@ def load(name: str, folder: Path = DATASETS) -> Dataset:
     for j, is_nominal in enumerate(nominal):
         known = cells[:, j] != "?"
         texts = cells[known, j]
-        X[known, j] = np.unique(texts, return_inverse=True)[1] if is_nominal else texts.astype(float)
+        X[known, j] = (
+            np.unique(texts, return_inverse=True)[1] if is_nominal else texts.astype(float)
+        )
     labels, y = np.unique(cells[:, -1], return_inverse=True)
     return Dataset(X, y.astype(np.int64), nominal, names, labels.tolist())
 

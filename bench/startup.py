@@ -23,14 +23,18 @@ def cpu_seconds(code: str, cache: str) -> float:
     environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
     subprocess.run([sys.executable, "-c", code], env=environment, cwd=DATASETS.parent, check=True)
     after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 def main() -> None:
     rows = []
     for name in ("german", "shuttle-train"):
         with tempfile.TemporaryDirectory() as cache:
-            rows.append([name, *(f"{cpu_seconds(_FIT.format(name=name), cache):.1f}" for _ in "12")])
+            rows.append(
+                [name, *(f"{cpu_seconds(_FIT.format(name=name), cache):.1f}" for _ in "12")]
+            )
     print_table(["first `fit` in a process", "empty cache, CPU s", "warm cache, CPU s"], rows)
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.core.arrays import Array
-from metacost_nb.core.jit import helper
 from metacost_nb.core.schema import Schema
 from metacost_nb.core.wording import bare, exact
 
@@ -63,19 +62,6 @@ def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
         records.append((low, high, feature, len(members), len(listed)))
         members += listed
     return np.array(records, CONDITION), np.array(members, np.int64)
-
-
-@helper
-def is_member(condition: Any, members: Array, value: float) -> bool:
-    low = np.int64(condition["first_member"])
-    high = low + condition["n_members"] - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if members[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return members[low] == value  # type: ignore[no-any-return]
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:

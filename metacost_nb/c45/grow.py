@@ -18,8 +18,8 @@ from metacost_nb.c45.options import Options
 from metacost_nb.c45.partition import move_to_sides, plan_sides, sample_lanes
 from metacost_nb.c45.split import COLUMN, Limits, Source, choose_test
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
-from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
+from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.ranks import Ranks
 from metacost_nb.core.training import Sample, TrainingSet
 

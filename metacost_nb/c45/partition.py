@@ -89,7 +89,8 @@ def move_to_sides(
     """Carry out a plan. The left side stays at `start`, and the right side follows it."""
     n_left, n_right, left_share, right_share = plan
     spare_cases, spare_lane = spare
-    here, at_left, at_right = cases[start:], 0, 0
+    here = cases[start:]
+    at_left = at_right = np.int64(0)
     for i in range(size):
         goes_left, goes_right = np.int64(moves[i, 0]), np.int64(moves[i, 1])
         spare_cases[at_right] = here[i]

@@ -15,8 +15,8 @@ from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import CASE, UNKNOWN, Shape, branch_of, cases_of, compacted
 from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
-from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
+from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.training import Sample
 
 TOLERANCE = 0.1

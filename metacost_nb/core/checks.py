@@ -26,7 +26,8 @@ def whole_number(value: Any, name: str, least: int = 1, most: int = 2**53) -> in
 
 
 def real_number(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Number) or np.iscomplexobj(value):
+    is_other = isinstance(value, (bool, complex, np.complexfloating))
+    if is_other or not isinstance(value, numbers.Number):
         raise TypeError(f"{name} must be a number, not {shown(value)}")
     if not math.isfinite(number := float(value)):  # type: ignore[arg-type]
         raise ValueError(f"{name} must be finite, not {number}")

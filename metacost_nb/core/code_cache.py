@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba import cloudpickle
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -48,7 +49,7 @@ class CodeCache(NullCache):
                 content = (folder / file_name).read_bytes()
                 checksum, payload = content[:_CHECKSUM_LENGTH], content[_CHECKSUM_LENGTH:]
                 if checksum == _checksum(file_name, payload):
-                    parts = serialize.cloudpickle.loads(payload)
+                    parts = cloudpickle.loads(payload)
                     return CompileResult._rebuild(target_context, *parts)
         return None
 

@@ -28,7 +28,8 @@ def dispatcher_for(function: Callable[..., Any], is_entry: bool) -> Any:
     if getattr(numba.config, "DISABLE_JIT", False):
         return function
     if not is_entry:
-        return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+        inner: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+        return numba.njit(**inner)(function)
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     recipe = [_OPTIONS, getattr(numba.config, "BOUNDSCHECK", None), *_ingredients(function)]
     dispatcher._cache = CodeCache(function.__name__.strip("_"), repr(recipe))

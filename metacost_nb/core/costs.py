@@ -128,7 +128,7 @@ def regrets(matrix: Floats) -> Floats:
     with np.errstate(under="ignore"):
         extra = matrix / 2 - matrix.min(axis=-2, keepdims=True) / 2  # halved against overflow
         largest = extra.max(axis=(-2, -1), keepdims=True)
-        return read_only(extra / np.where(largest > 0, largest, 1.0))
+        return read_only(np.asarray(extra / np.where(largest > 0, largest, 1.0)))
 
 
 def warn_if_one_answer(classes: Array, matrix: Floats) -> bool:

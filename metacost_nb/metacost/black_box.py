@@ -55,6 +55,7 @@ class BlackBox(Predictor):
         if self.model is None or len(rows) == 0:
             result[:, self.seen[0]] = 1.0
             return result
+        names: Any
         if isinstance(self.model, Model):
             given, names = predict_proba(self.model, _rows_of(data, rows)), self.model.classes
         elif hasattr(self.model, "predict_proba"):

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.core.arrays import Floats
+from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6
 _NOTHING = 1e-6
-_THEORY_WEIGHT = 0.5
+THEORY_WEIGHT = 0.5
+_LN2 = math.log(2.0)
 
 
 class Census(NamedTuple):
@@ -32,14 +33,14 @@ class RuleCoder:
                 n_distinct = len(np.unique(training.matrix[sample.rows, j]))
                 bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
             else:
-                counts = np.bincount(ranks.codes[slot, sample.rows], weights)
+                counts: Array = np.bincount(ranks.codes[slot, sample.rows], weights)
                 bits[j] = _entropy(counts[: ranks.n_categories[j]], counts.sum())
         self._choice_bits = _entropy(bits, bits.sum())
         self._value_bits = bits.tolist()
 
     def bits(self, rule: Rule) -> float:
         size = len(rule.conditions)
-        total = size * self._choice_bits + math.log2(size) - lg_factorial(size)
+        total = size * self._choice_bits + math.log2(size) - math.lgamma(size + 1) / _LN2
         for feature, _, _, members in rule.conditions:
             is_subset = len(members) > 1
             total += (
@@ -55,29 +56,27 @@ def _entropy(parts: Floats, total: float) -> float:
 
 
 @helper
-def lg_factorial(n: float) -> float:
-    return math.lgamma(n + 1.0) / math.log(2.0)
+def theory_bits(rule_bits: float, n_rules: float) -> float:
+    """The cost of sending a set of rules, in any order."""
+    return THEORY_WEIGHT * (rule_bits - math.lgamma(n_rules + 1.0) / _LN2)
 
 
 @helper
-def set_bits(theory: float, hits: float, misses: float, census: Census) -> float:
-    """The cost of a rule set, less the lg N that all share.
+def exception_bits(hits: float, misses: float, census: Census) -> float:
+    """The cost of naming the errors of rules that cover `hits` of their class and `misses` others.
 
-    `theory` is the rules' own bits less lg |R|!. They cover `hits` of their class and `misses`
-    of the others.
+    It leaves out the lg N that every rule set pays.
     """
     covered, overlooked = hits + misses, census.positives - hits
     half = (misses + overlooked) / 2
     covers_most = covered > census.total / 2 + _NOTHING
-    inside = _exception_bits(covered, misses, half if covers_most else misses)
-    outside = _exception_bits(
-        census.total - covered, overlooked, overlooked if covers_most else half
-    )
-    return _THEORY_WEIGHT * theory + inside + outside
+    inside = _error_bits(covered, misses, half if covers_most else misses)
+    outside = _error_bits(census.total - covered, overlooked, overlooked if covers_most else half)
+    return inside + outside
 
 
 @helper
-def _exception_bits(n: float, errors: float, expected: float) -> float:
+def _error_bits(n: float, errors: float, expected: float) -> float:
     if expected <= _NOTHING:
         return 0.0 if errors <= _NOTHING else _IMPOSSIBLE
     if expected >= n - _NOTHING:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.c45.pessimism import Caution, pessimistic_errors
-from metacost_nb.c45.rules.bitsets import ZERO, Layout, mark, weigh
+from metacost_nb.c45.rules.bits import ZERO
+from metacost_nb.c45.rules.layout import Layout, mark, weigh
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.batches import checkpoint
@@ -124,6 +125,8 @@ def _generalise(
                         weight = weigh(failing, word, layout)
                         alone[i, 0] += weight
                         alone[i, 1] += weight * is_wrong
+                        if failing == fresh:
+                            break
 
             path["rate"], observed = _rates(covered, errors, path["default_rate"], caution)
             is_worth_it, drop, lowest = False, 0, np.inf

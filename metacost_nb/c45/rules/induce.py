@@ -9,9 +9,9 @@ from metacost_nb.c45.nodes import Shape, depths_of
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for
 from metacost_nb.c45.prune import prune
-from metacost_nb.c45.rules.bitsets import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.coding import Census, RuleCoder
 from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, candidates
+from metacost_nb.c45.rules.layout import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.order import default_class, harmless, order_classes
 from metacost_nb.c45.rules.paths import Rule, leaf_rules
 from metacost_nb.c45.rules.rule_list import RuleList, count_rules

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.rules.bitsets import Layout, class_weights, weigh
+from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
 from metacost_nb.core.arrays import Floats, Ints, Words
 from metacost_nb.core.batches import checkpoint
 from metacost_nb.core.jit import kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from metacost_nb.c45.conditions import Condition, branch_conditions
 from metacost_nb.c45.nodes import Shape, parents_of
@@ -20,28 +20,33 @@ class Rule(NamedTuple):
 def leaf_rules(shape: Shape, schema: Schema, wanted: Bools, tightest_only: bool) -> list[Rule]:
     """A rule for each wanted leaf, in branch order.
 
-    With `tightest_only`, a threshold gives way to a later one on its column in its direction.
+    With `tightest_only`, a condition gives way to a later one that implies it.
     """
-    needed, parents = wanted.copy(), parents_of(shape.nodes)
-    for at in wanted.nonzero()[0]:
+    needed, parents = wanted.tolist(), parents_of(shape.nodes).tolist()
+    for at in wanted.nonzero()[0].tolist():
         while not needed[at := parents[at]]:
             needed[at] = True
 
-    rules = []
-    stack: list[tuple[int, dict[Any, Condition]]] = [(0, {})]
+    rules, nodes = [], shape.nodes.tolist()
+    stack: list[tuple[int, tuple[Condition, ...]]] = [(0, ())]
     while stack:
         at, path = stack.pop()
-        node = shape.nodes[at].item()
-        _, first_child, n_children, label, _, n_routes, _, _ = node
-        if n_children == 0 and path:
-            rules.append(Rule(tuple(path.values()), label))
-        conditions = branch_conditions(node, shape.routes, schema)
+        _, first_child, n_children, label, *_ = nodes[at]
+        if n_children == 0:
+            rules += [Rule(path, label)] if path else []
+            continue
+        conditions = branch_conditions(nodes[at], shape.routes, schema)
         for branch in reversed(range(n_children)):
-            if needed[child := first_child + branch]:
-                condition = conditions[branch]
-                key = (condition.feature, branch) if tightest_only and not n_routes else at
-                longer = path.copy()
-                longer.pop(key, None)
-                longer[key] = condition
-                stack.append((child, longer))
+            if needed[first_child + branch]:
+                new = conditions[branch]
+                kept = (
+                    tuple(old for old in path if not _implies(new, old)) if tightest_only else path
+                )
+                stack.append((first_child + branch, (*kept, new)))
     return rules
+
+
+def _implies(new: Condition, old: Condition) -> bool:
+    if new.feature != old.feature:
+        return False
+    return old.low <= new.low and new.high <= old.high and set(new.members) <= set(old.members)

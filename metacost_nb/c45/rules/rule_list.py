@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.c45.conditions import condition_text, is_member, packed
+from metacost_nb.c45.conditions import condition_text, packed
+from metacost_nb.c45.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats, Ints, read_only, replaced
 from metacost_nb.core.batches import in_batches
@@ -63,9 +64,11 @@ class RuleList(Predictor):
         """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
         starts = self.starts if only is None else self.starts[only : only + 2]
         rows, matches = read_only(rows), np.empty(len(rows), np.int64)
-        match = _match.sized(len(rows) * len(starts))
-        for batch in in_batches(len(rows), len(starts)):
-            match(self.conditions, self.members, starts, matrix, rows[batch], matches[batch])
+        steps = int(starts[-1] - starts[0]) + 1
+        match, width = _match.sized(len(rows) * steps), matrix.shape[1]
+        for at in in_batches(len(rows), 1 + steps // 8):
+            space = np.empty((width, 64)), np.full(width, -1, np.int64)
+            match(self.conditions, self.members, starts, matrix, rows[at], space, matches[at])
         return matches
 
     def recounted(self, training: TrainingSet, sample: Sample) -> RuleList:
@@ -111,18 +114,33 @@ def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sam
 
 @kernel
 def _match(
-    conditions: Array, members: Ints, starts: Ints, matrix: Floats, rows: Ints, matches: Ints
+    conditions: Array,
+    members: Ints,
+    starts: Ints,
+    matrix: Floats,
+    rows: Ints,
+    space: Any,
+    matches: Ints,
 ) -> None:
-    for i in range(rows.size):
-        values, rule = matrix[rows[i]], 0
-        at = np.uint64(starts[0])
-        while rule < starts.size - 1 and at < np.uint64(starts[rule + 1]):
-            condition = conditions[at]
-            value = values[np.uint64(condition["feature"])]
-            is_inside = (condition["low"] < value) & (value <= condition["high"])
-            if is_inside and (condition["n_members"] == 0 or is_member(condition, members, value)):
-                at += np.uint64(1)
-            else:
-                rule += 1
-                at = np.uint64(starts[rule])
-        matches[i] = rule
+    """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
+    tile, loaded_at = space
+    for at in range(0, rows.size, 64):
+        block, found = rows[at : at + 64], matches[at : at + 64]
+        undecided = ~ZERO >> np.uint64(64 - block.size)
+        for rule in range(starts.size):
+            met = undecided
+            for c in range(starts[rule], starts[min(rule + 1, starts.size - 1)]):
+                feature = conditions[c]["feature"]
+                values = tile[feature, : block.size]
+                if loaded_at[feature] != at:
+                    loaded_at[feature] = at
+                    gather(matrix, block, feature, values)
+                met &= meeting(conditions[c], members, values)
+                if not met:
+                    break
+            undecided ^= met
+            while met:
+                found[lowest_bit(met)] = rule
+                met &= met - ONE
+            if not undecided:
+                break

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.bitsets import ONE, ZERO, Layout, lowest_bit, weigh
-from metacost_nb.c45.rules.coding import Census, lg_factorial, set_bits
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints, Words
+from metacost_nb.c45.rules.bits import ZERO
+from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
+from metacost_nb.c45.rules.layout import Layout, weigh
+from metacost_nb.core.arrays import Bools, Floats, Words
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
 
 MOST_TRIED_IN_FULL = 10
 # A set must be shorter by this share of its length to count as shorter.
 BITS_TOLERANCE = 1e-10
-
-_HITS, _MISSES, _RULE_BITS, _COUNT, _LENGTH = range(5)
 
 
 class Pool(NamedTuple):
@@ -30,36 +29,34 @@ class Pool(NamedTuple):
 
 
 class _Climb(NamedTuple):
+    by_word: Words  # the covers, transposed
     chosen: Bools
     # Rules x (hits, misses). For a chosen rule, the rows that it alone covers; for another, the
-    # uncovered rows that it would add. So a rule's own entry stays the same when it is toggled.
+    # uncovered rows that it would add. One more entry holds the rows that are covered.
     stakes: Floats
-    totals: Floats
-    # For each row: how many chosen rules cover it, and the XOR of their numbers, which names the
-    # rule when there is only one.
-    cover: Array
-    changed_words: Ints
-    changed_bits: Words
+    counters: Words  # how many chosen rules cover each row, a binary digit to a bitset
+    rows: Words  # the rows that no chosen rule covers, those that one does, and a spare
 
 
 def select(pool: Pool, reach: Floats, layout: Layout, starts: Sequence[Bools]) -> Bools:
     """Climb from each start and keep the best. `reach` is each rule's weight by class."""
     n_rules, n_words = pool.covers.shape
-    hits = reach[:, pool.label]
     climb = _Climb(
+        np.ascontiguousarray(pool.covers.T),
         np.zeros(n_rules, np.bool_),
-        np.column_stack([hits, reach.sum(axis=1) - hits]),
-        np.zeros(5),
-        np.zeros((n_words, 64, 2), np.int32),
-        np.empty(n_words, np.int64),
-        np.empty(n_words, np.uint64),
+        np.zeros((n_rules + 1, 2)),
+        np.zeros((n_rules.bit_length(), n_words), np.uint64),
+        np.zeros((3, n_words), np.uint64),
     )
+    climb.stakes[:-1, 0] = reach[:, pool.label]
+    climb.stakes[:-1, 1] = reach.sum(axis=1) - reach[:, pool.label]
+    climb.rows[0] = ~ZERO
     best, shortest = starts[0], np.inf
     for start in starts:
         wanted = start.copy()
-        while not _climb(pool, layout, climb, wanted):
+        while np.isnan(length := _climb(pool, layout, climb, wanted)):
             checkpoint()
-        if (length := climb.totals[_LENGTH]) + BITS_TOLERANCE * (1 + abs(length)) < shortest:
+        if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
             best, shortest = wanted, length
     return best
 
@@ -67,115 +64,106 @@ def select(pool: Pool, reach: Floats, layout: Layout, starts: Sequence[Bools]) -
 def select_in_full(pool: Pool, layout: Layout) -> Bools:
     """Try every subset. A tie goes to the first in binary counting order."""
     n_rules = len(pool.bits)
-    best = _try_all(pool, layout, np.zeros((2**n_rules, 2)), np.empty(64, np.int64))
-    return np.asarray(best >> np.arange(n_rules) & 1 == 1)
+    # Weigh the rows by which rules cover them, and whether they are of the class...
+    bits = np.unpackbits(pool.covers.astype("<u8").view(np.uint8), axis=1, bitorder="little")
+    cells = np.repeat(layout.words["label"] != pool.label, 64).astype(np.uint16)
+    for rule in range(n_rules):
+        cells += bits[rule] * np.uint16(2 << rule)
+    within = np.bincount(cells, layout.weights.ravel(), 2 << n_rules).reshape(-1, 2)
+    # ...then sum over subsets, to weigh the rows that no rule outside each subset covers.
+    for rule in range(n_rules):
+        halves = within.reshape(-1, 2, 2 << rule)
+        halves[:, 1] += halves[:, 0]
+    subsets = np.arange(2**n_rules)[:, None] >> np.arange(n_rules) & 1
+    theory = np.column_stack([(subsets * pool.bits).sum(axis=1), subsets.sum(axis=1)])
+    return np.asarray(subsets[_shortest(theory, within[-1] - within[::-1], pool.census)] == 1)
 
 
 @kernel
-def _try_all(pool: Pool, layout: Layout, weights: Floats, patterns: Ints) -> int:
-    # Weigh the rows by which rules cover them...
-    n_rules, n_subsets = pool.bits.size, weights.shape[0]
-    for word in range(layout.words.size):
-        for b in range(64):
-            patterns[b] = 0
-        for rule in range(n_rules):
-            bits = pool.covers[rule, word]
-            for b in range(64):
-                patterns[b] |= np.int64(bits >> np.uint64(b) & ONE) << rule
-        side = 0 if layout.words[word]["label"] == pool.label else 1
-        for b in range(64):
-            weights[patterns[b], side] += layout.weights[word, b]
-    # ...then sum over subsets, to weigh the rows that no rule outside each subset covers.
-    for rule in range(n_rules):
-        for subset in range(n_subsets):
-            if subset >> rule & 1:
-                weights[subset, 0] += weights[subset ^ 1 << rule, 0]
-                weights[subset, 1] += weights[subset ^ 1 << rule, 1]
-
-    best, shortest, every = 0, np.inf, n_subsets - 1
-    for subset in range(n_subsets):
-        theory, count = 0.0, 0.0
-        for rule in range(n_rules):
-            if subset >> rule & 1:
-                theory += pool.bits[rule]
-                count += 1.0
-        hits = weights[every, 0] - weights[every ^ subset, 0]
-        misses = weights[every, 1] - weights[every ^ subset, 1]
-        length = set_bits(theory - lg_factorial(count), hits, misses, pool.census)
+def _shortest(theory: Floats, covered: Floats, census: Census) -> int:
+    best, shortest = 0, np.inf
+    for subset in range(theory.shape[0]):
+        length = theory_bits(theory[subset, 0], theory[subset, 1])
+        length += exception_bits(covered[subset, 0], covered[subset, 1], census)
         if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
             best, shortest = subset, length
     return best
 
 
 @kernel
-def _climb(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> bool:
-    """Move to the `wanted` set, then improve it in place. Return False if time ran out first."""
-    totals, steps = climb.totals, 0
+def _climb(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> float:
+    """Improve the `wanted` set in place. Return its length, or NaN if time ran out first."""
+    stakes, steps = climb.stakes, 0
     while steps < STEPS_PER_CALL:
+        steps += _move(pool, layout, climb, wanted) + 16 * wanted.size
+        hits, misses, rule_bits, count = stakes[-1, 0], stakes[-1, 1], 0.0, 0.0
         for rule in range(wanted.size):
-            if wanted[rule] != climb.chosen[rule] and steps < STEPS_PER_CALL:
-                steps += _toggle(rule, pool, layout, climb)
-        if steps >= STEPS_PER_CALL:
-            break
-
-        count, hits, misses = totals[_COUNT], totals[_HITS], totals[_MISSES]
-        theory = totals[_RULE_BITS] - lg_factorial(count)
-        fewer = totals[_RULE_BITS] - lg_factorial(max(count - 1.0, 0.0))
-        more = totals[_RULE_BITS] - lg_factorial(count + 1.0)
-        totals[_LENGTH] = shortest = set_bits(theory, hits, misses, pool.census)
+            rule_bits += pool.bits[rule] * wanted[rule]
+            count += wanted[rule]
+        present = exception_bits(hits, misses, pool.census)
+        shortest = theory_bits(rule_bits, count) + present
+        fewer = theory_bits(rule_bits, max(count - 1.0, 0.0))
+        more = theory_bits(rule_bits, count + 1.0)
         best = -1
         for rule in range(wanted.size):
-            sign = -1.0 if wanted[rule] else 1.0
-            length = set_bits(
-                (fewer if wanted[rule] else more) + sign * pool.bits[rule],
-                hits + sign * climb.stakes[rule, 0],
-                misses + sign * climb.stakes[rule, 1],
-                pool.census,
-            )
+            sign, length = (-1.0, fewer) if wanted[rule] else (1.0, more)
+            length += sign * THEORY_WEIGHT * pool.bits[rule]
+            if stakes[rule, 0] == 0.0 and stakes[rule, 1] == 0.0:
+                length += present
+            else:
+                new_hits, new_misses = (
+                    hits + sign * stakes[rule, 0],
+                    misses + sign * stakes[rule, 1],
+                )
+                length += exception_bits(new_hits, new_misses, pool.census)
             if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
                 best, shortest = rule, length
         if best < 0:
-            return True
+            return shortest
         wanted[best] = not wanted[best]
-        steps += 16 * wanted.size
-    return False
+    return np.nan
 
 
 @helper
-def _toggle(rule: int, pool: Pool, layout: Layout, climb: _Climb) -> Any:
-    """Add or remove a rule, touching only the rows that it covers. Return the steps taken."""
-    step = -1 if climb.chosen[rule] else 1
-    climb.chosen[rule] = step > 0
-    climb.totals[_HITS] += step * climb.stakes[rule, 0]
-    climb.totals[_MISSES] += step * climb.stakes[rule, 1]
-    climb.totals[_RULE_BITS] += step * pool.bits[rule]
-    climb.totals[_COUNT] += step
+def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
+    """Make `wanted` the chosen set, reweighing only the rows that change. Return the steps."""
+    chosen, counters, carry = climb.chosen, climb.counters, climb.rows[2]
+    n_toggled = 0
+    for rule in range(wanted.size):
+        if wanted[rule] != chosen[rule]:
+            n_toggled += 1
+            borrow = ZERO if wanted[rule] else ~ZERO
+            for place in range(counters.shape[0]):
+                digit, incoming = counters[place], carry if place else pool.covers[rule]
+                for word in range(carry.size):
+                    bits, added = digit[word], incoming[word]
+                    digit[word], carry[word] = bits ^ added, (bits ^ borrow) & added
 
-    n_changed, steps = 0, layout.words.size
-    for word in range(layout.words.size):
-        bits, changed = pool.covers[rule, word], ZERO
-        side = 0 if layout.words[word]["label"] == pool.label else 1
-        while bits:
-            b = lowest_bit(bits)
-            bits &= bits - ONE
-            count, owners = climb.cover[word, b, 0], climb.cover[word, b, 1]
-            climb.cover[word, b, 0], climb.cover[word, b, 1] = count + step, owners ^ rule
-            others = count if step > 0 else count - 1
-            changed |= np.uint64(others == 0) << np.uint64(b)
-            if others == 1:
-                other = owners if step > 0 else owners ^ rule
-                climb.stakes[other, side] -= step * layout.weights[word, b]
-            steps += 1
-        if changed:
-            climb.changed_words[n_changed], climb.changed_bits[n_changed] = word, changed
-            n_changed += 1
-
-    for other in range(climb.chosen.size):
-        if other != rule and not climb.chosen[other]:
-            for i in range(n_changed):
-                word = climb.changed_words[i]
-                shared = pool.covers[other, word] & climb.changed_bits[i]
-                if shared:
-                    side = 0 if layout.words[word]["label"] == pool.label else 1
-                    climb.stakes[other, side] -= step * weigh(shared, word, layout)
-    return steps + n_changed * climb.chosen.size
+    steps = counters.size
+    for word in range(carry.size):
+        several = ZERO
+        for place in range(1, counters.shape[0]):
+            several |= counters[place, word]
+        none, one = ~(counters[0, word] | several), counters[0, word] & ~several
+        was_none, was_one = climb.rows[0, word], climb.rows[1, word]
+        climb.rows[0, word], climb.rows[1, word] = none, one
+        # A row that one rule covers may have changed hands, if several rules were toggled.
+        touched = (none ^ was_none) | (one ^ was_one) | (one if n_toggled > 1 else ZERO)
+        if not touched:
+            continue
+        steps += wanted.size
+        side, covers = np.int64(layout.words[word]["label"] != pool.label), climb.by_word[word]
+        for rule in range(wanted.size + 1):
+            if rule == wanted.size:
+                before, after = ~was_none, ~none
+            elif covers[rule] & touched:
+                before = covers[rule] & (was_one if chosen[rule] else was_none)
+                after = covers[rule] & (one if wanted[rule] else none)
+            else:
+                continue
+            if before != after:
+                gained = weigh(after & ~before, word, layout)
+                climb.stakes[rule, side] += gained - weigh(before & ~after, word, layout)
+    for rule in range(wanted.size):
+        chosen[rule] = wanted[rule]
+    return steps

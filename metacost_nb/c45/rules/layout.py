@@ -1,4 +1,4 @@
-"""Sets of rows as bits, 64 to a word.
+"""Sets of a sample's rows as bits.
 
 Rows are laid out by class and then by weight, and each class starts a new word. So a word has
 one class, and mostly one weight, and weighing it takes one popcount.
@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.conditions import Condition, is_member, packed
+from metacost_nb.c45.conditions import Condition, packed
 from metacost_nb.c45.nodes import spans
+from metacost_nb.c45.rules.bits import ONE, gather, lowest_bit, meeting, popcount
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.training import Sample
-
-ZERO, ONE = np.uint64(0), np.uint64(1)
 
 _WORD = np.dtype(
     [
@@ -74,20 +73,6 @@ def class_weights(sets: Words, layout: Layout, n_classes: int) -> Floats:
 
 
 @helper
-def popcount(bits: Any) -> int:
-    count = 0
-    while bits:  # LLVM turns this loop into one instruction
-        bits &= bits - ONE
-        count += 1
-    return count
-
-
-@helper
-def lowest_bit(bits: Any) -> int:
-    return popcount(~bits & (bits - ONE))
-
-
-@helper
 def weigh(bits: Any, word: int, layout: Layout) -> Any:
     if layout.words[word]["weight"] > 0.0:
         return layout.words[word]["weight"] * popcount(bits)
@@ -103,23 +88,13 @@ def _mark(
     conditions: Array, members: Array, matrix: Floats, layout: Layout, values: Floats, bits: Words
 ) -> None:
     for word in range(layout.words.size):
-        feature = -1
+        feature = np.int64(-1)
         for c in range(conditions.size):
             condition = conditions[c]
             if condition["feature"] != feature:
                 feature = condition["feature"]
-                for b in range(64):
-                    values[b] = matrix[layout.rows[word, b], feature]
-            low, high, met = condition["low"], condition["high"], ZERO
-            for b in range(64):
-                met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
-            doubtful = met if condition["n_members"] else ZERO
-            while doubtful:
-                b = lowest_bit(doubtful)
-                doubtful &= doubtful - ONE
-                if not is_member(condition, members, values[b]):
-                    met ^= ONE << np.uint64(b)
-            bits[c, word] = met & layout.words[word]["used"]
+                gather(matrix, layout.rows[word], feature, values)
+            bits[c, word] = meeting(condition, members, values) & layout.words[word]["used"]
 
 
 @kernel

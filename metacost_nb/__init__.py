@@ -15,21 +15,65 @@ if TYPE_CHECKING:
     from metacost_nb.c45.learners import fit_rules, fit_tree
     from metacost_nb.core.costs import Costs, cost_matrix
     from metacost_nb.core.model import Model, expected_costs, predict, predict_proba
-    from metacost_nb.core.scores import mean_cost
+    from metacost_nb.core.scores import mean_cost, total_cost_ratio
+    from metacost_nb.distilling.fitting import distill
+    from metacost_nb.ensemble.fitting import fit_ensemble
+    from metacost_nb.export.c import to_c
+    from metacost_nb.export.dot import to_dot
+    from metacost_nb.export.python import to_python
+    from metacost_nb.export.sql import to_sql
+    from metacost_nb.files.cost_file import read_costs
+    from metacost_nb.files.model_file import load, save
+    from metacost_nb.files.table_file import read_table
+    from metacost_nb.judgements.merging import merge_judgements
+    from metacost_nb.judgements.priorities import Priorities, ahp
+    from metacost_nb.lvq.learner import fit_lvq
     from metacost_nb.metacost.bagging import Bag
     from metacost_nb.metacost.fitting import bag, fit, refit
     from metacost_nb.metacost.relabelling import relabel
     from metacost_nb.metacost.stratify import oversample, undersample
+    from metacost_nb.precompiling import precompile
+    from metacost_nb.report.comparison import Comparison, compare
+    from metacost_nb.report.evaluation import Evaluation, evaluate
+    from metacost_nb.report.explanation import Explanation, explain
+    from metacost_nb.report.plots import plot
+    from metacost_nb.report.sweeping import Sweep, sweep
+    from metacost_nb.search.annealing import sa
+    from metacost_nb.search.genetic import ga
+    from metacost_nb.search.optimum import Optimum
+    from metacost_nb.search.swarm import pso
 else:
     _HOMES = {
         "c45.learners": ("fit_rules", "fit_tree"),
         "core.costs": ("Costs", "cost_matrix"),
         "core.model": ("Model", "expected_costs", "predict", "predict_proba"),
-        "core.scores": ("mean_cost",),
+        "core.scores": ("mean_cost", "total_cost_ratio"),
+        "distilling.fitting": ("distill",),
+        "ensemble.fitting": ("fit_ensemble",),
+        "export.c": ("to_c",),
+        "export.dot": ("to_dot",),
+        "export.python": ("to_python",),
+        "export.sql": ("to_sql",),
+        "files.cost_file": ("read_costs",),
+        "files.model_file": ("load", "save"),
+        "files.table_file": ("read_table",),
+        "judgements.merging": ("merge_judgements",),
+        "judgements.priorities": ("Priorities", "ahp"),
+        "lvq.learner": ("fit_lvq",),
         "metacost.bagging": ("Bag",),
         "metacost.fitting": ("bag", "fit", "refit"),
         "metacost.relabelling": ("relabel",),
         "metacost.stratify": ("oversample", "undersample"),
+        "precompiling": ("precompile",),
+        "report.comparison": ("Comparison", "compare"),
+        "report.evaluation": ("Evaluation", "evaluate"),
+        "report.explanation": ("Explanation", "explain"),
+        "report.plots": ("plot",),
+        "report.sweeping": ("Sweep", "sweep"),
+        "search.annealing": ("sa",),
+        "search.genetic": ("ga",),
+        "search.optimum": ("Optimum",),
+        "search.swarm": ("pso",),
     }
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -22,6 +22,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from metacost_nb.core.atomic import write_atomically
+from metacost_nb.core.jit import announce_compile
 
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size
 
@@ -51,6 +52,7 @@ class CodeCache(NullCache):
                 if checksum == _checksum(file_name, payload):
                     parts = cloudpickle.loads(payload)
                     return CompileResult._rebuild(target_context, *parts)
+        announce_compile()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -20,6 +21,7 @@ SMALL_JOB = 20_000
 TINY_JOB = 500
 
 _lock = threading.RLock()
+_listeners: list[Callable[[], object]] = []
 
 
 class Helper(Generic[P, R]):
@@ -63,6 +65,21 @@ class Kernel(Helper[P, R]):
         if self._dispatcher is None and (is_small or not _numba_is_installed()):
             return self.python
         return self
+
+
+@contextmanager
+def on_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Call back before each kernel that is not in the cache is compiled, on whichever thread."""
+    _listeners.append(callback)
+    try:
+        yield
+    finally:
+        _listeners.remove(callback)
+
+
+def announce_compile() -> None:
+    for callback in list(_listeners):
+        callback()
 
 
 def _numba_is_installed() -> bool:

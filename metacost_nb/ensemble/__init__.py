@@ -1,0 +1,1 @@
+"""Selective ensembles: members, and the ways to weigh their votes."""

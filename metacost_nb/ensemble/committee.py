@@ -1,0 +1,111 @@
+"""A fitted ensemble: members that vote.
+
+Every export must repeat this arithmetic, in float64: each class's total starts at 0, the members
+add to it in order, and of the classes with the largest total the first in `preference` wins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Ints, replaced
+from metacost_nb.core.batches import in_batches
+from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.wording import bare, counted
+from metacost_nb.lvq.prototypes import Prototypes
+
+if TYPE_CHECKING:
+    from metacost_nb.core.training import Sample, TrainingSet
+
+
+class Committee(Predictor):
+    """`weights` sum to 1, and have a 0 for each member that was dropped; `members` are the rest.
+
+    Without `ballots`, a member adds its weight to the total of its answer. With them it grades
+    every class: member m adds the row `ballots[m][outcomes(member)]`, which is already weighted.
+    """
+
+    members: tuple[Predictor, ...]
+    weights: Floats
+    preference: Ints  # every class, the winner of a tie first
+    ballots: tuple[Floats, ...] | None
+
+    def __init__(
+        self,
+        members: Sequence[Predictor],
+        weights: Floats,
+        preference: Ints,
+        ballots: Sequence[Floats] | None = None,
+    ) -> None:
+        super().__init__(
+            members=tuple(members),
+            weights=weights,
+            preference=preference,
+            ballots=None if ballots is None else tuple(ballots),
+        )
+
+    @property
+    def votes(self) -> Floats:
+        """The weight of each of `members`."""
+        return self.weights[self.weights > 0]
+
+    @property
+    def size(self) -> int:
+        return sum(member.size for member in self.members)
+
+    def answers(self) -> Ints | None:
+        if self.ballots is not None:
+            return None
+        each = [member.answers() for member in self.members]
+        known = [answers for answers in each if answers is not None]
+        return np.unique(np.concatenate(known)) if len(known) == len(each) else None
+
+    def totals(self, data: Encoded, rows: Ints) -> Floats:
+        """Rows x classes: the votes for each."""
+        totals = np.zeros((len(rows), len(self.preference)))
+        for at, (member, vote) in enumerate(zip(self.members, self.votes, strict=True)):
+            if self.ballots is None:
+                totals[np.arange(len(rows)), member.decide(data, rows)] += vote
+            else:
+                totals += self.ballots[at].take(outcomes(member, data, rows), axis=0)
+        return totals
+
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        labels = np.empty(len(rows), np.int64)
+        for batch in in_batches(len(rows), len(self.preference)):
+            totals = self.totals(data, rows[batch])
+            labels[batch] = self.preference[totals[:, self.preference].argmax(axis=1)]
+        return labels
+
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        total = np.zeros((len(rows), len(self.preference)))
+        with np.errstate(under="ignore"):
+            for member, vote in zip(self.members, self.votes, strict=True):
+                total += vote * member.probabilities(data, rows)
+        return total
+
+    def recounted(self, training: TrainingSet, sample: Sample) -> Committee:
+        members = tuple(member.recounted(training, sample) for member in self.members)
+        return replaced(self, members=members)
+
+    def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
+        how = "votes for its answer" if self.ballots is None else "grades every answer by its cost"
+        order = ", ".join(bare(classes[c]) for c in self.preference)
+        lines = [
+            f"Ensemble of {counted(len(self.members), 'member')}. Each {how}, by its weight.",
+            f"A tie goes to the first of: {order}.",
+        ]
+        for at, member in zip(np.flatnonzero(self.weights), self.members, strict=True):
+            lines.append(f"Member {at + 1}, weight {self.weights[at]:.4g}:")
+            lines += [f"  {line}" for line in member.describe(schema, classes)]
+        return lines
+
+
+def outcomes(member: Predictor, data: Encoded, rows: Ints) -> Ints:
+    """Each row's line of a member's ballots: its nearest prototype, or else its answer."""
+    find = member.nearest if isinstance(member, Prototypes) else member.decide
+    return find(data, rows)

@@ -1,0 +1,1 @@
+"""Weighted learning vector quantisation."""

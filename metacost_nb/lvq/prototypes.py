@@ -1,0 +1,143 @@
+"""Fitted prototypes: a row gets the label of the nearest.
+
+Every export must repeat this arithmetic, in float64 and without fused multiply-add: a distance
+starts at 0 and adds `(coordinate - prototype's) ** 2` axis by axis, and a tie goes to the first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats, Ints, read_only
+from metacost_nb.core.batches import in_batches
+from metacost_nb.core.jit import helper, kernel
+from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.wording import bare, counted, support
+
+if TYPE_CHECKING:
+    from metacost_nb.core.training import Sample, TrainingSet
+
+# An axis is a scaled numeric column, or one category of a column. See `coordinate`.
+AXIS = np.dtype(
+    [("feature", "i8"), ("category", "i8"), ("offset", "f8"), ("span", "f8"), ("fill", "f8")]
+)
+NUMERIC = -1
+# Coordinates stop here, or one wild value would round every distance to the same number.
+FARTHEST = 1e6
+
+
+class Prototypes(Predictor):
+    """`points` is prototypes x `axes`. `counts` is prototypes x classes: the real rows nearest.
+
+    There may be no axes at all, if every column was constant.
+    """
+
+    axes: Array
+    points: Floats
+    labels: Ints
+    counts: Floats
+    estimates: Floats
+
+    def __init__(self, axes: Array, points: Floats, labels: Ints, counts: Floats) -> None:
+        # A prototype that no row is nearest to knows no more than the classes' overall shares.
+        known = np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0))
+        with np.errstate(under="ignore"):
+            estimates = known / known.sum(axis=1, keepdims=True)
+        super().__init__(
+            axes=axes, points=points, labels=labels, counts=counts, estimates=estimates
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def answers(self) -> Ints:
+        return np.unique(self.labels)
+
+    def nearest(self, data: Encoded, rows: Ints) -> Ints:
+        return nearest_points(self.axes, self.points, data.matrix, rows)
+
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        return self.labels[self.nearest(data, rows)]
+
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        return self.estimates.take(self.nearest(data, rows), axis=0)
+
+    def recounted(self, training: TrainingSet, sample: Sample) -> Prototypes:
+        cells = self.nearest(training.encoded(), sample.rows)
+        return Prototypes(self.axes, self.points, self.labels, tally(cells, self.size, sample))
+
+    def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
+        lines = [
+            f"{counted(self.size, 'prototype')}. A row gets the class of the nearest, with numbers "
+            "scaled by their range in training,",
+            "and a missing or unseen value taken as the mean or the commonest. Places are rounded.",
+        ]
+        for at, label in enumerate(self.labels):
+            outcome = f"{bare(classes[label])}  [{support(self.counts[at], classes)}]"
+            lines.append(f"  {at + 1}. near {self.place(at, schema)}: {outcome}")
+        return lines
+
+    def place(self, at: int, schema: Schema) -> str:
+        """A prototype in the columns' own units, with its strongest category of each."""
+        parts = []
+        for feature in np.unique(self.axes["feature"]).tolist():
+            own = np.flatnonzero(self.axes["feature"] == feature)
+            strongest = own[self.points[at, own].argmax()]
+            axis, known = self.axes[strongest], schema.categories[feature]
+            value = float(axis["offset"]) + float(axis["span"]) * float(self.points[at, strongest])
+            text = f"{value:.6g}" if known is None else bare(known[axis["category"]])
+            parts.append(f"{bare(schema.names[feature])} = {text}")
+        return ", ".join(parts) or "every row"
+
+
+def tally(cells: Ints, n_cells: int, sample: Sample) -> Floats:
+    """Cells x classes: the weight of the sample's rows, given the cell of each."""
+    places = cells * sample.n_classes + sample.labels[sample.rows]
+    counts = np.bincount(places, sample.weights[sample.rows], n_cells * sample.n_classes)
+    return np.asarray(counts, np.float64).reshape(n_cells, sample.n_classes)
+
+
+def nearest_points(axes: Array, points: Floats, matrix: Floats, rows: Ints) -> Ints:
+    axes, by_axis, rows = read_only(axes), read_only(points.T), read_only(rows)
+    cells, distances = np.empty(len(rows), np.int64), np.empty(len(points))
+    steps = points.size + len(points)
+    search = _nearest.sized(len(rows) * steps)
+    with np.errstate(over="ignore", under="ignore"):
+        for batch in in_batches(len(rows), steps // 4):
+            search(axes, by_axis, matrix, rows[batch], distances, cells[batch])
+    return cells
+
+
+@helper
+def coordinate(axis: Any, values: Floats) -> float:
+    """Where a row lies along one axis."""
+    value = values[axis["feature"]]
+    if value != value:
+        return axis["fill"]  # type: ignore[no-any-return]
+    if axis["category"] != NUMERIC:
+        return 1.0 if value == axis["category"] else 0.0
+    return min(max((value - axis["offset"]) / axis["span"], -FARTHEST), FARTHEST)  # type: ignore[no-any-return]
+
+
+@kernel
+def _nearest(
+    axes: Array, by_axis: Floats, matrix: Floats, rows: Ints, distances: Floats, cells: Ints
+) -> None:
+    for i in range(rows.size):
+        for p in range(distances.size):
+            distances[p] = 0.0
+        for j in range(axes.size):
+            place = coordinate(axes[j], matrix[rows[i]])
+            for p in range(distances.size):
+                gap = place - by_axis[j, p]
+                distances[p] += gap * gap
+        best, least = 0, np.inf
+        for p in range(distances.size):
+            if distances[p] < least:
+                best, least = p, distances[p]
+        cells[i] = best

@@ -16,7 +16,7 @@ from metacost_nb.c45.information import EPSILON, WEIGHT_TOLERANCE, xlgx_table
 from metacost_nb.c45.nodes import CASE, NODE, ROUTE, Shape, cases_of, compacted
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.partition import move_to_sides, plan_sides, sample_lanes
-from metacost_nb.c45.split import COLUMN, Limits, Source, choose_test
+from metacost_nb.c45.split import COLUMN, MODULUS, Limits, Source, choose_test, draw_columns
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
@@ -25,7 +25,7 @@ from metacost_nb.core.training import Sample, TrainingSet
 
 # The siblings [low, high) of one parent, and where their cases lie.
 _TASK = np.dtype([(name, np.int64) for name in ("parent", "low", "high", "start", "size", "depth")])
-_N_TASKS, _N_NODES, _N_ROUTES = range(3)
+_N_TASKS, _N_NODES, _N_ROUTES, _RANDOM = range(4)
 _MANY_VALUES = 0.3
 
 
@@ -37,11 +37,15 @@ class _Space(NamedTuple):
     local: Ints
 
 
-def grow(training: TrainingSet, sample: Sample, options: Options) -> Shape:
+def grow(
+    training: TrainingSet, sample: Sample, options: Options, n_drawn: int = 0, seed: int = 0
+) -> Shape:
+    """With `n_drawn`, a node tries that many random columns, and all only if those give no test."""
     ranks, size, k = training.ranks, len(sample.rows), sample.n_classes
     widest = max(2, int(ranks.n_categories.max()))
     source = Source(training.matrix, ranks.lanes, ranks.codes, sample.weights, xlgx_table())
-    limits = Limits(float(options.min_cases), float(sample.n_possible), options.max_depth or -1)
+    depth, n_drawn = options.max_depth or -1, n_drawn or len(ranks.slots)
+    limits = Limits(float(options.min_cases), float(sample.n_possible), depth, n_drawn)
     space = _Space(
         _columns(ranks, float(sample.weights.sum()), options.subsets),
         np.empty((size, 2), np.uint32),
@@ -56,7 +60,7 @@ def grow(training: TrainingSet, sample: Sample, options: Options) -> Shape:
     cases, lanes = cases_of(sample, room), sample_lanes(ranks.lanes, sample.rows, room)
     shape = Shape(np.zeros(256, NODE), np.zeros(256, ROUTE), np.zeros((256, k)))
     tasks = np.array([(0, 0, 1, 0, size, 0)], _TASK)
-    used = np.array([1, 1, 0], np.int64)
+    used = np.array([1, 1, 0, 1 + seed % (MODULUS - 1)], np.int64)
     while used[_N_TASKS]:
         checkpoint()
         n_nodes = used[_N_NODES] + widest
@@ -132,10 +136,14 @@ def _grow(
             is_large = node["weight"] >= 2 * limits.min_cases - WEIGHT_TOLERANCE
             if errors > WEIGHT_TOLERANCE and is_large and task["depth"] != limits.max_depth:
                 node["first_route"], node["first_child"] = used[_N_ROUTES], used[_N_NODES]
-                choose_test(
-                    node, routes, here, lanes, start, space.totals[:k], space.columns,
-                    source, limits, cuts, categories, joins,
-                )  # fmt: skip
+                for n_drawn in (limits.n_drawn, space.columns.size):
+                    used[_RANDOM] = draw_columns(space.columns, n_drawn, used[_RANDOM])
+                    choose_test(
+                        node, routes, here, lanes, start, space.totals[:k], space.columns,
+                        source, limits, cuts, categories, joins,
+                    )  # fmt: skip
+                    if node["n_children"] > 0 or n_drawn >= space.columns.size:
+                        break
             if node["n_children"] == 0:
                 used[_N_TASKS] -= 1
                 continue

@@ -9,6 +9,7 @@ import numpy as np
 from metacost_nb.c45.categories import MAX_SUBSET_CATEGORIES
 from metacost_nb.c45.grow import grow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
+from metacost_nb.c45.nodes import Shape
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.prune import prune
 from metacost_nb.c45.rules.induce import induce_rules
@@ -21,8 +22,16 @@ from metacost_nb.core.training import Sample, TrainingSet, training_set
 
 
 class _C45Learner(Learner):
-    def __init__(self, options: Options) -> None:
-        self.options = options.checked()
+    def __init__(self, options: Options, n_drawn: int = 0) -> None:
+        self.options, self._n_drawn = options.checked(), n_drawn
+
+    def sampling(self, n_columns: int) -> Learner:
+        """This learner, but choosing each test among that many columns drawn at random."""
+        return type(self)(self.options, n_columns)
+
+    def _grow(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Shape:
+        seed = int(random.integers(2**62)) if self._n_drawn else 0
+        return grow(training, sample, self.options, self._n_drawn, seed)
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:
         n_categories = training.ranks.n_categories
@@ -43,7 +52,7 @@ class TreeLearner(_C45Learner):
     name = "C4.5 tree"
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        shape = grow(training, sample, self.options)
+        shape = self._grow(training, sample, random)
         if self.options.prune:
             shape = prune(shape, training.matrix, sample, self.options.confidence)
         return Tree(*shape)
@@ -53,7 +62,7 @@ class RulesLearner(_C45Learner):
     name = "C4.5 rules"
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        shape = grow(training, sample, self.options)
+        shape = self._grow(training, sample, random)
         return induce_rules(shape, training, sample, self.options, random)
 
 

@@ -21,12 +21,15 @@ from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.ranks import ROW_SHIFT
 
+MODULUS = 2**31 - 1
+
 COLUMN = np.dtype(
     [
         ("slot", np.int64),
         ("n_categories", np.int64),  # -1 for a numeric column
         ("is_averaged", np.int64),  # whether its gain enters the average
-        # Its best test at the node in hand:
+        ("is_drawn", np.int64),  # whether it may be tested at the node in hand
+        # Its best test there:
         ("gain", np.float64),
         ("information", np.float64),
         ("cut", np.int64),
@@ -38,6 +41,7 @@ class Limits(NamedTuple):
     min_cases: float
     n_classes: float
     max_depth: int
+    n_drawn: int  # how many columns each node draws
 
 
 class Source(NamedTuple):
@@ -74,6 +78,9 @@ def choose_test(
             return
         column = columns[j]
         slot, n_categories = column["slot"], column["n_categories"]
+        if not column["is_drawn"]:
+            column["gain"] = -math.inf
+            continue
         if n_categories < 0:
             lane = lanes[slot, start : start + cases.size]
             if turn < columns.size:
@@ -100,6 +107,16 @@ def choose_test(
                 continue
             write_routes(node, routes, n_categories, 0 if lists_all else n_groups, rest, categories)
         node["feature"] = j
+
+
+@helper
+def draw_columns(columns: Array, n_drawn: int, state: int) -> int:
+    """Mark a random set of columns. `state` is that of a Lehmer generator; return the next."""
+    for j in range(columns.size):
+        state = state * 48271 % MODULUS
+        columns[j]["is_drawn"] = is_drawn = state * (columns.size - j) < n_drawn * MODULUS
+        n_drawn -= is_drawn
+    return state
 
 
 @helper

@@ -1,0 +1,102 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import metacost_nb as mc
+from metacost_nb import testing
+from metacost_nb.c45.learners import RulesLearner
+from metacost_nb.c45.rules import induce
+from tests.c45.cases import options, training_sets
+from tests.c45.naive_rules import NaiveRules, holds
+from tests.c45.naive_tree import NaiveC45
+from tests.support import examples
+
+
+def as_naive(condition):
+    if condition.members:
+        return condition.feature, "in", condition.members
+    if condition.low == -math.inf:
+        return condition.feature, "<=", condition.high
+    return condition.feature, ">", condition.low
+
+
+def check_against_naive(training, options, most_in_full):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(induce, "MOST_TRIED_IN_FULL", most_in_full)
+        ours = RulesLearner(options).fit(training, training.sample, np.random.default_rng(1))
+    naive = NaiveRules(NaiveC45(training, options))
+    rules, default = naive.fit(np.random.default_rng(1), most_in_full)
+    assert [(tuple(map(as_naive, r.conditions)), r.label) for r in ours.rules] == [
+        (r.conditions, r.label) for r in rules
+    ]
+    assert [r.error_rate for r in ours.rules] == pytest.approx([r.rate for r in rules])
+    assert ours.labels[-1] == default
+
+
+@examples(3)
+@given(training_sets(min_rows=20, max_rows=100), options)
+def test_rules_equal_the_naive_reference(training, options):
+    check_against_naive(training, options, most_in_full=6)
+
+
+@examples(1.5)
+@given(training_sets(min_rows=70, max_rows=160, max_classes=3), options)
+def test_hill_climbing_equals_the_naive_reference(training, options):
+    check_against_naive(training, options, most_in_full=0)
+
+
+@given(training_sets(min_rows=30, max_rows=150), options)
+def test_probabilities_are_those_of_the_rows_that_a_rule_decides(training, options):
+    ours = RulesLearner(options).fit(training, training.sample, np.random.default_rng(0))
+    rules = [[as_naive(c) for c in rule.conditions] for rule in ours.rules] + [[]]
+    first = np.array(
+        [
+            [all(holds(c, row) for c in rule) for rule in rules].index(True)
+            for row in training.matrix
+        ]
+    )
+    sample = training.sample
+    given = ours.probabilities(training.encoded(), sample.rows)
+    for row, probabilities in zip(sample.rows, given, strict=True):
+        counts = np.bincount(sample.labels, sample.weights * (first == first[row]), len(given[0]))
+        np.testing.assert_allclose(probabilities, counts / counts.sum())
+
+
+@given(testing.problems(gaps=False))
+def test_unpruned_rules_answer_as_the_unpruned_tree(problem):
+    X, y, _ = problem
+    rules, tree = mc.fit_rules(X, y, prune=False), mc.fit_tree(X, y, prune=False)
+    assert (rules.predict(X) == tree.predict(X)).all()
+
+
+def noisy_steps(n_rows):
+    random = np.random.default_rng(0)
+    X = random.integers(50, size=(n_rows, 4))
+    clean = (X[:, 0] > 20).astype(int) + (X[:, 1] > 35)
+    return X, clean, np.where(random.random(n_rows) < 0.15, random.integers(3, size=n_rows), clean)
+
+
+def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
+    monkeypatch.setattr(induce, "EXACT_WORK", 0)
+    X, clean, y = noisy_steps(600)
+    model = mc.fit_rules(X, y)
+    assert model.size <= 8
+    assert (model.predict(X) == clean).mean() > 0.97
+
+
+def test_a_limit_on_leaves_keeps_every_class(monkeypatch):
+    monkeypatch.setattr(induce, "leaf_limit", lambda weight: 3)
+    X = np.repeat(np.arange(7), [30, 30, 30, 30, 30, 30, 10])[:, None]
+    y = np.array([0, 1, 0, 1, 0, 1, 2])[X[:, 0]]
+    model = mc.fit_rules(X, y, categorical_features=[0])
+    assert sorted(rule.label for rule in model._predictor.rules) == [0, 1, 2]
+
+
+@pytest.mark.compiled
+def test_many_noisy_rows_give_a_short_list():
+    X, clean, y = noisy_steps(60_000)
+    model = mc.fit_rules(X, y)
+    assert model.size <= 10
+    assert (model.predict(X) == clean).mean() > 0.995

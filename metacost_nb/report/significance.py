@@ -64,8 +64,10 @@ def corrected_t_test(differences: Any, test_ratio: float) -> float:
     values = number_array(differences, "differences")
     if len(_nonzero(values)) == 0 or len(values) < 2:
         return 1.0
-    stderr = corrected_stderr(values, test_ratio)
-    return t_tails(float(values.mean()) / stderr, len(values) - 1) if stderr else 0.0
+    values = values / np.abs(values).max()
+    if np.ptp(values) <= _TIE_TOLERANCE:  # a few equal differences are no certainty
+        return sign_test(values)
+    return t_tails(float(values.mean()) / corrected_stderr(values, test_ratio), len(values) - 1)
 
 
 def t_tails(t: float, freedom: int) -> float:

@@ -1,0 +1,201 @@
+"""What one model costs on test rows, beside the best constant answer."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.checks import listed, warn
+from metacost_nb.core.costs import bind_costs
+from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
+from metacost_nb.core.model import Model, as_model, costs_of
+from metacost_nb.core.scores import row_costs
+from metacost_nb.core.training import read_weights
+from metacost_nb.core.wording import amount, bare, counted
+from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.means import interval, mean, savings
+
+_MOST_CLASSES_SHOWN = 30
+_MOST_MISTAKES_SHOWN = 10
+
+
+class Mistake(NamedTuple):
+    """One kind of mistake. `cost` is its total above the best answers to the same rows."""
+
+    predicted: Any
+    true: Any
+    rows: float
+    cost: float
+    share: float
+
+
+class Evaluation(Report):
+    """The result of `evaluate`. Like a cost matrix, its tables are predicted x true.
+
+    `saved` is `constant_cost - mean_cost`. `savings` is that as a share of what perfect answers
+    would save, or NaN if they would save nothing. Both intervals are 95%.
+    """
+
+    classes: Array
+    rows: float
+    mean_cost: float
+    interval: tuple[float, float]
+    accuracy: float
+    constant: Any
+    constant_cost: float
+    saved: float
+    saved_interval: tuple[float, float]
+    savings: float
+    confusion: Floats
+    confusion_costs: Floats
+    mistakes: tuple[Mistake, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**jsonable(vars(self)), "axes": ["predicted", "true"]}
+
+    def _in_use(self) -> tuple[Ints, Ints]:
+        """The classes worth a row of the confusion table, and those worth a column."""
+        is_true = self.confusion.any(axis=0)
+        return np.flatnonzero(is_true | self.confusion.any(axis=1)), np.flatnonzero(is_true)
+
+    def _blocks(self) -> list[Block]:
+        return [self._summary(), self._confusion_table(), *self._mistakes_table()]
+
+    def _summary(self) -> str:
+        low, high = self.saved_interval
+        if low > 0:
+            verdict = "The model beats the constant answer."
+        elif high < 0:
+            verdict = "The constant answer beats the model."
+        else:
+            verdict = "These rows do not show that the model beats the constant answer."
+        return (
+            f"Mean cost {figure(self.mean_cost)} (95% interval {_span(self.interval)}) on "
+            f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.\n"
+            f"The best constant answer for these rows, {bare(self.constant)}, costs "
+            f"{figure(self.constant_cost)}.\n"
+            f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
+            f"(95% interval {_span(self.saved_interval)}).\n{verdict}"
+        )
+
+    def _confusion_table(self) -> Block:
+        answers, truths = self._in_use()
+        if len(answers) > _MOST_CLASSES_SHOWN:
+            return f"The confusion table has {len(answers):,} classes; see .confusion for it."
+        names = [bare(label) for label in self.classes.tolist()]
+        rows = [
+            [f"predicted {names[i]}", *(amount(n) for n in self.confusion[i, truths])]
+            for i in answers
+        ]
+        return Grid(["rows", *(f"true {names[j]}" for j in truths)], rows)
+
+    def _mistakes_table(self) -> list[Block]:
+        if not self.mistakes:
+            return ["The model made no mistakes."]
+        rows = [
+            [bare(m.predicted), bare(m.true), amount(m.rows), figure(m.cost), percent(m.share)]
+            for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
+        ]
+        if rest := self.mistakes[_MOST_MISTAKES_SHOWN:]:
+            n, cost, share = np.sum([(m.rows, m.cost, m.share) for m in rest], axis=0)
+            rows.append([f"({len(rest):,} more)", "", amount(n), figure(cost), percent(share)])
+        header = ["predicted", "true", "rows", "extra cost", "share"]
+        return ["Where the cost comes from:", Grid(header, rows, n_text_columns=2)]
+
+
+def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = None) -> Evaluation:
+    """Report what a model costs on rows that it has not seen, under `C` or else its own costs.
+
+    `model` is a `Model`, or anything else with `predict`. A weight counts rows.
+    """
+    if not hasattr(model, "predict"):
+        as_model(model)
+    C, (labels, true) = costs_of(model, C), read_labels(y)
+    if len(true) == 0:
+        raise ValueError("y has no rows to score")
+    given, predicted = read_labels(model.predict(X), "the result of the model's predict")
+    if len(predicted) != len(true):
+        raise ValueError(f"X has {len(predicted)} rows, but y has {len(true)} labels")
+    weights = read_weights(sample_weight, len(true))
+    classes, matrix = _costs_over(model, labels, given, C, len(true))
+    predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
+    used = np.flatnonzero(weights)
+    matrix = matrix[used] if matrix.ndim == 3 else matrix
+    return _scored(classes, matrix, predicted[used], true[used], weights[used])
+
+
+def best_constant(matrix: Floats, true: Ints, weights: Floats) -> int:
+    """The one answer that is cheapest for these rows."""
+    shares = weights / weights.sum()
+    with np.errstate(under="ignore"):
+        if matrix.ndim == 3:
+            return int((shares @ matrix[np.arange(len(true)), :, true]).argmin())
+        return int((matrix @ np.bincount(true, shares, len(matrix))).argmin())
+
+
+def least_costs(matrix: Floats, true: Ints) -> Floats:
+    """What each row would cost with its best answer."""
+    least = matrix.min(axis=-2)
+    return np.asarray(least[np.arange(len(true)), true] if matrix.ndim == 3 else least[true])
+
+
+def _costs_over(model: Any, labels: Array, given: Array, C: Any, n: int) -> tuple[Array, Floats]:
+    known = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
+    named = [] if known is None else np.asarray(known).tolist()
+    every = sorted_labels([*named, *given.tolist(), *labels.tolist()], "the model with y")
+    bound = bind_costs(C, every, n, allow_absent=known is None)
+    if named and (unknown := [label for label in labels.tolist() if label not in named]):
+        warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(named)}")
+    return bound
+
+
+def _scored(
+    classes: Array, matrix: Floats, predicted: Ints, true: Ints, weights: Floats
+) -> Evaluation:
+    constant, answers = best_constant(matrix, true, weights), np.unique(predicted)
+    costs, least = row_costs(matrix, predicted, true), least_costs(matrix, true)
+    constant_costs = row_costs(matrix, np.full(len(true), constant), true)
+    cost, constant_cost = mean(costs, weights), mean(constant_costs, weights)
+    possible = matrix[..., answers, :]
+    # Halved, since the gap between two costs may be too large for a float.
+    possible_gaps = matrix[..., [constant], :] / 2 - possible / 2
+    low, high = interval(constant_costs / 2 - costs / 2, weights, possible_gaps)
+
+    def tally(values: Any) -> Floats:
+        k = len(classes)
+        with np.errstate(over="ignore", under="ignore"):
+            totals = np.bincount(predicted * k + true, values * weights, k * k)
+        return np.asarray(totals.reshape(k, k), np.float64)
+
+    confusion = tally(1.0)
+    return Evaluation(
+        classes=classes,
+        rows=float(weights.sum()),
+        mean_cost=cost,
+        interval=interval(costs, weights, possible),
+        accuracy=float(confusion.trace() / confusion.sum()),
+        constant=classes.tolist()[constant],
+        constant_cost=constant_cost,
+        saved=constant_cost - cost,
+        saved_interval=(2 * low, 2 * high),
+        savings=savings(cost, constant_cost, mean(least, weights)),
+        confusion=confusion,
+        confusion_costs=tally(costs),
+        mistakes=_mistakes(classes.tolist(), confusion, tally(costs / 2 - least / 2)),
+    )
+
+
+def _mistakes(labels: list[Any], confusion: Floats, half_extra: Floats) -> tuple[Mistake, ...]:
+    is_wrong = (confusion > 0) & (~np.eye(len(labels), dtype=bool) | (half_extra > 0))
+    cells = [(i, j, float(half_extra[i, j])) for i, j in np.argwhere(is_wrong).tolist()]
+    total = sum(half for _, _, half in cells) or 1.0
+    return tuple(
+        Mistake(labels[i], labels[j], float(confusion[i, j]), 2 * half, half / total)
+        for i, j, half in sorted(cells, key=lambda cell: -cell[2])
+    )
+
+
+def _span(ends: tuple[float, float]) -> str:
+    return f"{figure(ends[0], 3)} to {figure(ends[1], 3)}"

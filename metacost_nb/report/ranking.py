@@ -1,0 +1,136 @@
+"""The result of a comparison: its figures, its tests, and what they do and do not show."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.checks import listed, one_of
+from metacost_nb.core.wording import counted
+from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
+
+LEVEL = 0.05
+
+
+class PairedTest(NamedTuple):
+    """One method against another, fold by fold. A win is a lower cost; p-values are two-sided.
+
+    Only `corrected_p` allows for the training rows that folds share. The others are too small.
+    """
+
+    difference: float
+    wins: int
+    losses: int
+    sign_p: float
+    wilcoxon_p: float
+    corrected_p: float
+
+
+class Comparison(Report):
+    """The result of `compare`. Each dict is by method.
+
+    `stderr` allows for the overlap of folds. `size` is the mean over folds (None if unknown), and
+    `seconds` the median time to fit. `skipped` says why a built-in method could not run.
+    """
+
+    folds: int
+    repeats: int
+    mean: dict[str, float]
+    stderr: dict[str, float]
+    savings: dict[str, float]
+    size: dict[str, float | None]
+    seconds: dict[str, float]
+    fold_costs: dict[str, tuple[float, ...]]
+    skipped: dict[str, str]
+    _rare: tuple[Any, ...]
+
+    @property
+    def best(self) -> str:
+        """The method of least mean cost, which may be so by chance. A tie goes to "constant"."""
+        return self._ranked()[0]
+
+    @property
+    def beats_constant(self) -> tuple[str, ...]:
+        """The methods that do so beyond chance, allowing for how many were tried."""
+        others = [name for name in self._ranked() if name != "constant"]
+        tests = [self.test(name) for name in others]
+        adjusted = holm([test.corrected_p for test in tests])
+        found = zip(others, tests, adjusted, strict=True)
+        return tuple(name for name, test, p in found if p < LEVEL and test.difference < 0)
+
+    def test(self, method: str, other: str = "constant") -> PairedTest:
+        """Paired tests of one method against another."""
+        one_of(method, "method", self.mean)
+        one_of(other, "other", self.mean)
+        gaps = np.array(self.fold_costs[method]) / 2 - np.array(self.fold_costs[other]) / 2
+        return PairedTest(
+            self.mean[method] - self.mean[other],
+            int((gaps < 0).sum()),
+            int((gaps > 0).sum()),
+            sign_test(gaps),
+            wilcoxon_test(gaps),
+            corrected_t_test(gaps, 1 / (self.folds - 1)),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        values["best"], values["beats_constant"] = self.best, self.beats_constant
+        values["tests"] = {name: self.test(name) for name in self.mean if name != "constant"}
+        return dict(jsonable(values))
+
+    def _ranked(self) -> list[str]:
+        return sorted(self.mean, key=self.mean.__getitem__)
+
+    def _blocks(self) -> list[Block]:
+        header = ["method", "cost", "stderr", "savings", "size", "seconds"]
+        header += ["won-lost", "sign p", "Wilcoxon p", "corrected p"]
+        times = "once" if self.repeats == 1 else f"{self.repeats} times"
+        return [
+            f"Mean cost a row in {self.folds}-fold stratified cross-validation, run {times}.",
+            Grid(header, [self._row(name) for name in self._ranked()]),
+            "\n".join(self._findings()),
+            "Savings and tests are against the constant answer. Folds share training rows, which\n"
+            "makes the sign and Wilcoxon p too small; stderr and the corrected p allow for that.",
+        ]
+
+    def _row(self, name: str) -> list[str]:
+        test = self.test(name)
+        tests = [f"{test.wins}-{test.losses}", *map(_p_value, test[3:])]
+        return [
+            printable(name),
+            figure(self.mean[name]),
+            figure(self.stderr[name], 2),
+            percent(self.savings[name]),
+            figure(self.size[name], 3),
+            f"{self.seconds[name]:.3f}",
+            *(["-"] * len(tests) if name == "constant" else tests),
+        ]
+
+    def _findings(self) -> list[str]:
+        tried = f"allowing for {counted(len(self.mean) - 1, 'method')} tried"
+        if winners := self.beats_constant:
+            best, *others = self._ranked()
+            lines = [f"Beating the constant answer beyond chance, {tried}: {_names(winners)}."]
+            if close := [name for name in others if self.test(name, best).corrected_p >= LEVEL]:
+                lines.append(f"Within chance of the cheapest, {printable(best)}: {_names(close)}.")
+        else:
+            lines = [f"No method beats the constant answer beyond chance, {tried}."]
+        if self._rare:
+            lines.append(
+                f"Classes with fewer rows than folds, barely tested: {listed(self._rare)}."
+            )
+        return lines + [f"Left out {name}: {reason}" for name, reason in self.skipped.items()]
+
+
+def printable(name: str) -> str:
+    return name if name.isprintable() and name.strip() else repr(name)
+
+
+def _names(methods: Any) -> str:
+    return ", ".join(map(printable, methods))
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,136 @@
+"""One bag refitted over a range of costs, for when the right ones are not known."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.checks import listed, number_array, plain, shown, warn
+from metacost_nb.core.costs import Costs, bind_costs
+from metacost_nb.core.labels import positions_in
+from metacost_nb.core.model import Model
+from metacost_nb.core.wording import bare, counted
+from metacost_nb.metacost.bagging import Bag
+from metacost_nb.metacost.fitting import refit
+from metacost_nb.report.evaluation import Evaluation, evaluate
+from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.quiet import without_one_answer_warnings
+
+MAX_RATIOS = 1000
+_RATIOS = (0.5, 1, 2, 3, 5, 10, 20, 50)
+
+
+class Sweep(Report):
+    """The result of `sweep`. Each array and tuple has an entry for each of the rising `ratios`.
+
+    A model's cost, and the constant answer's, are under that model's own ratio.
+    """
+
+    positive: Any
+    ratios: Floats
+    mean_cost: Floats
+    constant_cost: Floats
+    savings: Floats
+    true_positive_rate: Floats
+    false_positive_rate: Floats
+    size: Array
+    models: tuple[Model, ...]
+    evaluations: tuple[Evaluation, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: value for name, value in vars(self).items() if name != "models"}
+        values["evaluations"] = [evaluation.to_dict() for evaluation in self.evaluations]
+        return dict(jsonable(values))
+
+    def _blocks(self) -> list[Block]:
+        columns = {
+            "ratio": map(figure, self.ratios),
+            "cost": map(figure, self.mean_cost),
+            "constant": map(figure, self.constant_cost),
+            "savings": map(percent, self.savings),
+            "caught (TPR)": map(percent, self.true_positive_rate),
+            "false alarms (FPR)": map(percent, self.false_positive_rate),
+            "size": map(str, self.size),
+        }
+        return [
+            f"Mean cost on {counted(self.evaluations[0].rows, 'row')}, with the cost of missing "
+            f"{bare(self.positive)} multiplied by each ratio.",
+            Grid(list(columns), list(zip(*columns.values(), strict=True)), n_text_columns=0),
+        ]
+
+
+def sweep(
+    bag: Bag,
+    X: Any,
+    y: Any,
+    C: Any = None,
+    *,
+    positive: Any = None,
+    ratios: Any = _RATIOS,
+    sample_weight: Any = None,
+) -> Sweep:
+    """Refit a bag as the cost of missing one class varies, and score each model on test rows.
+
+    `X` and `y` must be rows that the bag has not seen. Each ratio multiplies the extra cost of
+    missing `positive`, by default the bag's rarest class. Without `C`, every mistake starts at 1.
+    """
+    if not isinstance(bag, Bag):
+        raise TypeError(f"sweep needs the result of bag(X, y), not a {type(bag).__name__}")
+    ratios, positive = _checked_ratios(ratios), _positive_class(bag, positive)
+    if np.ndim(getattr(C, "matrix", C)) == 3:
+        raise ValueError("sweep takes one cost matrix, not one for each row")
+    classes, matrix = bind_costs({} if C is None else C, bag.classes, 0)
+    if np.array_equal(bag._encode(X)[0].matrix, bag._training.matrix, equal_nan=True):
+        warn("X is the bag's own training rows, so the costs will look too low; pass test rows")
+    at = int(positions_in(classes, [positive])[0])
+    with without_one_answer_warnings():
+        models = tuple(refit(bag, Costs(classes, _scaled(matrix, at, r))) for r in ratios.tolist())
+    reports = tuple(evaluate(model, X, y, sample_weight=sample_weight) for model in models)
+    rates = np.array([_roc_point(report.confusion, at) for report in reports])
+    return Sweep(
+        positive=classes.tolist()[at],
+        ratios=ratios,
+        mean_cost=np.array([report.mean_cost for report in reports]),
+        constant_cost=np.array([report.constant_cost for report in reports]),
+        savings=np.array([report.savings for report in reports]),
+        true_positive_rate=rates[:, 0],
+        false_positive_rate=rates[:, 1],
+        size=np.array([model.size for model in models]),
+        models=models,
+        evaluations=reports,
+    )
+
+
+def _checked_ratios(given: Any) -> Floats:
+    ratios = number_array(given, "ratios")
+    if ratios.ndim != 1 or not 0 < len(ratios) <= MAX_RATIOS or (ratios <= 0).any():
+        raise ValueError(
+            f"ratios must be a list of 1 to {MAX_RATIOS:,} numbers above 0, not {shown(given)}"
+        )
+    return np.unique(ratios)
+
+
+def _positive_class(bag: Bag, positive: Any) -> Any:
+    labels = bag.classes.tolist()
+    if positive is None:
+        weights = bag._training.sample.class_weights()
+        return labels[np.where(weights > 0, weights, np.inf).argmin()]
+    if np.ndim(positive) or plain(positive) not in labels:
+        raise ValueError(f"positive is {shown(positive)}, but the classes are {listed(labels)}")
+    return plain(positive)
+
+
+def _scaled(matrix: Floats, at: int, ratio: float) -> Floats:
+    scaled, right = matrix.copy(), matrix[at, at]
+    with np.errstate(over="ignore", under="ignore"):
+        scaled[:, at] = right + ratio * (matrix[:, at] - right)
+    return number_array(scaled, f"at ratio {ratio:g}, C")
+
+
+def _roc_point(confusion: Floats, at: int) -> tuple[float, float]:
+    """The shares of this class, and of the others, that were given it. NaN if there are none."""
+    others = np.delete(confusion, at, axis=1)
+    with np.errstate(invalid="ignore"):
+        return confusion[at, at] / confusion[:, at].sum(), others[at].sum() / others.sum()

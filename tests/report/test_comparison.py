@@ -1,0 +1,228 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.tree import DecisionTreeClassifier
+
+import metacost_nb as mc
+from metacost_nb.core.arrays import replaced
+from metacost_nb.report import methods
+from metacost_nb.report.folds import deal
+
+compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
+QUICK = ["rules", "weighted_tree", "undersample", "oversample"]
+C = {"rare": 6}
+
+
+def problem(n=90, signal=1.5, seed=0):
+    random = np.random.default_rng(seed)
+    is_rare = np.arange(n) % 3 == 0
+    X = {"x": random.normal(size=n) + signal * is_rare, "kind": random.choice(["p", "q"], n)}
+    return X, np.where(is_rare, "rare", "common")
+
+
+class Always:
+    def __init__(self, label):
+        self.label = label
+
+    def predict(self, X):
+        return [self.label] * len(pd.DataFrame(X))
+
+
+@given(st.lists(st.integers(0, 4), min_size=1).map(np.array), st.integers(2, 6))
+def test_folds_and_each_class_are_split_evenly(labels, folds):
+    parts = deal(labels, folds, np.random.default_rng(0))
+    for rows in (labels >= 0, *(labels == label for label in labels)):
+        assert np.ptp(np.bincount(parts[rows], minlength=folds)) <= 1
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("per_row", [False, True])
+def test_the_default_methods_all_run_and_learn(per_row):
+    X, y = problem(signal=3)
+    costs = np.array([[0, 6], [1, 0]]) * np.linspace(1, 2, 90)[:, None, None] if per_row else C
+    report = compare(X, y, costs)
+    assert list(report.mean) == list(report.stderr) == list(report.size) == list(methods.BUILT_IN)
+    assert all(report.savings[name] > 0.2 for name in report.mean if name != "constant")
+    assert report.size["bag"] >= 50 > report.size["metacost"] > report.size["constant"] == 0
+    assert report.seconds["metacost"] > report.seconds["bag"] > 0
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["mean"] == report.mean
+
+
+def test_methods_share_folds_and_never_see_their_test_rows():
+    seen = {"a": [], "b": []}
+
+    class Spy(Always):
+        def __init__(self, name, X, y):
+            self.label, self.name, self.train = 0, name, set(X[:, 0])
+
+        def predict(self, X):
+            assert self.train == set(range(30)) - set(X[:, 0])
+            seen[self.name].append(X[:, 0].tolist())
+            return super().predict(X)
+
+    spies = {name: partial(Spy, name) for name in seen}
+    compare(np.arange(30)[:, None], np.arange(30) % 2, {}, methods=[spies], repeats=2)
+    assert seen["a"] == seen["b"]
+    assert np.bincount(np.concatenate(seen["a"])).tolist() == [2] * 30
+    assert seen["a"][:3] != seen["a"][3:]
+
+
+def test_resampling_happens_inside_a_fold():
+    """Copies made before the split would let the rules learn the test rows by heart."""
+    report = compare(*problem(150, signal=0), C, methods=["oversample", "undersample"])
+    assert report.best == "constant"
+
+
+def test_the_cost_sensitive_methods_lean_to_the_dear_class():
+    report = compare(*problem(120, 0.5), {"rare": 30}, methods=QUICK)
+    assert all(report.mean[name] < 0.7 * report.mean["rules"] for name in QUICK[1:])
+
+
+def test_the_bag_answers_by_each_test_rows_own_costs():
+    X, y = problem(30, signal=0)
+    costs = np.zeros((30, 2, 2))
+    costs[np.arange(30), np.arange(30) % 2] = 1  # one answer is free, whatever the truth
+    report = compare(X, y, costs, methods=["bag"])
+    assert report.mean["bag"] == 0 < report.mean["constant"]
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("ratio", [5, 19, 50])
+def test_nothing_beats_the_constant_answer_on_noise(ratio):
+    X = np.random.default_rng(ratio).normal(size=(200, 4))
+    report = compare(X, np.arange(200) < 10, {True: ratio}, folds=5)
+    assert report.beats_constant == ()
+    assert "No method beats the constant answer" in str(report)
+
+
+def test_a_real_gain_is_found_and_its_statistics_are_right():
+    own = {"worse": lambda X, y: Always("common")}
+    report = compare(*problem(200, 3), C, methods=["undersample", own], folds=5, repeats=2)
+    assert report.beats_constant == ("undersample",)
+    assert "tried: undersample." in str(report)
+    ours, theirs = (np.array(report.fold_costs[name]) for name in ("undersample", "constant"))
+    test = report.test("undersample")
+    assert (test.wins, test.losses, test.sign_p, test.wilcoxon_p) == (10, 0, 2 / 1024, 2 / 1024)
+    widening = np.sqrt(1 + 10 / 4)
+    assert report.stderr["undersample"] == pytest.approx(stats.sem(ours) * widening)
+    t = stats.ttest_rel(ours, theirs).statistic / widening
+    assert test.corrected_p == pytest.approx(2 * stats.t.cdf(t, 9))
+    assert report.test("constant", "undersample").difference == -test.difference > 0
+
+
+def test_trying_more_methods_raises_the_bar():
+    report = compare(*problem(), C, methods=[])
+
+    def among(n_others):
+        costs = {"constant": (1, 1, 1), "lucky": (0.4, 0.5, 0.6)}
+        costs |= {str(k): (0.9, 1, 1.1) for k in range(n_others)}
+        return replaced(report, fold_costs=costs, mean={k: np.mean(v) for k, v in costs.items()})
+
+    assert among(0).beats_constant == ("lucky",)
+    assert among(3).beats_constant == ()
+
+
+def test_weights_count_in_training_and_in_scoring():
+    X, y = problem()
+    weights = np.where(y == "rare", 1, 10) * (np.arange(90) % 7)
+    own = {
+        "weighted": mc.fit_rules,
+        "copied": lambda X, y: mc.fit_rules(X, y),
+        "common": lambda X, y: Always("common"),
+    }
+    report = compare(X, y, C, methods=["rules", own], sample_weight=weights)
+    expected = mc.mean_cost(y, ["common"] * 90, C, sample_weight=weights)
+    assert report.mean["constant"] == report.mean["common"] == pytest.approx(expected)
+    assert report.mean["weighted"] == report.mean["copied"] == report.mean["rules"]
+    assert report.size["common"] is None
+    with pytest.raises(ValueError, match="fractions, but method 'copied'"):
+        compare(X, y, C, methods=[own], sample_weight=weights / 4)
+
+
+def test_the_seed_alone_decides_the_result():
+    run, calls = partial(compare, *problem(), C, methods=QUICK[2:]), []
+    first = run(progress=lambda *call: calls.append(call)).fold_costs
+    with ThreadPoolExecutor(2) as pool:
+        assert run(executor=pool).fold_costs == run(n_jobs=2).fold_costs == first
+    assert run(random_state=1).fold_costs != first
+    assert calls == [(done, 9) for done in range(1, 10)]
+
+
+def test_own_methods_get_the_users_kind_of_input(monkeypatch):
+    monkeypatch.setattr("metacost_nb.report.comparison.BUILT_IN", {"constant": methods.constant})
+    X, y = problem()
+    frame, got = pd.DataFrame({"x": X["x"], "code": np.arange(90) % 2}), []
+
+    def record(X, y, C, categorical_features=None):
+        got.append((type(X), set(y), type(C), categorical_features))
+        return Always("rare")
+
+    tree = DecisionTreeClassifier(max_depth=1)
+    own = {"record": record, "tree": tree, "ours": partial(mc.fit, m=2, n_jobs=1)}
+    own["depth"] = lambda X, y, depth=1: mc.fit_tree(X, y, max_depth=depth)
+    for costs in (C, np.array([[0, 6], [1, 0]]), mc.cost_matrix([[0, 1], [6, 0]], rows="true")):
+        report = compare(frame, y, costs, methods=own, categorical_features="code")
+        assert got[-1] == (pd.DataFrame, {"rare", "common"}, type(costs), [False, True])
+        assert list(report.mean) == ["constant", *own]
+    assert not hasattr(tree, "tree_")
+
+
+def test_rare_classes_and_columns_that_a_fold_lacks():
+    X, y = problem(30)
+    y[1], X["note"] = "lone", ["seen"] + [None] * 29
+    own = {"ours": partial(mc.fit, m=2, n_jobs=1)}
+    report = compare(X, y, np.triu(np.ones((3, 3)), 1) + 1 - np.eye(3), methods=[*QUICK, own])
+    assert np.isfinite(list(report.mean.values())).all()
+    assert "barely tested: 'lone'" in str(report)
+    report = compare(X, np.arange(30) == 4, {True: 3}, methods=[*QUICK, own])
+    assert min(report.mean.values()) == pytest.approx(0.1)
+
+
+def test_a_class_that_is_free_to_miss_gives_the_constant_answer():
+    with pytest.warns(UserWarning, match="only one answer") as caught:
+        report = compare(*problem(), {"common": 0}, methods=QUICK)
+    assert report.mean["weighted_tree"] == 0
+    assert len(caught) == 1
+
+
+def test_a_method_that_cannot_take_the_costs_is_left_out_aloud():
+    with pytest.warns(UserWarning, match="left out oversample"):
+        report = compare(*problem(), {"rare": 1e12}, methods=["oversample", "rules"])
+    assert list(report.mean) == ["constant", "rules"]
+    assert "Left out oversample: oversampling would give" in str(report)
+
+
+def test_method_names_stay_text():
+    own = {"<b>x\n": lambda X, y: Always("rare")}
+    report = compare(*problem(), C, methods=[own])
+    assert "<b>" not in report._repr_html_()
+    assert "'<b>x\\n'" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"folds": 1}, ValueError, "folds must be at least 2"),
+        ({"folds": 91}, ValueError, "only 90 rows"),
+        ({"repeats": 10**6}, ValueError, "repeats must be at most"),
+        ({"methods": "rules"}, TypeError, "list of names"),
+        ({"methods": ["rulez"]}, ValueError, "'rules'"),
+        ({"methods": {"constant": mc.fit}}, ValueError, "two named 'constant'"),
+        ({"methods": [{"rules": mc.fit}, "rules"]}, ValueError, "two named 'rules'"),
+        ({"methods": {1: mc.fit}}, TypeError, "must be text"),
+        ({"methods": {"m": 3}}, TypeError, "must be a function"),
+        ({"methods": {"m": DecisionTreeClassifier}}, TypeError, "instance"),
+        ({"methods": [{"m": lambda X, y: 3}]}, TypeError, "no predict"),
+        ({"methods": [{"m": lambda X, y: Always(0)}]}, ValueError, "of method 'm' has 0"),
+    ],
+)
+def test_bad_options_are_refused(options, error, message):
+    with pytest.raises(error, match=message):
+        compare(*problem(), C, **options)

@@ -1,0 +1,149 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy import stats
+
+import metacost_nb as mc
+from metacost_nb.report.means import interval
+from metacost_nb.testing import problems
+from tests.support import examples
+
+
+class Says:
+    """Another library's model, whose answers are its input."""
+
+    def predict(self, X):
+        return X
+
+
+TRUE = ["bad"] * 4 + ["good"] * 6
+SAID = ["bad", "bad", "bad", "good"] + ["bad"] * 2 + ["good"] * 4
+
+
+def test_every_figure_of_a_worked_example():
+    report = mc.evaluate(Says(), SAID, TRUE, {"bad": 4})
+    assert (report.rows, report.constant) == (10, "bad")
+    assert (report.mean_cost, report.constant_cost) == pytest.approx((0.6, 0.6))
+    assert report.accuracy == 0.7
+    assert report.confusion.tolist() == [[3, 2], [1, 4]]
+    assert report.confusion_costs.tolist() == [[0, 2], [4, 0]]
+    assert report.mistakes == (("good", "bad", 1, 4, 4 / 6), ("bad", "good", 2, 2, 2 / 6))
+    text = " ".join(str(report).split())
+    assert "true bad true good predicted bad 3 2 predicted good 1 4" in text
+    assert "do not show that the model beats" in text
+
+
+@pytest.mark.parametrize(
+    ("cost", "verdict", "savings"),
+    [(2, "The model beats", 1 / 3), (10, "The constant answer beats", -1)],
+)
+def test_the_verdict_follows_the_interval(cost, verdict, savings):
+    report = mc.evaluate(Says(), SAID, TRUE, {"bad": cost}, sample_weight=[100] * 10)
+    assert verdict in str(report)
+    assert report.savings == pytest.approx(savings)
+    assert report.saved_interval[0] < report.saved < report.saved_interval[1]
+
+
+def test_profits_change_the_cost_but_not_the_savings_or_the_mistakes():
+    C = np.array([[0, 1], [2, 0]])
+    plain, shifted = (mc.evaluate(Says(), SAID, TRUE, c) for c in (C, C - np.array([10, 20])))
+    assert shifted.mean_cost == pytest.approx(plain.mean_cost - 16)
+    assert shifted.savings == pytest.approx(plain.savings)
+    assert shifted.mistakes == plain.mistakes
+
+
+@examples(0.25)
+@given(problems())
+def test_the_costs_are_those_of_mean_cost_and_weights_count_rows(problem):
+    X, y, C = problem
+    model, weights = mc.fit_tree(X, y), np.arange(len(y)) % 3
+    per_row = C * np.linspace(1, 9, len(y))[:, None, None]
+    rows = np.repeat(np.arange(len(y)), weights)
+    for costs, copied in ((C, C), (per_row, per_row[rows])):
+        report = mc.evaluate(model, X, y, costs, sample_weight=weights)
+        assert report.mean_cost == pytest.approx(
+            mc.mean_cost(y, model.predict(X), costs, sample_weight=weights)
+        )
+        constants = [
+            mc.mean_cost(y, [c] * len(y), costs, sample_weight=weights) for c in model.classes
+        ]
+        assert report.constant_cost == pytest.approx(min(constants))
+        copies = mc.evaluate(model, *problem.take(rows)[:2], copied)
+        assert report.interval == pytest.approx(copies.interval, rel=0.02, abs=0.02)
+        assert report.confusion_costs == pytest.approx(copies.confusion_costs)
+
+
+@pytest.mark.parametrize(("wrong", "n"), [(0, 50), (1, 50), (20, 50), (50, 50), (3, 10**7)])
+def test_two_values_give_the_clopper_pearson_interval(wrong, n):
+    values, weights = np.array([2.0, 9.0]), np.array([n - wrong, wrong], float)
+    expected = stats.binomtest(wrong, n).proportion_ci()
+    assert (np.array(interval(values, weights, values)) - 2) / 7 == pytest.approx(expected, 0.05)
+
+
+def test_the_interval_holds_when_the_dear_mistake_is_rare():
+    values, dear = np.array([0.0, 1.0, 100.0]), np.arange(9)
+    ends = np.array([interval(values, np.array([135.0 - k, 15, k]), values) for k in dear])
+    holds = (ends[:, 0] <= 1.1) & (ends[:, 1] >= 1.1)  # the mean, at one dear row in 100
+    assert 0.95 <= stats.binom.pmf(dear, 150, 0.01) @ holds < 0.99
+
+
+def test_a_model_brings_its_costs_and_a_test_set_may_lack_a_class():
+    X, y = np.arange(30.0)[:, None], np.repeat(["a", "b", "c"], 10)
+    model = mc.fit(X, y, {"c": 3}, m=3, n_jobs=1)
+    for C in (None, {"c": 3}, model.costs.matrix):
+        report = mc.evaluate(model, X[:5], y[:5], C)
+        assert (report.mean_cost, report.constant, report.confusion.shape) == (0, "a", (3, 3))
+    assert "no mistakes" in str(report)
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["savings"] is None
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
+    with pytest.warns(UserWarning, match="'d', which the model never predicts"):
+        assert mc.evaluate(model, X[:2], ["a", "d"], {"d": 8}).mean_cost == 4
+
+
+def test_the_constant_answer_may_be_to_refer():
+    C = mc.cost_matrix({"refer": {"bad": 0.1, "good": 0.1}}, rows="predicted")
+    report = mc.evaluate(Says(), SAID, TRUE, C)
+    assert (report.constant, report.constant_cost) == ("refer", pytest.approx(0.1))
+    assert "true refer" not in str(report)
+
+
+def test_huge_costs_stay_finite():
+    report = mc.evaluate(Says(), SAID, TRUE, np.array([[-1, 1], [1, -1]]) * 1e308)
+    assert report.mean_cost == pytest.approx(-0.4e308)
+    assert report.savings == pytest.approx(0.25)
+
+
+def test_many_classes_print_briefly():
+    y = np.arange(100)
+    text = str(mc.evaluate(Says(), np.roll(y, 1), y, {}))
+    assert "(90 more)" in text
+    assert len(text.splitlines()) < 25
+
+
+def test_labels_stay_text_and_columns_stay_aligned():
+    labels = ["<script>x</script>", "a\nb", "漢字"]
+    report = mc.evaluate(Says(), labels[::-1], labels, {})
+    page = report._repr_html_()
+    assert "<script>" not in page
+    assert page.count("&lt;script&gt;") == 5
+    assert page.count("<table>") == 2
+    lines = str(report).split("\n\n")[1].splitlines()
+    assert len({len(line.replace("漢字", "wide")) for line in lines}) == 1
+
+
+def test_bad_input_is_refused():
+    X, y = np.arange(20.0)[:, None], ["a", "b"] * 10
+    model = mc.fit_tree(X, y)
+    for args, error, message in [
+        ((model, X, y), ValueError, "pass C"),
+        ((model, X[:3], y, {}), ValueError, "3 rows, but y has 20"),
+        ((model, X[:0], [], {}), ValueError, "no rows"),
+        ((model, X, [0, 1] * 10, {}), TypeError, "mixes text"),
+        ((model, X, y, {"c": 2}), ValueError, "cost for 'c'"),
+        ((mc.bag(X, y, m=1), X, y, {}), TypeError, "refit"),
+    ]:
+        with pytest.raises(error, match=message):
+            mc.evaluate(*args)

@@ -69,6 +69,8 @@ def condition_text(condition: Condition, schema: Schema) -> str:
     if categories is None:
         if condition.low == -math.inf:
             return f"{name} <= {exact(condition.high)}"
-        return f"{name} > {exact(condition.low)}"
+        if condition.high == math.inf:
+            return f"{name} > {exact(condition.low)}"
+        return f"{name} > {exact(condition.low)} and {name} <= {exact(condition.high)}"
     values = [exact(categories[member]) for member in condition.members]
     return f"{name} = {values[0]}" if len(values) == 1 else f"{name} in {{{', '.join(values)}}}"

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.c45.conditions import branch_conditions, condition_text
+from metacost_nb.c45.descent import blend, descend, spread
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import UNKNOWN, branch_of, parents_of
-from metacost_nb.core.arrays import Array, Floats, Ints, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.predictor import Predictor
+from metacost_nb.c45.nodes import UNKNOWN, Shape, branch_of, parents_of
+from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.wording import bare, counted, shares, support
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 BLEND_TOLERANCE = 1e-12
 # Deeper lines give their depth as a number, or the text would grow with its square.
 _DEEPEST_INDENT = 30
-_TYPICAL_DEPTH = 10
 
 
 class Tree(Predictor):
@@ -33,6 +31,7 @@ class Tree(Predictor):
     If those were not the real labels, `real_counts` gives the probabilities and the support.
     """
 
+    kind = "tree"
     nodes: Array
     routes: Array
     counts: Floats
@@ -44,7 +43,7 @@ class Tree(Predictor):
         self, nodes: Array, routes: Array, counts: Floats, real_counts: Floats | None = None
     ) -> None:
         nodes, has_rows = nodes.copy(), counts.any(axis=1)
-        nodes["weight"] = counts.sum(axis=1)
+        nodes["weight"] = _totals(counts)
         slack = WEIGHT_TOLERANCE * np.minimum(nodes["weight"], 1.0)
         is_top = counts >= (counts.max(axis=1) - slack)[:, None]
         nodes["label"][has_rows] = is_top.argmax(axis=1)[has_rows]
@@ -52,8 +51,7 @@ class Tree(Predictor):
         votes[~has_rows, nodes["label"][~has_rows]] = 1.0
         estimates = votes = _normalised(votes)
         if real_counts is not None:
-            source = np.where(real_counts.any(axis=1), np.arange(len(nodes)), parents_of(nodes))
-            estimates = _normalised(real_counts[source])
+            estimates = _normalised(real_counts[_nearest_with_rows(nodes, real_counts)])
         super().__init__(
             nodes=nodes,
             routes=routes,
@@ -71,27 +69,47 @@ class Tree(Predictor):
         return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.int64)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
-        stops, halted = self._descend(data.matrix, rows)
-        labels: Ints = self.nodes["label"].astype(np.int64)[stops]
+        stops, halted = descend(self.nodes, self.routes, data.matrix, rows)
+        labels: Ints = self.nodes["label"].astype(np.int64).take(stops)
         if len(halted):
-            blend = self._blend(self.votes, data.matrix, rows[halted], stops[halted])
-            is_top = blend >= blend.max(axis=1, keepdims=True) - BLEND_TOLERANCE
+            blended = self._blend(self.votes, data.matrix, rows[halted], stops[halted])
+            is_top = blended >= blended.max(axis=1, keepdims=True) - BLEND_TOLERANCE
             labels[halted] = is_top.argmax(axis=1)
         return labels
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
-        stops, halted = self._descend(data.matrix, rows)
+        stops, halted = descend(self.nodes, self.routes, data.matrix, rows)
         result = self.estimates.take(stops, axis=0)
         if len(halted):
             result[halted] = self._blend(self.estimates, data.matrix, rows[halted], stops[halted])
         return result
 
+    def _blend(self, values: Floats, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
+        return blend(Shape(self.nodes, self.routes, values), matrix, rows, starts)
+
     def recounted(self, training: TrainingSet, sample: Sample) -> Tree:
-        real, walk = np.zeros(self.counts.shape), self._walk_space()
-        arrays = self.nodes, self.routes, training.matrix, sample.labels, sample.weights
-        for batch in in_batches(len(sample.rows), _TYPICAL_DEPTH):
-            _spread(*arrays, sample.rows[batch], walk, real)
+        real = spread(self.nodes, self.routes, training.matrix, sample)
         return Tree(self.nodes, self.routes, self.counts, real)
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        parts: list[Part] = []
+        stack: list[tuple[int, tuple[str, ...], float]] = [(0, (), 1.0)]
+        while stack:
+            at, path, share = stack.pop()
+            node = self.nodes[at]
+            if node["n_children"] == 0:
+                parts.append(Part("leaf", path, node["label"], self._rows_at(at), share))
+                continue
+            tests = branch_conditions(node, self.routes, schema)
+            branch = branch_of(node, self.routes, data.matrix[row, node["feature"]])
+            for b in reversed(range(len(tests))) if branch == UNKNOWN else [branch]:
+                child, text = node["first_child"] + b, condition_text(tests[b], schema)
+                if branch != UNKNOWN:
+                    stack.append((child, (*path, text), share))
+                elif (weight := self.nodes["weight"][child].item()) > 0:
+                    ratio = weight / node["weight"].item()
+                    stack.append((child, (*path, f"perhaps {text}"), share * ratio))
+        return parts
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         lines = [
@@ -101,14 +119,14 @@ class Tree(Predictor):
             + ("rows." if self.real_counts is None else "relabelled rows."),
         ]
         if len(self.nodes) == 1:
-            return [*lines, f"  always {self._outcome(0, classes)}"]
+            return [*lines, f"  always {self.leaf_text(0, classes)}"]
         stack = [(0, -1, "")]
         while stack:
             at, depth, test = stack.pop()
             node = self.nodes[at]
             if at > 0:
                 indent = "|  " * depth if depth <= _DEEPEST_INDENT else f"(depth {depth}) "
-                outcome = "" if node["n_children"] else f" {self._outcome(at, classes)}"
+                outcome = "" if node["n_children"] else f" {self.leaf_text(at, classes)}"
                 lines.append(f"  {indent}{test}:{outcome}")
             tests = [
                 condition_text(c, schema) for c in branch_conditions(node, self.routes, schema)
@@ -118,103 +136,29 @@ class Tree(Predictor):
             )
         return lines
 
-    def _outcome(self, at: int, classes: Sequence[Any]) -> str:
-        real = self.counts if self.real_counts is None else self.real_counts
-        text = support(real[at], classes)
+    def leaf_text(self, at: int, classes: Sequence[Any]) -> str:
+        text = support(self._rows_at(at), classes)
         if self.real_counts is not None and self.counts[at].any():
             text += f"; relabelled {shares(self.counts[at], classes)}"
         return f"{bare(classes[self.nodes['label'][at]])}  [{text}]"
 
-    def _descend(self, matrix: Floats, rows: Ints) -> tuple[Ints, Ints]:
-        """The node where each row stops, and which rows a missing value halted above a leaf."""
-        rows, stops = read_only(rows), np.empty(len(rows), np.int64)
-        descend = _descend.sized(len(rows) * _TYPICAL_DEPTH)
-        for batch in in_batches(len(rows), _TYPICAL_DEPTH):
-            descend(self.nodes, self.routes, matrix, rows[batch], stops[batch])
-        return stops, np.flatnonzero((self.nodes["n_children"] > 0)[stops])
+    def _rows_at(self, at: int) -> Floats:
+        return np.asarray((self.counts if self.real_counts is None else self.real_counts)[at])
 
-    def _blend(self, values: Floats, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
-        result, walk = np.zeros((len(rows), values.shape[1])), self._walk_space()
-        blend = _blend.sized(len(rows) * len(self.nodes))
-        for at in in_batches(len(rows), len(self.nodes)):
-            blend(self.nodes, self.routes, values, matrix, rows[at], starts[at], walk, result[at])
-        return result
 
-    def _walk_space(self) -> Array:
-        return np.empty(len(self.nodes), [("node", np.int64), ("share", np.float64)])
+def _nearest_with_rows(nodes: Array, counts: Floats) -> Ints:
+    """Each node itself if it has rows, else its nearest ancestor that has."""
+    source = np.where(counts.any(axis=1), np.arange(len(nodes)), parents_of(nodes))
+    while ((further := source[source]) != source).any():
+        source = further
+    return source
+
+
+def _totals(counts: Floats) -> Floats:
+    """Added from the left, as the model file defines them; `sum` picks an order of its own."""
+    return np.cumsum(counts, axis=1)[:, -1]
 
 
 def _normalised(counts: Floats) -> Floats:
     with np.errstate(under="ignore"):
-        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
-
-
-@kernel
-def _descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints, stops: Ints) -> None:
-    for i in range(rows.size):
-        values, at = matrix[rows[i]], np.uint64(0)
-        while nodes[at]["n_children"] > 0:
-            branch = branch_of(nodes[at], routes, values[np.uint64(nodes[at]["feature"])])
-            if branch == UNKNOWN:
-                break
-            at = np.uint64(nodes[at]["first_child"] + branch)
-        stops[i] = at
-
-
-@helper
-def _walk(nodes: Array, routes: Array, values: Floats, start: int, walk: Array) -> int:
-    """List every node that a row reaches from `start`, with its share of the row."""
-    walk[0]["node"], walk[0]["share"] = start, 1.0
-    done, count = 0, 1
-    while done < count:
-        node, share = nodes[walk[done]["node"]], walk[done]["share"]
-        done += 1
-        if node["n_children"] == 0:
-            continue
-        branch = branch_of(node, routes, values[node["feature"]])
-        if branch != UNKNOWN:
-            walk[count]["node"], walk[count]["share"] = node["first_child"] + branch, share
-            count += 1
-            continue
-        for child in range(node["first_child"], node["first_child"] + node["n_children"]):
-            if nodes[child]["weight"] > 0.0:
-                walk[count]["node"] = child
-                walk[count]["share"] = share * (nodes[child]["weight"] / node["weight"])
-                count += 1
-    return count
-
-
-@kernel
-def _blend(
-    nodes: Array,
-    routes: Array,
-    values: Floats,
-    matrix: Floats,
-    rows: Ints,
-    starts: Ints,
-    walk: Array,
-    result: Floats,
-) -> None:
-    for i in range(rows.size):
-        for step in range(_walk(nodes, routes, matrix[rows[i]], starts[i], walk)):
-            at = walk[step]["node"]
-            if nodes[at]["n_children"] == 0:
-                for c in range(values.shape[1]):
-                    result[i, c] += walk[step]["share"] * values[at, c]
-
-
-@kernel
-def _spread(
-    nodes: Array,
-    routes: Array,
-    matrix: Floats,
-    labels: Ints,
-    weights: Floats,
-    rows: Ints,
-    walk: Array,
-    counts: Floats,
-) -> None:
-    for i in range(rows.size):
-        row = rows[i]
-        for step in range(_walk(nodes, routes, matrix[row], np.int64(0), walk)):  # type: ignore[arg-type]
-            counts[walk[step]["node"], labels[row]] += walk[step]["share"] * weights[row]
+        return np.asarray(counts / _totals(counts)[:, None])

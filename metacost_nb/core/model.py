@@ -52,8 +52,16 @@ class Model(Estimator):
 
     @property
     def size(self) -> int:
-        """Its leaves that hold rows, or its rules without the default; 0 for a black box."""
+        """Its non-empty leaves, rules (without the default) or prototypes; 0 for a black box."""
         return self._predictor.size
+
+    @property
+    def weights(self) -> Floats:
+        """An ensemble's weight for each member, summing to 1; 0 for a member that was dropped."""
+        weights: Floats | None = getattr(self._predictor, "weights", None)
+        if weights is None:
+            raise AttributeError("only a model from fit_ensemble has weights")
+        return weights
 
     def predict(self, X: Any) -> Array:
         """The label for each row of `X`."""
@@ -97,7 +105,10 @@ def predict_proba(model: Estimator, X: Any) -> Floats:
 
 def expected_costs(model: Estimator, X: Any, C: Any = None) -> Floats:
     """Rows x classes: the risk of each answer, under `C` or else the model's own costs."""
-    probabilities = predict_proba(model, X)
+    return risks_of(model, predict_proba(model, X), C)
+
+
+def risks_of(model: Estimator, probabilities: Floats, C: Any) -> Floats:
     classes, matrix = bind_costs(costs_of(model, C), model.classes, len(probabilities))
     if len(classes) > len(model.classes):
         matrix = matrix[..., positions_in(classes, model.classes)]
@@ -116,6 +127,16 @@ def as_model(model: Any) -> Model:
         hint = "; refit(bag, C) makes one" if isinstance(model, Estimator) else ""
         raise TypeError(f"model must be a metacost_nb Model, not a {type(model).__name__}{hint}")
     return model
+
+
+def portable(model: Any, verb: str) -> Model:
+    """The model, if we know all that defines it. `verb` is what cannot be done otherwise."""
+    if as_model(model)._predictor.kind is None:
+        raise ValueError(
+            f"a black-box model cannot be {verb}, since its answers come from the learner's own "
+            'code; fit with learner="rules", "tree" or "lvq", or use distill'
+        )
+    return as_model(model)
 
 
 def _as_estimator(model: Any) -> Estimator:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from metacost_nb.core.arrays import Floats, Frozen, Ints
 from metacost_nb.core.schema import Encoded, Schema
@@ -15,8 +15,24 @@ if TYPE_CHECKING:
     from metacost_nb.core.training import Sample, TrainingSet
 
 
+class Part(NamedTuple):
+    """A leaf, rule or prototype that has a say in one row's answer."""
+
+    title: str
+    conditions: tuple[str, ...]
+    label: int
+    counts: Floats  # the real class weights of its training rows
+    share: float = 1.0  # of the row's probabilities
+
+
 class Predictor(Frozen, ABC):
-    """`rows`, where it is taken, picks the rows of `data` to answer for."""
+    """`rows`, where it is taken, picks the rows of `data` to answer for.
+
+    `kind` is its name in model files, and that of its module in export/kinds. A predictor that
+    cannot leave this process has none.
+    """
+
+    kind: ClassVar[str | None] = None
 
     @property
     @abstractmethod
@@ -38,6 +54,18 @@ class Predictor(Frozen, ABC):
     @abstractmethod
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         """The model as lines for a person."""
+
+    def outcomes(self, data: Encoded, rows: Ints) -> Ints:
+        """What each row tells an ensemble: its class, unless a kind has something finer."""
+        return self.decide(data, rows)
+
+    def outcome_labels(self, n_classes: int) -> list[int]:
+        """The class of each outcome."""
+        return list(range(n_classes))
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        """What decided this row, if that can be seen."""
+        return []
 
     @abstractmethod
     def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:

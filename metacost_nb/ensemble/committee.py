@@ -13,10 +13,9 @@ import numpy as np
 
 from metacost_nb.core.arrays import Floats, Ints, replaced
 from metacost_nb.core.batches import in_batches
-from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.wording import bare, counted
-from metacost_nb.lvq.prototypes import Prototypes
 
 if TYPE_CHECKING:
     from metacost_nb.core.training import Sample, TrainingSet
@@ -26,9 +25,10 @@ class Committee(Predictor):
     """`weights` sum to 1, and have a 0 for each member that was dropped; `members` are the rest.
 
     Without `ballots`, a member adds its weight to the total of its answer. With them it grades
-    every class: member m adds the row `ballots[m][outcomes(member)]`, which is already weighted.
+    every class: member m adds the row `ballots[m][its outcome]`, which is already weighted.
     """
 
+    kind = "ensemble"
     members: tuple[Predictor, ...]
     weights: Floats
     preference: Ints  # every class, the winner of a tie first
@@ -71,7 +71,7 @@ class Committee(Predictor):
             if self.ballots is None:
                 totals[np.arange(len(rows)), member.decide(data, rows)] += vote
             else:
-                totals += self.ballots[at].take(outcomes(member, data, rows), axis=0)
+                totals += self.ballots[at].take(member.outcomes(data, rows), axis=0)
         return totals
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
@@ -87,6 +87,15 @@ class Committee(Predictor):
             for member, vote in zip(self.members, self.votes, strict=True):
                 total += vote * member.probabilities(data, rows)
         return total
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        return [
+            part._replace(
+                title=f"member {at + 1}, {part.title}", share=part.share * self.weights[at].item()
+            )
+            for at, member in zip(np.flatnonzero(self.weights), self.members, strict=True)
+            for part in member.parts(data, row, schema)
+        ]
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Committee:
         members = tuple(member.recounted(training, sample) for member in self.members)
@@ -107,5 +116,4 @@ class Committee(Predictor):
 
 def outcomes(member: Predictor, data: Encoded, rows: Ints) -> Ints:
     """Each row's line of a member's ballots: its nearest prototype, or else its answer."""
-    find = member.nearest if isinstance(member, Prototypes) else member.decide
-    return find(data, rows)
+    return member.outcomes(data, rows)

@@ -14,7 +14,7 @@ import numpy as np
 from metacost_nb.core.arrays import Array, Floats, Ints, read_only
 from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.wording import bare, counted, support
 
@@ -36,6 +36,7 @@ class Prototypes(Predictor):
     There may be no axes at all, if every column was constant.
     """
 
+    kind = "prototypes"
     axes: Array
     points: Floats
     labels: Ints
@@ -66,6 +67,17 @@ class Prototypes(Predictor):
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self.estimates.take(self.nearest(data, rows), axis=0)
+
+    def outcomes(self, data: Encoded, rows: Ints) -> Ints:
+        return self.nearest(data, rows)
+
+    def outcome_labels(self, n_classes: int) -> list[int]:
+        return list(self.labels.tolist())
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        at = int(self.nearest(data, np.array([row], np.int64))[0])
+        near = (f"nearest to {self.place(at, schema)}",)
+        return [Part(f"prototype {at + 1}", near, self.labels[at], self.counts[at])]
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Prototypes:
         cells = self.nearest(training.encoded(), sample.rows)
@@ -121,7 +133,7 @@ def coordinate(axis: Any, values: Floats) -> float:
         return axis["fill"]  # type: ignore[no-any-return]
     if axis["category"] != NUMERIC:
         return 1.0 if value == axis["category"] else 0.0
-    return min(max((value - axis["offset"]) / axis["span"], -FARTHEST), FARTHEST)  # type: ignore[no-any-return]
+    return min(max((value - axis["offset"]) / axis["span"], -FARTHEST), FARTHEST)
 
 
 @kernel

@@ -14,7 +14,7 @@ from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats, Ints, read_only, replaced
 from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import kernel
-from metacost_nb.core.predictor import Predictor
+from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.wording import bare, counted, support
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 class RuleList(Predictor):
     """The first rule that matches decides. In each array, the last entry is the default's."""
 
+    kind = "rules"
     rules: tuple[Rule, ...]
     labels: Ints
     counts: Floats  # the real class weights of the training rows that each rule decides
@@ -71,6 +72,13 @@ class RuleList(Predictor):
             match(self.conditions, self.members, starts, matrix, rows[at], space, matches[at])
         return matches
 
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        at = int(self.first_matches(data.matrix, np.array([row], np.int64))[0])
+        if at == self.size:
+            return [Part("the default", ("no rule matches",), self.labels[at], self.counts[at])]
+        tests = tuple(condition_text(c, schema) for c in self.rules[at].conditions)
+        return [Part(f"rule {at + 1}", tests, self.labels[at], self.counts[at])]
+
     def recounted(self, training: TrainingSet, sample: Sample) -> RuleList:
         # The error rates were measured on other labels, and would mislead.
         rules = [Rule(rule.conditions, rule.label) for rule in self.rules]
@@ -83,7 +91,7 @@ class RuleList(Predictor):
         ]
         width = len(str(self.size))
         for at, rule in enumerate(self.rules):
-            tests = " and ".join(condition_text(c, schema) for c in rule.conditions)
+            tests = " and ".join(condition_text(c, schema) for c in rule.conditions) or "true"
             evidence = support(self.counts[at], classes)
             if not math.isnan(rule.error_rate):
                 evidence += f"; confidence {1 - rule.error_rate:.3f}"

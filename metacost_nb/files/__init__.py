@@ -1,0 +1,1 @@
+"""Tables, costs and models in files."""

@@ -1,0 +1,210 @@
+"""Why a model gave one row its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Frozen, Ints
+from metacost_nb.core.checks import shown
+from metacost_nb.core.costs import bind_costs
+from metacost_nb.core.model import Model, as_model, risks_of
+from metacost_nb.core.predictor import Part, Predictor
+from metacost_nb.core.schema import Encoded
+from metacost_nb.core.tables import as_table, is_default_axis, is_frame, is_vector, library_of
+from metacost_nb.core.wording import bare, support
+
+_MOST_REASONS_SHOWN = 12
+# Risks closer than this share of the largest are tied.
+_TIE = 1e-9
+
+
+class Reason(NamedTuple):
+    """A rule, leaf or prototype that had a say.
+
+    `support` counts its training rows by real class. `share` is its part in the probabilities.
+    """
+
+    title: str
+    conditions: tuple[str, ...]
+    label: Any
+    support: dict[Any, float]
+    share: float
+
+    def __str__(self) -> str:
+        share = "" if self.share == 1 else f" ({100 * self.share:.3g}%)"
+        rows = support(np.array(list(self.support.values())), list(self.support))
+        tests = " and ".join(self.conditions) or "every row"
+        return f"{self.title}{share}: {tests} -> {bare(self.label)}  [{rows}]"
+
+
+class Explanation(Frozen):
+    """One row's answer, and the grounds for it. Print it to read it.
+
+    `reasons` has the largest share first. There are several in an ensemble, and in a tree that
+    met a missing value; a black box has none. `missing` names the row's missing or unseen values.
+    `probabilities` and `risks` are dicts by class, or None where they are not known.
+    """
+
+    label: Any
+    reasons: tuple[Reason, ...]
+    missing: tuple[str, ...]
+    probabilities: dict[Any, float] | None
+    risks: dict[Any, float] | None
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """Those of all the reasons, each once."""
+        return tuple(dict.fromkeys(c for reason in self.reasons for c in reason.conditions))
+
+    @property
+    def support(self) -> dict[Any, float]:
+        """The training rows behind the answer, by real class; of several reasons, their mean."""
+        classes = self.reasons[0].support if self.reasons else ()
+        return {c: sum(r.share * r.support[c] for r in self.reasons) for c in classes}
+
+    @property
+    def least_risk(self) -> Any:
+        """The answer of least risk (`label`, if that ties for it), or None without risks."""
+        if self.risks is None:
+            return None
+        best = min(self.risks, key=self.risks.__getitem__)
+        slack = _TIE * max(map(abs, self.risks.values()))
+        return self.label if self.risks[self.label] <= self.risks[best] + slack else best
+
+    @property
+    def summary(self) -> str:
+        """The grounds in one line: the largest reason for the answer, and how many others."""
+        if not self.reasons:
+            return "a black box"
+        first = next((r for r in self.reasons if r.label == self.label), self.reasons[0])
+        others = f" (and {len(self.reasons) - 1} more)" if len(self.reasons) > 1 else ""
+        return f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
+
+    def __str__(self) -> str:
+        lines = [f"Answer: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
+        if table := self._table():
+            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+            for name, *cells in table:
+                numbers = (cell.rjust(w) for cell, w in zip(cells, widths[1:], strict=True))
+                lines.append("  ".join([name.ljust(widths[0]), *numbers]))
+        return "\n".join([*lines, *self._notes()])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        html = [f"<p>Answer: <b>{_as_html(bare(self.label))}</b></p><ul>"]
+        html += [*(f"<li>{_as_html(line)}</li>" for line in self._grounds()), "</ul><table>"]
+        for at, row in enumerate(self._table()):
+            tag = "td" if at else "th"
+            html += ["<tr>", *(f"<{tag}>{_as_html(cell)}</{tag}>" for cell in row), "</tr>"]
+        return "".join([*html, "</table>", *(f"<p>{_as_html(n)}</p>" for n in self._notes())])
+
+    def _grounds(self) -> list[str]:
+        lines = [str(reason) for reason in self.reasons[:_MOST_REASONS_SHOWN]]
+        if rest := self.reasons[_MOST_REASONS_SHOWN:]:
+            lines.append(f"and {len(rest):,} more ({100 * sum(r.share for r in rest):.3g}%)")
+        return lines or ["A black box gave it, so there are no conditions to show."]
+
+    def _table(self) -> list[list[str]]:
+        if self.probabilities is None:
+            return []
+        if self.risks is None:
+            rows = ([bare(c), f"{p:.3f}"] for c, p in self.probabilities.items())
+            return [["class", "probability"], *rows]
+        odds = self.probabilities
+        rows = ([bare(c), f"{odds.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
+        return [["class", "probability", "risk of answering it"], *rows]
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.missing:
+            notes.append(f"Missing or unseen: {', '.join(map(bare, self.missing))}.")
+        if self.probabilities is None:
+            notes.append("It has no estimate of the real probabilities, and so none of the risks.")
+        elif self.risks is None:
+            notes.append("The model has no one cost matrix; pass C for the risk of each answer.")
+        elif self.least_risk != self.label:
+            notes.append(
+                f"The model's answer is not its least-risk one: by these estimates, "
+                f"{bare(self.least_risk)} has the least risk."
+            )
+        return notes
+
+
+def explain(model: Model, row: Any, C: Any = None) -> Explanation:
+    """What decided one row, and each answer's risk under `C` or else the model's own costs.
+
+    `row` is a sequence of values, a dict of them by name, a pandas Series, or a table of one row.
+    """
+    as_model(model)
+    X = _as_rows(row)
+    if (n_rows := as_table(X).n_rows) != 1:
+        raise ValueError(f"row must be one row, but it is a table of {n_rows:,}")
+    return next(explain_rows(model, X, C))
+
+
+def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
+    data, rows = as_model(model)._encode(X)
+    predictor, classes = model._predictor, model.classes.tolist()
+    labels, C = predictor.decide(data, rows), model.costs if C is None else C
+    probabilities = _probabilities(predictor, data, rows)
+    answers, risks = classes, None
+    if C is not None:
+        answers = bind_costs(C, model.classes, len(rows))[0].tolist()
+        risks = None if probabilities is None else risks_of(model, probabilities, C)
+    for row in rows.tolist():
+        parts = sorted(predictor.parts(data, row, model._schema), key=lambda part: -part.share)
+        yield Explanation(
+            label=classes[labels[row]],
+            reasons=tuple(_reason(part, classes) for part in parts),
+            missing=tuple(model.feature_names[j] for j in np.isnan(data.matrix[row]).nonzero()[0]),
+            probabilities=None if probabilities is None else _by(classes, probabilities[row]),
+            risks=None if risks is None else _by(answers, risks[row]),
+        )
+
+
+def _probabilities(predictor: Predictor, data: Encoded, rows: Ints) -> Floats | None:
+    try:
+        return predictor.probabilities(data, rows)
+    except (TypeError, ValueError):  # how a black box says that it has none
+        if predictor.kind is not None:
+            raise
+        return None
+
+
+def _reason(part: Part, classes: list[Any]) -> Reason:
+    rows = _by(classes, part.counts)
+    return Reason(part.title, part.conditions, classes[part.label], rows, part.share)
+
+
+def _by(classes: list[Any], values: Floats) -> dict[Any, float]:
+    return dict(zip(classes, values.tolist(), strict=True))
+
+
+def _as_rows(row: Any) -> Any:
+    """The row as a table, of its own kind where it has one, since a black box may need that."""
+    if is_frame(row):
+        return row
+    if isinstance(row, Mapping):
+        return row if row and all(map(is_vector, row.values())) else [row]
+    if library_of(row) == "pandas" and hasattr(row, "to_frame"):
+        frame = row.to_frame().T.infer_objects()
+        return [row.tolist()] if is_default_axis(list(row.index)) else frame
+    if isinstance(row, (np.ndarray, np.void)) and row.dtype.names:
+        return np.asarray(row).reshape(-1)
+    if not is_vector(row):
+        raise TypeError(f"row must be a sequence or a dict of one row's values, not {shown(row)}")
+    if isinstance(row, np.ndarray):
+        return row[None] if row.ndim == 1 else row
+    values = list(row)
+    is_table = values and (is_vector(values[0]) or isinstance(values[0], Mapping))
+    return values if is_table else [values]
+
+
+def _as_html(text: str) -> str:
+    """Escaped, with each $ set apart so that a notebook does not take a pair for mathematics."""
+    return escape(text).replace("$", "<span>$</span>")

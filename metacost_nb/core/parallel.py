@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], object]
 Seed = int | np.random.Generator | None
+
+# Taken for the size of a user's executor that does not say.
+_USUAL_CLUSTER = 32
 
 
 def root_seed(random_state: Any) -> int:
@@ -52,22 +55,49 @@ class Workers:
         self._executor: Executor | None = executor
         self._progress: Progress | None = progress
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether tasks may run where our memory cannot be seen."""
+        return self._executor is not None
+
+    def in_turn(self) -> Workers:
+        """Workers for tasks that each need the last one done."""
+        return Workers(1, None, self._progress)
+
+    def aside(self) -> Workers:
+        """Threads of this process, for work that is not counted as progress."""
+        return Workers(self._n_jobs)
+
     def map(self, task: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
         """Each item's result, in order. Close the iterator to abandon the rest."""
-        results = self._results(task, items)
+        return self.map_lazily(task, items, len(items))
+
+    def map_lazily(
+        self, task: Callable[[T], R], items: Iterable[T], total: int
+    ) -> Generator[R, None, None]:
+        """As `map`, but each item is made only when a worker will soon be free for it."""
+        results = self._results(task, items, total)
         try:
             for done, result in enumerate(results, 1):
                 yield result
                 if self._progress is not None:
-                    self._progress(done, len(items))
+                    self._progress(done, total)
         finally:
             results.close()
 
-    def _results(self, task: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
+    def _results(
+        self, task: Callable[[T], R], items: Iterable[T], total: int
+    ) -> Generator[R, None, None]:
         if self._executor is not None:
-            # We cannot know the size of the user's pool, so it gets all the work at once.
-            yield from _in_order(self._executor, task, items, ahead=len(items))
-        elif min(self._n_jobs, len(items)) <= 1:
+            size = getattr(self._executor, "_max_workers", max(self._n_jobs, _USUAL_CLUSTER))
+            try:
+                yield from _in_order(self._executor, task, items, ahead=2 * size)
+            except BrokenExecutor as error:
+                raise type(error)(
+                    "a worker of the executor died, perhaps killed for want of memory, so no "
+                    "model was fitted; start a new executor, with fewer workers or smaller tasks"
+                ) from error
+        elif min(self._n_jobs, total) <= 1:
             yield from map(task, items)
         else:
             abandoned = threading.Event()
@@ -81,7 +111,7 @@ class Workers:
 
 
 def _in_order(
-    executor: Executor, task: Callable[[T], R], items: Sequence[T], ahead: int
+    executor: Executor, task: Callable[[T], R], items: Iterable[T], ahead: int
 ) -> Iterator[R]:
     """Keeps at most `ahead` results alive, so that memory does not grow with their number."""
     pending: deque[Future[R]] = deque()

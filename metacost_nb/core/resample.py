@@ -1,27 +1,64 @@
-"""Resamples as a count for each row."""
+"""Drawing rows with replacement."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
+from metacost_nb.core.arrays import Floats, Ints, replaced
 from metacost_nb.core.training import Sample
 
 # Past this many draws a row, one multinomial draw is cheaper than the draws themselves.
 _MOST_DRAWS_A_ROW = 32
+# With more rows than this to a draw, sorting the draws is cheaper than a count for every row.
+_MOST_ROWS_A_DRAW = 8
+
+
+class Draw(NamedTuple):
+    rows: Ints  # distinct, in rising order
+    counts: Floats
+
+    def of(self, sample: Sample) -> Sample:
+        """The sample with these counts for weights."""
+        weights = np.zeros(len(sample.weights))
+        weights[self.rows] = self.counts
+        return replaced(sample, weights=weights, rows=self.rows, is_drawn=True)
+
+
+class Urn:
+    """Rows to draw from, each with a chance in proportion to its weight.
+
+    A small draw takes time in proportion to its own size, however many rows there are.
+    """
+
+    def __init__(self, rows: Ints, weights: Floats) -> None:
+        self._rows = rows
+        self._weights = weights if len(rows) == len(weights) else weights[rows]
+        self._ends = None if (self._weights == 1).all() else np.cumsum(self._weights)
+
+    def draw(self, n: int, random: np.random.Generator) -> Draw:
+        size = len(self._rows)
+        if n * _MOST_ROWS_A_DRAW < size:
+            places, counts = np.unique(self._places(n, random), return_counts=True)
+        else:
+            if n > _MOST_DRAWS_A_ROW * size:
+                counts = random.multinomial(n, self._weights / self._weights.sum())
+            else:
+                counts = np.bincount(self._places(n, random))
+            places = np.flatnonzero(counts != 0)
+            counts = counts[places]
+        return Draw(self._rows[places], counts.astype(np.float64))
+
+    def _places(self, n: int, random: np.random.Generator) -> Ints:
+        points = random.random(n)
+        if self._ends is None:
+            points *= len(self._rows)
+            return points.astype(np.int64)
+        points.sort()
+        return np.asarray(np.searchsorted(self._ends[:-1], points * self._ends[-1], side="right"))
 
 
 def bootstrap(sample: Sample, n: int, random: np.random.Generator) -> Sample:
     """`n` draws with replacement, each row's chance in proportion to its weight."""
-    weights = sample.weights[sample.rows]
-    counts: Floats = np.zeros(len(sample.weights))
-    if n > _MOST_DRAWS_A_ROW * len(weights):
-        counts[sample.rows] = random.multinomial(n, weights / weights.sum())
-        return sample.reweighted(counts)
-    if (weights == 1).all():
-        drawn = (random.random(n) * len(weights)).astype(np.int64)
-    else:
-        ends = np.cumsum(weights)
-        drawn = np.searchsorted(ends[:-1], np.sort(random.random(n)) * ends[-1], side="right")
-    counts[sample.rows] = np.bincount(drawn, minlength=len(weights))
-    return sample.reweighted(counts)
+    return Urn(sample.rows, sample.weights).draw(n, random).of(sample)

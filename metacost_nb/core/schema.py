@@ -6,12 +6,12 @@ column's sorted categories.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Bools, Floats, read_only
+from metacost_nb.core.arrays import Array, Bools, Floats, read_only
 from metacost_nb.core.cells import Cells, Levels, Value, finite_floats
 from metacost_nb.core.checks import listed, plain, shown, warn
 from metacost_nb.core.tables import Table, as_table, is_vector, repeated
@@ -20,6 +20,8 @@ Categories = tuple[Value, ...]
 
 # With fewer rows than this, values that all differ are no sign of an identifier.
 _FEWEST_ROWS_FOR_IDS = 5
+# A large array is checked this many cells at a time, so that checking it takes no memory.
+_CELLS_A_BLOCK = 2**18
 
 
 class Encoded(NamedTuple):
@@ -90,15 +92,41 @@ def learn_schema(
     matrix = np.empty((table.n_rows, table.n_columns))
     categories: list[Categories | None] = []
     for j, name in enumerate(names):
-        cells = Cells(table.column(j), _column_name(name))
-        known = _categories(cells, in_use, j in declared)
+        known, matrix[:, j] = _learn_column(table.column(j), name, in_use, j in declared)
         categories.append(known)
-        if known is None:
-            matrix[:, j] = numbers = cells.numbers()
-            cells.check_distinct_as(numbers)
-        else:
-            matrix[:, j] = _positions_among(cells.levels(), known)
     return Schema(names, tuple(categories), is_named), read_only(matrix)
+
+
+def scan_schema(
+    table: Table, in_use: Bools, feature_names: Any, categorical_features: Any
+) -> Schema:
+    """The schema and the checks of `learn_schema`, holding at most one column at a time."""
+    names = _names(table, feature_names)
+    declared, numbers = _declared(categorical_features, names), table.numbers()
+    is_plain = np.zeros(len(names), bool)
+    if numbers is not None:
+        is_plain[:] = numbers.dtype.itemsize <= 8
+        for block in _finite_blocks(numbers, names):
+            if numbers.dtype.kind != "f":
+                is_plain &= np.abs(block).max(axis=0) < 2**53  # float64 keeps these apart
+    categories = tuple(
+        None
+        if is_plain[j] and j not in declared
+        else _learn_column(table.column(j), name, in_use, j in declared)[0]
+        for j, name in enumerate(names)
+    )
+    return Schema(names, categories, table.names is not None or feature_names is not None)
+
+
+def _learn_column(
+    column: Any, name: str, in_use: Bools, is_declared: bool
+) -> tuple[Categories | None, Floats]:
+    cells = Cells(column, _column_name(name))
+    known = _categories(cells, in_use, is_declared)
+    if known is not None:
+        return known, _positions_among(cells.levels(), known)
+    cells.check_distinct_as(numbers := cells.numbers())
+    return None, numbers
 
 
 def _column_name(name: str) -> str:
@@ -110,7 +138,26 @@ def _whole_matrix(table: Table, names: Sequence[str]) -> Floats | None:
     numbers = table.numbers()
     if numbers is None:
         return None
-    return finite_floats(numbers, lambda at: f"{_column_name(names[at[1]])}, row {at[0]},")
+    if numbers.size <= _CELLS_A_BLOCK:
+        return _finite(numbers, names, first_row=0)
+    with np.errstate(over="ignore", under="ignore"):
+        matrix = np.ascontiguousarray(numbers, dtype=np.float64)
+    if numbers.dtype.kind == "f":
+        for _ in _finite_blocks(matrix, names):
+            pass
+    return matrix
+
+
+def _finite_blocks(numbers: Array, names: Sequence[str]) -> Iterator[Floats]:
+    length = max(1, _CELLS_A_BLOCK // len(names))
+    for start in range(0, len(numbers), length):
+        yield _finite(numbers[start : start + length], names, start)
+
+
+def _finite(numbers: Array, names: Sequence[str], first_row: int) -> Floats:
+    return finite_floats(
+        numbers, lambda at: f"{_column_name(names[at[1]])}, row {first_row + at[0]},"
+    )
 
 
 def _names(table: Table, feature_names: Any) -> tuple[str, ...]:

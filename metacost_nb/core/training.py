@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from metacost_nb.core.arrays import Array, Floats, Frozen, Ints, replaced
 from metacost_nb.core.checks import number_array, shown
 from metacost_nb.core.labels import positions_in, read_labels
 from metacost_nb.core.ranks import MAX_ROWS, Ranks
-from metacost_nb.core.schema import Encoded, Schema, learn_schema
+from metacost_nb.core.schema import Encoded, Schema, learn_schema, scan_schema
 from metacost_nb.core.tables import Table, as_table
 
 # Past this, float64 can no longer count rows one at a time.
@@ -30,43 +29,97 @@ class Sample(Frozen):
     rows: Ints  # those of positive weight
     n_classes: int
     n_possible: int  # the classes in the labels that this was drawn from
+    is_drawn: bool = False  # whether the weights count draws, and are not the user's
 
     def __init__(self, labels: Ints, weights: Floats, n_classes: int) -> None:
-        rows = np.flatnonzero(weights)
-        n_possible = int(np.count_nonzero(np.bincount(labels[rows])))
+        rows = np.flatnonzero(weights != 0)
+        n_possible = _count_classes(labels, rows)
         super().__init__(
             labels=labels, weights=weights, rows=rows, n_classes=n_classes, n_possible=n_possible
         )
 
     def reweighted(self, weights: Floats) -> Sample:
-        return replaced(self, weights=weights, rows=np.flatnonzero(weights))
+        return replaced(self, weights=weights, rows=np.flatnonzero(weights != 0), is_drawn=False)
+
+    def relabelled(self, labels: Ints) -> Sample:
+        return replaced(self, labels=labels, n_possible=_count_classes(labels, self.rows))
+
+    def take(self, rows: Ints) -> Sample:
+        """The labels and weights of these rows alone, numbered afresh."""
+        return replaced(self, labels=self.labels[rows]).reweighted(self.weights[rows])
 
     def class_weights(self) -> Floats:
         return np.asarray(np.bincount(self.labels, self.weights, self.n_classes), np.float64)
 
 
+def _count_classes(labels: Ints, rows: Ints) -> int:
+    is_present = np.zeros(labels.max(initial=0) + 1, bool)
+    is_present[labels if len(rows) == len(labels) else labels[rows]] = True
+    return int(np.count_nonzero(is_present))
+
+
 class TrainingSet(Frozen):
+    """`matrix` and `ranks` are made when first asked for, unless they were given.
+
+    They do without `cached_property`, whose one lock would make threads take turns.
+    """
+
     table: Table
     schema: Schema
-    matrix: Floats
     classes: Array
     sample: Sample
 
-    @cached_property
+    @property
+    def matrix(self) -> Floats:
+        if "matrix" not in vars(self):
+            vars(self)["matrix"] = self.schema.encode(self.table.source).matrix
+        matrix: Floats = vars(self)["matrix"]
+        return matrix
+
+    @property
     def ranks(self) -> Ranks:
-        return Ranks(self.matrix, self.schema)
+        if "ranks" not in vars(self):
+            vars(self)["ranks"] = Ranks(self.matrix, self.schema)
+        ranks: Ranks = vars(self)["ranks"]
+        return ranks
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.sample.labels)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return _is_on_disk(self.table)
 
     def encoded(self) -> Encoded:
         return Encoded(self.matrix, self.table, list(range(self.table.n_columns)))
 
+    def take(self, rows: Ints, raw: bool = False) -> TrainingSet:
+        """A copy of these rows: as the user gave them if `raw`, and otherwise only encoded."""
+        part = {"schema": self.schema, "classes": self.classes, "sample": self.sample.take(rows)}
+        if raw:
+            return TrainingSet(table=as_table(self.table.take_rows(rows)), **part)
+        if "matrix" in vars(self):
+            matrix = self.matrix.take(rows, axis=0)
+        else:
+            matrix = self.schema.encode(self.table.take_rows(rows)).matrix
+        return TrainingSet(table=as_table(np.empty((len(rows), 0))), matrix=matrix, **part)
+
     def over(self, classes: Array) -> TrainingSet:
         """The same rows, with their labels placed among these classes, which include ours."""
+        if len(classes) == len(self.classes) and classes.dtype == self.classes.dtype:
+            return self
         labels = positions_in(classes, self.classes)[self.sample.labels]
         sample = replaced(self.sample, labels=labels, n_classes=len(classes))
         return replaced(self, classes=classes, sample=sample)
 
     def detached(self) -> TrainingSet:
-        """A copy to keep, which later changes to the user's table cannot reach."""
+        """A copy to keep, which later changes to the user's table cannot reach.
+
+        A table on disk may not fit in memory, and stays where it is.
+        """
+        if self.is_on_disk:
+            return self
         table = as_table(self.table.take_rows(np.arange(self.table.n_rows)))
         numbers = self.table.numbers()
         is_view = numbers is not None and np.may_share_memory(numbers, self.matrix)
@@ -91,8 +144,16 @@ def training_set(
             f"y has only one class{among}, {shown(classes[labels[sample.rows[0]]])}; "
             "at least two are needed"
         )
-    schema, matrix = learn_schema(table, sample.weights > 0, feature_names, categorical_features)
+    typing = table, sample.weights > 0, feature_names, categorical_features
+    if _is_on_disk(table):
+        return TrainingSet(table=table, schema=scan_schema(*typing), classes=classes, sample=sample)
+    schema, matrix = learn_schema(*typing)
     return TrainingSet(table=table, schema=schema, matrix=matrix, classes=classes, sample=sample)
+
+
+def _is_on_disk(table: Table) -> bool:
+    # A copy of a memmap keeps its class, but not its file.
+    return isinstance(table.source, np.memmap) and table.source.mode is not None
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -1,38 +1,22 @@
-"""Bagging: the class probabilities that MetaCost relabels by."""
+"""The bag: the class probabilities that MetaCost relabels by, and where they come from."""
 
 from __future__ import annotations
 
-from contextlib import closing
-from functools import partial
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.checks import flag, listed, whole_number
-from metacost_nb.core.jit import kernel
+from metacost_nb.core.checks import listed
 from metacost_nb.core.model import Estimator
-from metacost_nb.core.parallel import Workers, root_seed, stream
-from metacost_nb.core.predictor import Learner, Predictor
-from metacost_nb.core.resample import bootstrap
+from metacost_nb.core.parallel import Workers
 from metacost_nb.core.schema import Encoded
 from metacost_nb.core.training import TrainingSet
+from metacost_nb.metacost.boosting import boost
+from metacost_nb.metacost.polling import Poll
+from metacost_nb.metacost.recipe import Recipe, recipe_for
+from metacost_nb.metacost.supplied import supplied
+from metacost_nb.metacost.votes import Panel
 
-MAX_RESAMPLES = 1_000_000
-
-
-class Recipe(NamedTuple):
-    """The inputs of the paper's Table 1, but for the data and the costs."""
-
-    learner: Learner
-    m: int
-    n: int
-    p: bool
-    q: bool
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.learner.name} (m={self.m}, n={self.n}, p={self.p}, q={self.q})"
+__all__ = ["Bag", "estimate", "fit_bag", "recipe_for"]
 
 
 class Bag(Estimator):
@@ -42,87 +26,47 @@ class Bag(Estimator):
     """
 
     probabilities: Floats
-    _members: tuple[Predictor, ...]
+    _panel: Panel
     _recipe: Recipe
     _training: TrainingSet
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
-        return _mean_vote(self._members, data, rows, self._recipe.p, len(self.classes))
+        if not self._panel.members:
+            raise ValueError(
+                "this bag was given the probabilities of its training rows, so it has no models "
+                "for new ones; pass a fitted model as probabilities=, or use refit(bag, C)"
+            )
+        return self._panel.probabilities(data, rows)
 
     def __repr__(self) -> str:
         return f"<Bag of {self._recipe}; classes {listed(self.classes)}>"
 
 
-def recipe_for(
-    training: TrainingSet, learner: Learner, m: Any, n: Any, p: Any, q: Any, random_state: Any
-) -> Recipe:
-    n_rows = max(1, round(float(training.sample.weights.sum())))
-    return Recipe(
-        learner,
-        whole_number(m, "m, the number of resamples,", most=MAX_RESAMPLES),
-        n_rows if n is None else whole_number(n, "n, the rows in each resample,"),
-        flag(p, "p"),
-        flag(q, "q"),
-        root_seed(random_state),
-    )
-
-
-def fit_bag(training: TrainingSet, recipe: Recipe, workers: Workers) -> Bag:
-    total = float(training.sample.weights.sum())
-    smallest = (recipe.n, "n") if recipe.n < total else (total, "the total weight of the rows")
-    recipe.learner.prepare(training, *smallest)
-    members = []
-    votes = np.zeros((len(training.matrix), len(training.classes)))
-    voters = np.zeros(len(votes))
-    with closing(workers.map(partial(_fit_member, training, recipe), range(recipe.m))) as results:
-        for member, rows, cast in results:
-            members.append(member)
-            _add_votes.sized(cast.size)(rows, cast, votes, voters)
-
-    unheard = np.flatnonzero(voters == 0)  # rows that lay in every resample
-    voters[unheard] = 1
-    votes /= voters[:, None]
-    if len(unheard):
-        votes[unheard] = _mean_vote(members, training.encoded(), unheard, recipe.p, votes.shape[1])
+def fit_bag(training: TrainingSet, recipe: Recipe, workers: Workers, given: Any = None) -> Bag:
+    if given is not None:
+        panel, probabilities = supplied(training, recipe, given)
+    elif recipe.variant.resampling == "boosting":
+        panel, probabilities = boost(training, recipe, workers)
+    else:
+        panel, probabilities = Poll(training, recipe, workers).panel()
     return Bag(
         classes=training.classes,
-        probabilities=votes,
+        probabilities=probabilities,
         _schema=training.schema,
-        _members=tuple(members),
+        _panel=panel,
         _recipe=recipe,
         _training=training,
     )
 
 
-def _fit_member(
-    training: TrainingSet, recipe: Recipe, number: int
-) -> tuple[Predictor, Ints, Floats]:
-    """One model, the rows that it may vote on, and its votes."""
-    random = stream(recipe.seed, number)
-    sample = bootstrap(training.sample, recipe.n, random)
-    member = recipe.learner.fit(training, sample, random)
-    rows = np.flatnonzero(recipe.q | (sample.weights == 0))
-    return member, rows, _vote(member, training.encoded(), rows, recipe.p, sample.n_classes)
-
-
-def _vote(member: Predictor, data: Encoded, rows: Ints, p: bool, n_classes: int) -> Floats:
-    if p:
-        return member.probabilities(data, rows)
-    votes = np.zeros((len(rows), n_classes))
-    votes[np.arange(len(rows)), member.decide(data, rows)] = 1.0
-    return votes
-
-
-def _mean_vote(members: Any, data: Encoded, rows: Ints, p: bool, n_classes: int) -> Floats:
-    total = np.zeros((len(rows), n_classes))
-    for member in members:
-        total += _vote(member, data, rows, p, n_classes)
-    return total / len(members)
-
-
-@kernel
-def _add_votes(rows: Ints, cast: Floats, votes: Floats, voters: Floats) -> None:
-    for i in range(rows.size):
-        voters[rows[i]] += 1.0
-        for c in range(cast.shape[1]):
-            votes[rows[i], c] += cast[i, c]
+def estimate(
+    training: TrainingSet, recipe: Recipe, workers: Workers, given: Any, rows: Ints | None
+) -> Floats:
+    """The `probabilities` of `fit_bag` for these rows, or for all, without keeping its models."""
+    if given is not None:
+        probabilities = supplied(training, recipe, given)[1]
+    elif recipe.variant.resampling == "boosting":
+        probabilities = boost(training, recipe, workers, keep=False)[1]
+    else:
+        return Poll(training, recipe, workers).estimate(rows)
+    return probabilities if rows is None else probabilities[rows]

@@ -11,11 +11,11 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints, replaced
 from metacost_nb.core.checks import listed, number_array, shown
-from metacost_nb.core.labels import positions_in, read_labels
-from metacost_nb.core.model import Model, predict_proba
+from metacost_nb.core.labels import named_labels, positions_in, read_labels
+from metacost_nb.core.model import Estimator, Model, predict_proba
 from metacost_nb.core.predictor import Learner, Predictor
 from metacost_nb.core.schema import Encoded, Schema
-from metacost_nb.core.tables import as_table
+from metacost_nb.core.tables import Table, as_table, is_frame
 from metacost_nb.core.training import Sample, TrainingSet
 
 # A black box gets real copies of rows; more cells than this would exhaust memory.
@@ -56,7 +56,7 @@ class BlackBox(Predictor):
             result[:, self.seen[0]] = 1.0
             return result
         names: Any
-        if isinstance(self.model, Model):
+        if isinstance(self.model, Estimator):
             given, names = predict_proba(self.model, _rows_of(data, rows)), self.model.classes
         elif hasattr(self.model, "predict_proba"):
             given = self.model.predict_proba(_rows_of(data, rows))
@@ -68,15 +68,14 @@ class BlackBox(Predictor):
 
         what = "the result of the learner's predict_proba"
         given = number_array(given, what)
-        columns = self.seen if names is None else self._positions(list(names), "its classes_")
+        columns, owner = self.seen, "the learner's classes_"
+        if names is not None:
+            columns = self._positions(named_labels(names, owner), owner)
         if names is None and given.shape == result.shape:
             columns = np.arange(len(self.classes))
         if given.shape != (len(rows), len(columns)):
             raise ValueError(f"{what} has shape {given.shape}, not {(len(rows), len(columns))}")
-        totals = given.sum(axis=1, keepdims=True)
-        if (given < 0).any() or (np.abs(totals - 1) > _SUM_TOLERANCE).any():
-            raise ValueError(f"{what} must not be negative, and each row must sum to 1")
-        result[:, columns] = given / totals
+        result[:, columns] = as_distributions(given, what)
         return result
 
     def recounted(self, training: TrainingSet, sample: Sample) -> BlackBox:
@@ -130,8 +129,7 @@ class BlackBoxLearner(Learner):
         seen, model = np.unique(sample.labels[sample.rows]), None
         if len(seen) > 1:
             rows, weights, options = sample.rows, sample.weights[sample.rows], self._options
-            is_users_weights = np.array_equal(sample.weights, training.sample.weights)
-            if is_users_weights and (weights != 1).any() and self._takes_weights():
+            if not sample.is_drawn and (weights != 1).any() and self._takes_weights():
                 options = {**options, "sample_weight": weights}
             else:
                 rows = np.repeat(rows, weights.astype(np.int64))
@@ -168,4 +166,30 @@ def _check_copies(training: TrainingSet, n_rows: float, name: str) -> None:
 
 def _rows_of(data: Encoded, rows: Ints) -> Any:
     """A copy, since a black box may write to its input."""
-    return as_table(data.source()).take_rows(rows)
+    taken = data.table.take_rows(rows)
+    if data.positions == list(range(data.table.n_columns)):
+        return taken
+    return columns_of(as_table(taken), data.positions)
+
+
+def columns_of(table: Table, positions: list[int]) -> Any:
+    """These columns, as the same kind of table."""
+    source = table.source
+    if table.names is not None or is_frame(source):
+        return table.take_columns(positions)
+    if isinstance(source, np.ndarray):
+        return source[:, positions]
+    return [[row[j] for j in positions] for row in source]
+
+
+def as_distributions(given: Floats, what: str) -> Floats:
+    """Rows that sum to 1 but for rounding, made exact."""
+    with np.errstate(over="ignore", under="ignore"):
+        totals = given.sum(axis=1, keepdims=True)
+        is_bad = (given < 0).any(axis=1) | (np.abs(totals[:, 0] - 1) > _SUM_TOLERANCE)
+        if is_bad.any():
+            raise ValueError(
+                f"{what} must not be negative, and each row must sum to 1, "
+                f"but one is {shown(given[is_bad.argmax()].tolist())}"
+            )
+        return np.asarray(given / totals)

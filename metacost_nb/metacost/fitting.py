@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
-from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.arrays import Floats, Ints
 from metacost_nb.core.costs import bind_costs, warn_if_one_answer
 from metacost_nb.core.labels import positions_in
 from metacost_nb.core.model import Model, new_model, warn_if_constant
 from metacost_nb.core.parallel import Progress, Seed, Workers, stream
 from metacost_nb.core.risk import least_risk
-from metacost_nb.core.training import Sample, training_set
-from metacost_nb.metacost.bagging import Bag, fit_bag, recipe_for
+from metacost_nb.core.training import TrainingSet, training_set
+from metacost_nb.metacost import schemes
+from metacost_nb.metacost.bagging import Bag, estimate, fit_bag
 from metacost_nb.metacost.learners import as_learner
+from metacost_nb.metacost.recipe import Recipe, Variant, recipe_for, without_bagging
 
 
 def fit(
@@ -28,6 +31,11 @@ def fit(
     *,
     learner: Any = "rules",
     learner_options: Mapping[str, Any] | None = None,
+    resampling: str = "bootstrap",
+    features_per_model: int | float | str | None = None,
+    features_per_split: int | float | str | None = None,
+    probabilities: Any = None,
+    final_rows: int | None = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -43,14 +51,21 @@ def fit(
 
     `m` models are fitted, each to `n` rows drawn with replacement (by default, as many as there
     are). They vote with their probabilities if `p`, else with their answers. If `q`, all vote on
-    every row; else only those that did not train on it. `learner` is "rules", "tree", a function
-    `(X, y) -> model`, or an object with `fit`.
+    every row; else only those that did not train on it. `learner` is "rules", "tree", "lvq", a
+    function `(X, y) -> model`, or an object with `fit`.
+
+    Beyond the paper: `resampling` may be "stratified", "partition" or "boosting".
+    `features_per_model` and `features_per_split` (a count, a share or "sqrt") give each voter, or
+    each of its tests, a random subset of the columns. `probabilities` (rows x classes, or a fitted
+    model) takes the place of the votes. The final model learns from at most `final_rows` rows.
     """
     workers, method = Workers(n_jobs, executor, progress), as_learner(learner, learner_options)
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
-    recipe = recipe_for(training, method, m, n, p, q, random_state)
-    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    return _fit_relabelled(fit_bag(training, recipe, workers), classes, matrix)
+    variant = Variant(resampling, features_per_model, features_per_split, final_rows)
+    recipe = recipe_for(training, method, m, n, p, q, random_state, variant)
+    recipe = recipe if probabilities is None else without_bagging(recipe)
+    probabilities_of = partial(estimate, training, recipe, workers, probabilities)
+    return _fit_relabelled(training, recipe, C, probabilities_of)
 
 
 def bag(
@@ -63,6 +78,11 @@ def bag(
     *,
     learner: Any = "rules",
     learner_options: Mapping[str, Any] | None = None,
+    resampling: str = "bootstrap",
+    features_per_model: int | float | str | None = None,
+    features_per_split: int | float | str | None = None,
+    probabilities: Any = None,
+    final_rows: int | None = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -74,20 +94,33 @@ def bag(
     """The part of `fit` that needs no costs. Pass the result to `refit` or `predict_proba`."""
     workers, method = Workers(n_jobs, executor, progress), as_learner(learner, learner_options)
     training = training_set(X, y, sample_weight, feature_names, categorical_features).detached()
-    return fit_bag(training, recipe_for(training, method, m, n, p, q, random_state), workers)
+    variant = Variant(resampling, features_per_model, features_per_split, final_rows)
+    recipe = recipe_for(training, method, m, n, p, q, random_state, variant)
+    recipe = recipe if probabilities is None else without_bagging(recipe)
+    return fit_bag(training, recipe, workers, probabilities)
 
 
 def refit(bag: Bag, C: Any) -> Model:
     """The model that `fit` would give for these costs, at the price of one plain fit."""
     if not isinstance(bag, Bag):
         raise TypeError(f"refit needs the result of bag(X, y), not a {type(bag).__name__}")
-    return _fit_relabelled(bag, *bind_costs(C, bag.classes, len(bag.probabilities)))
+    return _fit_relabelled(
+        bag._training,
+        bag._recipe,
+        C,
+        lambda rows: bag.probabilities if rows is None else bag.probabilities[rows],
+    )
 
 
-def _fit_relabelled(bag: Bag, classes: Array, matrix: Floats) -> Model:
-    training, recipe = bag._training.over(classes), bag._recipe
-    labels = least_risk(bag.probabilities, matrix, positions_in(classes, bag.classes))
-    relabelled = Sample(labels, training.sample.weights, len(classes))
+def _fit_relabelled(
+    training: TrainingSet, recipe: Recipe, C: Any, probabilities_of: Callable[[Ints | None], Floats]
+) -> Model:
+    classes, matrix = bind_costs(C, training.classes, training.n_rows)
+    rows = schemes.final_rows(training.sample, recipe)
+    costs = matrix if rows is None or matrix.ndim == 2 else matrix[rows]
+    labels = least_risk(probabilities_of(rows), costs, positions_in(classes, training.classes))
+    training = (training if rows is None else training.take(rows, recipe.is_raw)).over(classes)
+    relabelled = training.sample.relabelled(labels)
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
     predictor = predictor.recounted(training, training.sample)
     model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)

@@ -1,0 +1,124 @@
+"""One model of a bag: what it is fitted from, and how it votes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Ints, read_only, replaced
+from metacost_nb.core.predictor import Learner, Predictor
+from metacost_nb.core.resample import Draw
+from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.tables import as_table
+from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.metacost.black_box import columns_of
+from metacost_nb.metacost.recipe import Recipe
+
+# With this many rows to each one drawn, sorting a resample beats sifting the sorted table for it.
+_SPARSE = 8
+
+
+class Member(NamedTuple):
+    predictor: Predictor
+    columns: list[int] | None = None  # those that it sees, if not all
+    is_raw: bool = False
+    weight: float = 1.0
+
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        return self.predictor.decide(*self._view(data, rows))
+
+    def vote(self, data: Encoded, rows: Ints, p: bool, n_classes: int) -> Floats:
+        if p:
+            return self.predictor.probabilities(*self._view(data, rows))
+        votes = np.zeros((len(rows), n_classes))
+        votes[np.arange(len(rows)), self.decide(data, rows)] = 1.0
+        return votes
+
+    def _view(self, data: Encoded, rows: Ints) -> tuple[Encoded, Ints]:
+        if self.columns is None or len(rows) == 0:
+            return data, rows
+        if self.is_raw:
+            return data._replace(positions=[data.positions[j] for j in self.columns]), rows
+        matrix = read_only(data.matrix[rows[:, None], self.columns])
+        return data._replace(matrix=matrix), np.arange(len(rows), dtype=np.int64)
+
+
+class Job(NamedTuple):
+    """All that fitting one model needs. For another process, it holds only that model's rows."""
+
+    learner: Learner
+    training: TrainingSet
+    sample: Sample
+    random: np.random.Generator
+    columns: list[int] | None
+    is_raw: bool
+
+    def run(self) -> Member:
+        predictor = self.learner.fit(self.training, self.sample, self.random)
+        return Member(predictor, self.columns, self.is_raw)
+
+
+class Fitter:
+    """Turns draws into jobs."""
+
+    def __init__(self, training: TrainingSet, recipe: Recipe, is_remote: bool) -> None:
+        self._training, self._recipe = training, recipe
+        per_split = recipe.variant.features_per_split
+        self._learner = recipe.learner
+        if per_split is not None:
+            self._learner = recipe.learner.sampling(per_split)  # type: ignore[attr-defined]
+        self._shares_table = not (
+            is_remote
+            or recipe.is_raw
+            or training.is_on_disk
+            or recipe.variant.features_per_model is not None
+            or recipe.n * _SPARSE <= training.n_rows
+        )
+        prepare(training, recipe, self._shares_table)
+
+    def job(self, draw: Draw, random: np.random.Generator, has_counts: bool = True) -> Job:
+        training, columns, is_raw = self._training, None, self._recipe.is_raw
+        if not self._shares_table:
+            training = training.take(draw.rows, is_raw)
+            draw = Draw(training.sample.rows, draw.counts)
+        if (count := self._recipe.variant.features_per_model) is not None:
+            columns = sorted(random.choice(len(training.schema.names), count, False).tolist())
+            training = _with_columns(training, columns, is_raw)
+        sample = replaced(draw.of(training.sample), is_drawn=has_counts)
+        return Job(self._learner, training, sample, random, columns, is_raw)
+
+
+def prepare(training: TrainingSet, recipe: Recipe, shares_table: bool) -> None:
+    """Let the learner refuse, or warn of, the rows that it will get, before any are fitted."""
+    sizes = _sample_weights(training.sample, recipe)
+    # Too many rows trouble a black box, and too few trouble the others.
+    name = (max if recipe.is_raw else min)(sizes, key=sizes.__getitem__)
+    if not (shares_table or recipe.is_raw):
+        training = training.take(training.sample.rows[:1])  # or it would sort them all for nothing
+    recipe.learner.prepare(training, sizes[name], name)
+
+
+def _sample_weights(sample: Sample, recipe: Recipe) -> dict[str, float]:
+    """How much the final model and each voter learn from, by what the user would call it."""
+    total, n_rows = float(sample.weights.sum()), len(sample.rows)
+    sizes = {"the total weight of the rows": total}
+    if (final_rows := recipe.variant.final_rows or n_rows) < n_rows:
+        sizes = {"the weight of the final_rows": total * final_rows / n_rows}
+    if recipe.variant.resampling == "partition":
+        sizes["the weight of each part"] = total * recipe.n / n_rows
+    elif recipe.m:
+        sizes["n"] = recipe.n
+    return sizes
+
+
+def _with_columns(training: TrainingSet, columns: list[int], is_raw: bool) -> TrainingSet:
+    names, categories, is_named = training.schema
+    schema = Schema(
+        tuple(names[j] for j in columns), tuple(categories[j] for j in columns), is_named
+    )
+    if is_raw:
+        return replaced(
+            training, schema=schema, table=as_table(columns_of(training.table, columns))
+        )
+    return replaced(training, schema=schema, matrix=training.matrix[:, columns])

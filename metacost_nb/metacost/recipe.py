@@ -1,0 +1,125 @@
+"""The options of `bag` and `fit`, checked."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.checks import flag, one_of, shown, whole_number
+from metacost_nb.core.parallel import root_seed
+from metacost_nb.core.predictor import Learner
+from metacost_nb.core.training import TrainingSet
+from metacost_nb.metacost.black_box import BlackBoxLearner
+
+MAX_RESAMPLES = 1_000_000
+RESAMPLINGS = ("bootstrap", "stratified", "partition", "boosting")
+
+
+class Variant(NamedTuple):
+    """Departures from the paper's Table 1. The defaults make none."""
+
+    resampling: str = "bootstrap"
+    features_per_model: Any = None
+    features_per_split: Any = None
+    final_rows: int | None = None
+
+
+TABLE_1 = Variant()
+
+
+class Recipe(NamedTuple):
+    """The inputs of Table 1, but for the data and the costs. `m` is 0 if nothing is bagged."""
+
+    learner: Learner
+    m: int
+    n: int
+    p: bool
+    q: bool
+    seed: int
+    variant: Variant
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether the learner reads the user's own table, and not our encoding."""
+        return isinstance(self.learner, BlackBoxLearner)
+
+    def __str__(self) -> str:
+        bagging = f"m={self.m}, n={self.n}, p={self.p}, q={self.q}"
+        settings = [bagging if self.m else "probabilities given"]
+        for name, value, usual in zip(Variant._fields, self.variant, TABLE_1, strict=True):
+            settings += [f"{name}={value}"] * (value != usual)
+        return f"{self.learner.name} ({', '.join(settings)})"
+
+
+def recipe_for(
+    training: TrainingSet,
+    learner: Learner,
+    m: Any,
+    n: Any,
+    p: Any,
+    q: Any,
+    random_state: Any,
+    variant: Variant = TABLE_1,
+) -> Recipe:
+    m = whole_number(m, "m, the number of resamples,", most=MAX_RESAMPLES)
+    n = None if n is None else whole_number(n, "n, the rows in each resample,")
+    variant = _checked(variant, learner, len(training.schema.names))
+    if variant.resampling == "partition":
+        n = _part_size(len(training.sample.rows), m, n)
+    elif n is None:
+        n = max(1, round(float(training.sample.weights.sum())))
+    if variant.resampling == "stratified" and n < training.sample.n_possible:
+        raise ValueError(
+            f"n is {n}, but a stratified resample needs a row from each of the "
+            f"{training.sample.n_possible} classes"
+        )
+    return Recipe(learner, m, n, flag(p, "p"), flag(q, "q"), root_seed(random_state), variant)
+
+
+def without_bagging(recipe: Recipe) -> Recipe:
+    """The recipe for probabilities that the user supplies."""
+    if recipe.variant._replace(final_rows=None) != TABLE_1:
+        raise ValueError(
+            "with probabilities= nothing is bagged, so leave out resampling, "
+            "features_per_model and features_per_split"
+        )
+    return recipe._replace(m=0, p=True, q=True)
+
+
+def _checked(variant: Variant, learner: Learner, n_columns: int) -> Variant:
+    resampling, per_model, per_split, final_rows = variant
+    per_model = _column_count(per_model, "features_per_model", n_columns)
+    per_split = _column_count(per_split, "features_per_split", per_model or n_columns)
+    if per_split is not None and not hasattr(learner, "sampling"):
+        raise ValueError(
+            f"features_per_split is for the learners 'rules' and 'tree', not {learner.name}; "
+            "use features_per_model"
+        )
+    final_rows = None if final_rows is None else whole_number(final_rows, "final_rows")
+    return Variant(one_of(resampling, "resampling", RESAMPLINGS), per_model, per_split, final_rows)
+
+
+def _column_count(value: Any, name: str, n_columns: int) -> int | None:
+    if value is None:
+        return None
+    choices = f"{name} must be a count, a share above 0 and up to 1.0, or 'sqrt'"
+    if isinstance(value, str):
+        if value != "sqrt":
+            raise ValueError(f"{choices}, not {shown(value)}")
+        return round(math.sqrt(n_columns))
+    if isinstance(value, (float, np.floating)):
+        if not 0 < value <= 1:
+            raise ValueError(f"{choices}, not {shown(value)}")
+        return max(1, round(float(value) * n_columns))
+    return whole_number(value, name, most=n_columns)
+
+
+def _part_size(n_rows: int, m: int, n: int | None) -> int:
+    if m * (n or 1) > n_rows:
+        raise ValueError(
+            f"resampling='partition' needs m * n = {m * (n or 1):,} different rows, but there "
+            f"are {n_rows:,}; lower m or n"
+        )
+    return n or -(-n_rows // m)

@@ -1,0 +1,45 @@
+"""Probabilities that the user supplies, in place of a bag's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats
+from metacost_nb.core.checks import listed, number_array
+from metacost_nb.core.model import Estimator
+from metacost_nb.core.tables import is_frame
+from metacost_nb.core.training import TrainingSet
+from metacost_nb.metacost.black_box import BlackBox, as_distributions
+from metacost_nb.metacost.members import Member, prepare
+from metacost_nb.metacost.recipe import Recipe
+from metacost_nb.metacost.votes import Audience, Panel
+
+
+def supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel, Floats]:
+    """The user's model if `given` is one, and the probabilities of the training rows."""
+    prepare(training, recipe, shares_table=False)
+    classes = training.classes
+    if not (isinstance(given, Estimator) or hasattr(given, "predict_proba")):
+        return Panel((), True, len(classes)), _read(given, training)
+    box = BlackBox(model=given, classes=classes, seen=np.arange(len(classes)), saw_real_labels=True)
+    panel = Panel((Member(box, is_raw=True),), True, len(classes))
+    data = Audience(training, None, is_raw=True).data
+    return panel, panel.probabilities(data, np.arange(training.n_rows))
+
+
+def _read(given: Any, training: TrainingSet) -> Floats:
+    order: Any = slice(None)
+    if is_frame(given):
+        names, wanted = list(map(str, given.columns)), list(map(str, training.classes.tolist()))
+        if sorted(names) == sorted(wanted):
+            order = [names.index(name) for name in wanted]
+        given = given.to_numpy()
+    probabilities = number_array(given, "probabilities")
+    if probabilities.shape != (shape := (training.n_rows, len(training.classes))):
+        raise ValueError(
+            f"probabilities must have shape {shape}, a row for each row of X and a column for "
+            f"each of {listed(training.classes)}, not {probabilities.shape}"
+        )
+    return as_distributions(probabilities[:, order], "probabilities")

@@ -1,0 +1,95 @@
+"""Counting the votes of a bag's models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Ints, read_only
+from metacost_nb.core.batches import checkpoint
+from metacost_nb.core.jit import kernel
+from metacost_nb.core.schema import Encoded
+from metacost_nb.core.training import TrainingSet
+from metacost_nb.metacost.members import Member
+
+
+class Panel(NamedTuple):
+    """The models of a bag, and how their votes are joined."""
+
+    members: Sequence[Member]
+    p: bool
+    n_classes: int
+    correction: Floats | None = None
+
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        total = np.zeros((len(rows), self.n_classes))
+        for member in self.members:
+            checkpoint()
+            total += member.weight * member.vote(data, rows, self.p, self.n_classes)
+        return self.shares(total)
+
+    def shares(self, total: Floats) -> Floats:
+        """Turn summed votes into probabilities, in place."""
+        correction = np.ones(self.n_classes) if self.correction is None else self.correction
+        with np.errstate(under="ignore"):
+            _normalise.sized(total.size)(total, read_only(correction))
+        return total
+
+
+class Ballot(NamedTuple):
+    places: Ints  # among the rows voted on
+    votes: Floats
+
+    def add_to(self, total: Floats) -> None:
+        _add_votes.sized(self.votes.size)(self.places, read_only(self.votes), total)
+
+
+class Audience:
+    """The training rows that are being voted on: those listed in rising order, or else all."""
+
+    def __init__(self, training: TrainingSet, rows: Ints | None, is_raw: bool) -> None:
+        self._rows, self._n_classes = rows, len(training.classes)
+        self.training = training if rows is None else training.take(rows, is_raw)
+        if is_raw:  # a black box never reads the matrix
+            table = self.training.table
+            self.data = Encoded(np.empty((table.n_rows, 0)), table, list(range(table.n_columns)))
+        else:
+            self.data = self.training.encoded()
+
+    def no_votes(self) -> Floats:
+        return np.zeros((self.training.n_rows, self._n_classes))
+
+    def ballot(self, member: Member, barred: Ints, p: bool) -> Ballot:
+        """The member's votes on all but the `barred` rows of the training set, which are sorted."""
+        is_open = np.ones(self.training.n_rows, bool)
+        is_open[self._places_of(barred)] = False
+        places = np.flatnonzero(is_open)
+        return Ballot(places, member.vote(self.data, places, p, self._n_classes))
+
+    def _places_of(self, rows: Ints) -> Ints:
+        if self._rows is None:
+            return rows
+        low, high = np.searchsorted(rows, (self._rows[0], self._rows[-1] + 1))
+        places = np.searchsorted(self._rows, rows[low:high])
+        return np.asarray(places[self._rows[places] == rows[low:high]])
+
+
+@kernel
+def _add_votes(places: Ints, votes: Floats, total: Floats) -> None:
+    for i in range(places.size):
+        row = total[np.uint64(places[i])]
+        for c in range(row.size):
+            row[c] += votes[i, c]
+
+
+@kernel
+def _normalise(total: Floats, correction: Floats) -> None:
+    for i in range(total.shape[0]):
+        row, weight = total[i], 0.0
+        for c in range(row.size):
+            row[c] *= correction[c]
+            weight += row[c]
+        for c in range(row.size):
+            row[c] /= weight

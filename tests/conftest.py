@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 # One setting scales every property, so no test sets max_examples but through `examples`.
 SCALE = float(os.environ.get("EXAMPLES_SCALE", "1"))
@@ -13,7 +13,10 @@ settings.register_profile(
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
 )
+# Shrinking a failed table can take minutes, so it is on request: --hypothesis-profile shrinking.
+settings.register_profile("shrinking", settings.get_profile("seeded"), phases=list(Phase))
 settings.load_profile("seeded")
 
 

@@ -13,6 +13,7 @@ options = st.builds(
     min_cases=st.sampled_from([1, 2, 2, 4]),
     confidence=st.sampled_from([0.05, 0.25, 0.25, 0.7]),
     subsets=st.booleans(),
+    prune=st.just(True),
     max_depth=st.sampled_from([None, None, None, 2]),
 )
 

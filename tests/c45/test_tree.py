@@ -97,13 +97,12 @@ def test_neighbouring_floats_are_cut_apart():
 
 
 def test_many_categories_share_one_empty_branch():
-    codes = np.tile(np.arange(1200), 4)
-    side = np.arange(4800) % 2.0
-    y = np.where(side == 0, 2, codes // 2 % 2)
-    model = mc.fit_tree(np.column_stack([side, codes]), y, categorical_features=[1])
-    assert model.size == 601
-    assert len(model._predictor.nodes) == 604
-    assert (model.predict(np.column_stack([side, codes])) == y).all()
+    codes = np.concatenate([np.tile(np.arange(300), 8), np.tile(np.arange(600), 4)])
+    side = np.repeat([0, 1], 2400)
+    X, y = np.column_stack([side, codes]), np.where(side == 1, 2, codes % 2)
+    model = mc.fit_tree(X, y, categorical_features=[1])
+    assert (model.size, len(model._predictor.nodes)) == (301, 304)
+    assert (model.predict(X) == y).all()
 
 
 def test_drawing_columns_varies_the_root_and_falls_back_on_all():

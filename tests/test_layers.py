@@ -1,0 +1,56 @@
+"""The shape of the package: what may import what."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import metacost_nb
+
+PACKAGE = Path(metacost_nb.__file__).parent
+LAYERS = [
+    {"core"},
+    {"c45", "lvq", "search", "judgements"},
+    {"metacost"},
+    {"ensemble", "distilling"},
+    {"files", "export", "report"},
+    {"__init__", "__main__", "cli", "precompiling", "testing"},
+]
+HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
+OPTIONAL = {"hypothesis": "testing", "matplotlib": "report", "numba": "core"}
+
+
+def imports():
+    """Each import, those inside functions too, with the part of the package that makes it."""
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                yield part, node.module.split(".")
+
+
+def test_imports_point_only_downward():
+    inner = {(part, [*name, "__init__"][1]) for part, name in imports() if name[0] == PACKAGE.name}
+    assert len(inner) > 10
+    assert {(part, used) for part, used in inner if HEIGHT[used] > HEIGHT[part]} == set()
+
+
+def test_numpy_and_numba_are_the_only_dependencies():
+    allowed = {"numpy", PACKAGE.name, *sys.stdlib_module_names} - {"pickle"}
+    outside = {(name[0], part) for part, name in imports() if name[0] not in allowed}
+    assert outside == set(OPTIONAL.items())
+
+
+@pytest.mark.compiled
+def test_no_public_name_imports_numba():
+    code = (
+        "import sys, metacost_nb as mc; [getattr(mc, name) for name in mc.__all__];"
+        "print(sorted({'numba', 'hypothesis', 'matplotlib', 'pandas'} & set(sys.modules)))"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, cwd=PACKAGE.parent)
+    assert result.stdout.decode().strip() == "[]", result.stderr.decode()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from metacost_nb.core.arrays import Array, Bools, Floats, Ints
 from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.training import Sample
+
+if TYPE_CHECKING:
+    from metacost_nb.core.training import Sample
 
 NODE = np.dtype(
     [

@@ -58,7 +58,8 @@ def sorted_labels(labels: Iterable[Any], name: str) -> Array:
     distinct.sort()
     array = np.array(distinct)
     # NumPy drops a text's trailing NULs, and rounds integers that need more than 64 bits.
-    return array if array.tolist() == distinct else np.array(distinct, dtype=object)
+    is_exact = array.dtype.kind != "f" and array.tolist() == distinct
+    return array if is_exact else np.array(distinct, dtype=object)
 
 
 def named_labels(labels: Any, name: str) -> list[Any]:

@@ -1,6 +1,7 @@
-"""C4.5RULES written to be obvious: every cover is a set of rows, found again each time."""
+"""C4.5RULES written to be obvious: every cover is a set of rows."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 from tests.c45.naive_tree import TINY, upper_errors
@@ -46,6 +47,7 @@ class NaiveRules:
     def __init__(self, c45):
         self.c45, self.weights = c45, dict(c45.cases)
         self.rows, self.total = frozenset(self.weights), sum(self.weights.values())
+        self.rule_cover, self.rule_bits = cache(self.rule_cover), cache(self.rule_bits)
         self.value_bits = [self.column_bits(j, size) for j, size in enumerate(c45.sizes)]
 
     def weigh(self, rows, label=None):

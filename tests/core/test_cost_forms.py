@@ -71,12 +71,12 @@ def test_mean_cost_reads_rows_as_predictions():
 
 
 def test_expected_costs_use_the_real_classes():
-    model = mc.fit(X, Y, EXPECTED, m=30)
+    model = mc.fit(X, ["bad"] * 8 + ["good"] * 12, EXPECTED, m=30)
     assert model.costs == EXPECTED
     assert model.predict([[0], [1]]).tolist() == ["bad", "good"]
-    np.testing.assert_allclose(mc.predict_proba(model, [[0], [1]]), [[0.3, 0.7], [0, 1]])
-    np.testing.assert_allclose(mc.expected_costs(model, [[0], [1]]), [[0.7, 1.5], [1, 0]])
-    np.testing.assert_allclose(mc.expected_costs(model, [[0]], {"bad": 10}), [[0.7, 3]])
+    np.testing.assert_allclose(mc.predict_proba(model, [[0], [1]]), [[0.8, 0.2], [0, 1]])
+    np.testing.assert_allclose(mc.expected_costs(model, [[0], [1]]), [[0.2, 4], [1, 0]])
+    np.testing.assert_allclose(mc.expected_costs(model, [[0]], {"bad": 10}), [[0.2, 8]])
 
 
 def test_a_class_without_rows_is_a_reject_option():

@@ -1,0 +1,1 @@
+"""One short rule list, taught by an ensemble."""

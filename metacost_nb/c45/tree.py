@@ -119,14 +119,14 @@ class Tree(Predictor):
             + ("rows." if self.real_counts is None else "relabelled rows."),
         ]
         if len(self.nodes) == 1:
-            return [*lines, f"  always {self.leaf_text(0, classes)}"]
+            return [*lines, f"  always {self._outcome(0, classes)}"]
         stack = [(0, -1, "")]
         while stack:
             at, depth, test = stack.pop()
             node = self.nodes[at]
             if at > 0:
                 indent = "|  " * depth if depth <= _DEEPEST_INDENT else f"(depth {depth}) "
-                outcome = "" if node["n_children"] else f" {self.leaf_text(at, classes)}"
+                outcome = "" if node["n_children"] else f" {self._outcome(at, classes)}"
                 lines.append(f"  {indent}{test}:{outcome}")
             tests = [
                 condition_text(c, schema) for c in branch_conditions(node, self.routes, schema)
@@ -136,11 +136,27 @@ class Tree(Predictor):
             )
         return lines
 
-    def leaf_text(self, at: int, classes: Sequence[Any]) -> str:
-        text = support(self._rows_at(at), classes)
+    def evidence(self, at: int, classes: Sequence[Any]) -> list[str]:
+        """A node's real rows in words, and then its relabelled ones if it has those."""
+        texts = [support(self._rows_at(at), classes)]
         if self.real_counts is not None and self.counts[at].any():
-            text += f"; relabelled {shares(self.counts[at], classes)}"
-        return f"{bare(classes[self.nodes['label'][at]])}  [{text}]"
+            texts.append(f"relabelled {shares(self.counts[at], classes)}")
+        return texts
+
+    def ratios(self) -> list[float]:
+        """Each node's share of its parent's rows."""
+        weights = self.nodes["weight"].tolist()
+        pairs = zip(weights, parents_of(self.nodes).tolist(), strict=True)
+        return [weight and weight / weights[parent] for weight, parent in pairs]
+
+    def routes_of(self, at: int) -> dict[int, int]:
+        """The branch of each category that a node lists. The others take its last."""
+        first, count = self.nodes["first_route"][at], self.nodes["n_routes"][at]
+        return dict(self.routes[first : first + count].tolist())
+
+    def _outcome(self, at: int, classes: Sequence[Any]) -> str:
+        label = classes[self.nodes["label"][at]]
+        return f"{bare(label)}  [{'; '.join(self.evidence(at, classes))}]"
 
     def _rows_at(self, at: int) -> Floats:
         return np.asarray((self.counts if self.real_counts is None else self.real_counts)[at])

@@ -1,0 +1,1 @@
+"""A model as C, Python, SQL or a Graphviz drawing."""

@@ -1,0 +1,47 @@
+"""A Graphviz drawing being written."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from metacost_nb.core.schema import Schema
+
+# Light enough for black text. They repeat, so a box always names its class too.
+_FILLS = ("#fdd9b5", "#c6e2f5", "#cdebc5", "#f5cfe3", "#fff3b0", "#d9d2f0", "#c4ece6", "#e3d5c3")
+_WIDTH = 48
+# Graphviz cannot read or lay out a label of any length.
+_MOST_LINES = 40
+
+
+class Graph:
+    def __init__(self, schema: Schema, classes: Sequence[Any]) -> None:
+        self.schema, self.classes = schema, classes
+        self.lines: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.lines.append(f'label={_label([text], 2 * _WIDTH)}; labelloc="t";')
+
+    def test(self, name: str, lines: Sequence[str]) -> None:
+        self.lines.append(f"{name} [label={_label(lines)}];")
+
+    def answer(self, name: str, lines: Sequence[str], label: int) -> None:
+        fill = _FILLS[label % len(_FILLS)]
+        style = f'style="rounded,filled", fillcolor="{fill}"'
+        self.lines.append(f"{name} [label={_label(lines)}, {style}];")
+
+    def edge(self, tail: str, head: str, text: str) -> None:
+        self.lines.append(f"{tail} -> {head} [label={_label([f' {text} '])}];")
+
+    def side_by_side(self, *names: str) -> None:
+        self.lines.append(f"{{rank=same; {'; '.join(names)}}}")
+
+
+def _label(lines: Sequence[str], width: int = _WIDTH) -> str:
+    """Graphviz expands both backslash escapes and HTML entities in a label."""
+    wrapped = [part for line in lines for part in textwrap.wrap(line, width)]
+    if len(wrapped) > _MOST_LINES:
+        wrapped[_MOST_LINES:] = [f"... and {len(wrapped) - _MOST_LINES:,} more lines"]
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.translate(escapes) for line in wrapped) + '"'

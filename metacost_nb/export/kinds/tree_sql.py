@@ -1,0 +1,108 @@
+"""A tree as SQL: a CASE that finds the leaf, and a blend for the rows that reach none.
+
+Both are built from the leaves up, and grow with the number of nodes, not of paths.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.c45.conditions import branch_conditions
+from metacost_nb.c45.nodes import depths_of
+from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
+from metacost_nb.export.sql_source import SqlSource, check_terms, number, picked, refusal
+
+MAX_DEPTH = 100
+# SQLite before 3.46 parses little more than these; anything deeper is set apart.
+_NESTED_CASES = 6
+_NESTED_SUMS = 14
+
+
+class _Piece(NamedTuple):
+    text: str
+    nesting: int = 0
+
+
+class TreeSql:
+    def __init__(self, tree: Tree, out: SqlSource) -> None:
+        self._tree, self._out, self._ratios = tree, out, tree.ratios()
+        depths = depths_of(tree.nodes)
+        if depths.max() > MAX_DEPTH:
+            raise refusal(f"its tree is {depths.max():,} deep, and the limit is {MAX_DEPTH}")
+        widest = np.zeros(depths.max() + 1, np.int64)
+        np.maximum.at(widest, depths, tree.nodes["n_children"])
+        check_terms(int(widest.sum()), "branches, counting the widest test at each depth")
+        self._inner = np.flatnonzero(tree.nodes["n_children"])[::-1].tolist()
+        self._leaves = np.flatnonzero(tree.nodes["n_children"] == 0).tolist()
+        self._conditions = {
+            child: condition
+            for at in self._inner
+            for child, condition in zip(
+                self._children(at),
+                branch_conditions(tree.nodes[at], tree.routes, out.schema),
+                strict=True,
+            )
+        }
+
+    def answer(self, results: Sequence[str]) -> str:
+        return f"COALESCE({self._leaf(results)},\n{self._blended(results)})"
+
+    def _children(self, at: int) -> range:
+        node = self._tree.nodes[at]
+        return range(node["first_child"], node["first_child"] + node["n_children"])
+
+    def _leaf(self, results: Sequence[str]) -> str:
+        """NULL where a value is missing. The most nested branch carries on in its parent's CASE."""
+        out, labels = self._out, self._tree.nodes["label"]
+        tails = {at: _Piece(f"ELSE {results[labels[at]]}") for at in self._leaves}
+        for at in self._inner:
+            feature = self._tree.nodes["feature"][at]
+            below = {child: tails.pop(child) for child in self._children(at)}
+            last = below.pop(max(reversed(below), key=lambda child: below[child].nesting))
+            column, nesting = out.column(feature), max(1, last.nesting)
+            unseen = (
+                "" if out.schema.categories[feature] is None else f" OR NOT {out.is_known(feature)}"
+            )
+            lines = [f"WHEN {column} IS NULL{unseen} THEN NULL"]
+            for child, (tail, depth) in below.items():
+                value = f"CASE {tail} END" if depth else results[labels[child]]
+                if depth >= _NESTED_CASES:
+                    value, depth = out.set_apart(value), 0
+                lines.append(f"WHEN {out.meets(self._conditions[child])} THEN {value}")
+                nesting = max(nesting, depth + 1)
+            tails[at] = _Piece("\n".join([*lines, last.text]), nesting)
+        return f"CASE {tails[0].text} END"
+
+    def _blended(self, results: Sequence[str]) -> str:
+        shares = [self._share(label) for label in range(len(results))]
+        if len(results) == 2:  # this needs no subquery, which not every engine allows
+            test = f"{shares[0]}\n>= {shares[1]} - {number(BLEND_TOLERANCE)}"
+            return f"CASE WHEN {test} THEN {results[0]} ELSE {results[1]} END"
+        rows = self._out.relation([[str(label), share] for label, share in enumerate(shares)])
+        return picked(self._out.first_best(rows.columns[1], [rows], BLEND_TOLERANCE), results)
+
+    def _share(self, label: int) -> str:
+        """Multiplying by 1 and adding 0 are exact, so a known value needs no sum of its own."""
+        votes = self._tree.votes[:, label]
+        sums = {at: _Piece(number(votes[at])) for at in self._leaves if votes[at]}
+        for at in self._inner:
+            below = {child: sums.pop(child) for child in self._children(at) if child in sums}
+            if below:
+                text = "\n+ ".join(self._term(child, piece.text) for child, piece in below.items())
+                nesting = 1 + max(piece.nesting for piece in below.values())
+                is_deep = nesting >= _NESTED_SUMS
+                sums[at] = (
+                    _Piece(self._out.set_apart(text)) if is_deep else _Piece(f"({text})", nesting)
+                )
+        return sums[0].text if sums else "0"
+
+    def _term(self, child: int, share: str) -> str:
+        out, condition = self._out, self._conditions[child]
+        factor = (
+            f"CASE WHEN {out.meets(condition)} THEN 1 WHEN {out.is_known(condition.feature)} "
+            f"THEN 0 ELSE {number(self._ratios[child])} END"
+        )
+        return factor if share == "1" else f"{share} * {factor}"

@@ -1,0 +1,32 @@
+"""Floats spelt with whole numbers alone.
+
+MicroPython and SQLite can read a decimal as the float next to the right one, which would move a
+threshold. They read whole numbers exactly, and their division is correctly rounded.
+"""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+EXACT_INTEGERS = 2**53
+_MOST_DECIMALS = 15
+
+
+def is_whole(value: float) -> bool:
+    return abs(value) <= EXACT_INTEGERS and value == int(value)
+
+
+def as_decimal(value: float) -> tuple[int, int] | None:
+    """(245, 100) for 2.45, if the digits are few enough for their quotient to be the value."""
+    number = Decimal(repr(value))
+    sign, digits, exponent = number.as_tuple()
+    if not -_MOST_DECIMALS <= int(exponent) < 0 or len(digits) > _MOST_DECIMALS:
+        return None
+    return (-1) ** sign * int("".join(map(str, digits))), 10 ** -int(exponent)
+
+
+def as_binary(value: float) -> tuple[int, int]:
+    """The odd m, and the e, of m * 2**e. The value must not be 0."""
+    top, bottom = value.as_integer_ratio()
+    zeros = (top & -top).bit_length() - 1
+    return top >> zeros, zeros - (bottom.bit_length() - 1)

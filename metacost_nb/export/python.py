@@ -1,0 +1,72 @@
+"""A model as a Python module that imports nothing."""
+
+from __future__ import annotations
+
+from metacost_nb.core.model import Model, portable
+from metacost_nb.export.kinds import written
+from metacost_nb.export.python_source import PythonSource, by_lines
+
+_HEAD = '''\
+"""A classifier exported by metacost_nb. It imports nothing, and runs on MicroPython too.
+
+Fractions are spelt with whole numbers, which every interpreter reads exactly.
+"""
+'''
+
+_PREDICT = '''\
+def _encoded(name, codes, value):
+    """A float, or a category's code; None if the value is missing or unseen."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+        return None
+    if isinstance(value, bytes):
+        value = value.decode("utf-8")
+    is_text = isinstance(value, str)
+    if not is_text and value in (float("inf"), float("-inf")):
+        raise ValueError("%r is infinite; write None if it is missing" % name)
+    if codes is None:
+        if is_text:
+            raise TypeError("%r must be a number, not %r" % (name, value))
+        return float(value)
+    if value in codes:
+        return codes[value]
+    if codes and not any(isinstance(known, str) == is_text for known in codes):
+        raise TypeError("%r takes %s, not %r" % (name, "no text" if is_text else "text", value))
+    return None
+
+
+def predict(row):
+    """The class of one row: a sequence of raw values in the order of FEATURES, or a dict."""
+    if isinstance(row, dict):
+        absent = [name for name in FEATURES if name not in row]
+        if absent:
+            raise ValueError("row lacks %r; write None for a missing value" % absent)
+        row = [row[name] for name in FEATURES]
+    if isinstance(row, str) or len(row) != len(FEATURES):
+        raise ValueError("row must have %d values: %r" % (len(FEATURES), FEATURES))
+    x = [_encoded(*column) for column in zip(FEATURES, _CODES, row)]
+    return CLASSES[{answer}]
+'''
+
+
+def to_python(model: Model) -> str:
+    """A module that imports nothing, with `predict(row)` on a sequence of raw values."""
+    predictor, k = portable(model, "exported")._predictor, len(model.classes)
+    out = PythonSource(k)
+    answer = written(predictor, "python", out)
+    if (labels := predictor.outcome_labels(k)) != list(range(k)):
+        answer = f"{out.constant('ANSWERS', labels)}[{answer}]"
+    classes = by_lines(model.classes.tolist())
+    if model.classes.dtype.kind == "f":
+        classes = f"tuple(float(label) for label in {classes})"
+    codes = [
+        None if known is None else {value: code for code, value in enumerate(known)}
+        for known in model._schema.categories
+    ]
+    constants = [
+        f"CLASSES = {classes}",
+        f"FEATURES = {by_lines(model.feature_names)}",
+        f"_CODES = {by_lines(codes)}",
+        *(f"{name} = {text}" for text, name in out.constants.items()),
+    ]
+    blocks = ["\n".join([_HEAD, *constants]), *out.functions, _PREDICT.format(answer=answer)]
+    return "\n\n\n".join(blocks)

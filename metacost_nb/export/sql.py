@@ -1,0 +1,22 @@
+"""A model as one SQL expression."""
+
+from __future__ import annotations
+
+from metacost_nb.core.checks import shown
+from metacost_nb.core.model import Model, portable
+from metacost_nb.export.kinds import written
+from metacost_nb.export.sql_source import SqlSource
+
+
+def to_sql(model: Model, *, table: str | None = None) -> str:
+    """A standard SQL expression for the label, over columns named as the features are.
+
+    NULL is missing. `table` is a table's name or alias, to write before each column's.
+    """
+    predictor, k = portable(model, "exported")._predictor, len(model.classes)
+    if table is not None and not isinstance(table, str):
+        raise TypeError(f"table must be a name, not {shown(table)}")
+    out = SqlSource(model._schema, k, table)
+    labels = [out.literal(label) for label in model.classes.tolist()]
+    results = [labels[label] for label in predictor.outcome_labels(k)]
+    return out.finished(written(predictor, "sql", out, results))

@@ -1,0 +1,121 @@
+"""Real programs that run an export. Each takes rows of raw values and gives their labels."""
+
+import ast
+import math
+import re
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import metacost_nb as mc
+
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+_MAIN = """
+    {{
+        {real} x[{name}_n_features];
+        for (int row = 0; row < {n_rows}; row++) {{
+            if (fread(x, sizeof x, 1, stdin) != 1) return 1;
+            printf("%d ", {name}_predict(x));
+        }}
+        puts("");
+    }}
+"""
+
+
+def needs(program):
+    return pytest.mark.skipif(shutil.which(program) is None, reason=f"needs {program}")
+
+
+def run_c(source, given=b"", flags=SANITIZED):
+    with tempfile.TemporaryDirectory() as folder:
+        program = str(Path(folder, "program"))
+        command = ["gcc", *STRICT, *flags, "-x", "c", "-", "-o", program]
+        built = subprocess.run(command, input=source.encode("ascii"), capture_output=True)
+        assert built.returncode == 0, built.stderr.decode()[:3000]
+        quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
+        ran = subprocess.run([program], input=given, capture_output=True, env=quiet)
+        assert ran.returncode == 0, ran.stderr.decode()[:3000]
+        return ran.stdout
+
+
+def coded(model, rows, dtype="float64"):
+    """As a C caller would: NaN for a gap, and in turn each kind of code that is no category's."""
+    matrix = np.array([[math.nan if v is None else 0 for v in row] for row in rows], dtype)
+    for j, name in enumerate(model.feature_names):
+        known = model.categories.get(name)
+        codes = {value: code for code, value in enumerate(known or ())}
+        for i, row in enumerate(rows):
+            if row[j] is not None:
+                unseen = (-1, len(codes), 0.5, 1e30)[i % 4]
+                matrix[i, j] = row[j] if known is None else codes.get(row[j], unseen)
+    return matrix
+
+
+def by_c(jobs, flags=SANITIZED):
+    """The labels for each (model, rows, dtype), all from one translation unit."""
+    sources, calls, given = [], [], b""
+    for at, (model, rows, dtype) in enumerate(jobs):
+        sources.append(mc.to_c(model, name=f"m{at}", dtype=dtype))
+        real = "double" if dtype == "float64" else "float"
+        calls.append(_MAIN.format(real=real, name=f"m{at}", n_rows=len(rows)))
+        given += coded(model, rows, dtype).tobytes()
+    main = "#include <stdio.h>\nint main(void)\n{" + "".join(calls) + "return 0;\n}\n"
+    lines = run_c("".join(sources) + main, given, flags).splitlines()
+    return [
+        job[0].classes[list(map(int, line.split()))].tolist()
+        for job, line in zip(jobs, lines, strict=True)
+    ]
+
+
+def module_of(model):
+    source, namespace = mc.to_python(model), {}
+    assert source.isascii()
+    exec(source, namespace)
+    return namespace
+
+
+def by_python(model, rows):
+    return list(map(module_of(model)["predict"], rows))
+
+
+def by_sqlite(model, rows, **options):
+    columns = ", ".join('"' + name.replace('"', '""') + '"' for name in model.feature_names)
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE cases ({columns})")
+        marks = ", ".join("?" * len(model.feature_names))
+        database.executemany(f"INSERT INTO cases VALUES ({marks})", rows)
+        query = f"SELECT {mc.to_sql(model, **options)} FROM cases ORDER BY rowid"
+        return [label for (label,) in database.execute(query)]
+
+
+def holds(text, values):
+    """A printed condition, read by hand. Its names and values must be plain words and numbers."""
+    if text in ("true", "no rule matches"):
+        return True
+    name, sign, other = text.split(" ", 2)
+    value, other = values[name], ast.literal_eval(other)
+    if value is None:
+        return False
+    if sign in ("=", "in"):
+        return value in ({other} if sign == "=" else other)
+    return value <= float(other) if sign == "<=" else value > float(other)
+
+
+def by_hand(model, rows):
+    """The printed rules, applied as a reader would."""
+    rules = re.findall(r"\d+\. if (.*)\n +then (\S+)", str(model))
+    default = re.search(r"otherwise (\S+)", str(model))[1]
+    labels = {str(label): label for label in model.classes.tolist()}
+    answers = []
+    for row in rows:
+        values = dict(zip(model.feature_names, row, strict=True))
+        met = (then for tests, then in rules if all(holds(t, values) for t in tests.split(" and ")))
+        answers.append(labels[next(met, default)])
+    return answers

@@ -1,0 +1,251 @@
+"""Models of every kind, fitted or made up, and the rows on which an export could go wrong."""
+
+import itertools
+import json
+import math
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+from hypothesis import strategies as st
+
+import metacost_nb as mc
+from metacost_nb import testing
+
+# Short decimals that parsers misread, floats with every digit, and the ends of both float types.
+NUMBERS = (
+    *(0.0, 1.0, -2.0, 0.1, 2.45, -0.3, 1 / 3, 1e-7, 0.1 + 0.2, 16777217.0, 2.0**53, 1e22, 1e23),
+    *(5e-324, -5e-324, 1e-310, 1e-45, 3.4028235e38, -3.5e38, 1e300, -1e300, 8.41e21, 4.35),
+    sys.float_info.max,
+)
+TEXTS = (
+    *("it's", 'say "no"', "*/ x /*", "??/", "back\\slash\\", "two\nlines\r", "'); DROP TABLE t;--"),
+    *("高い", "é🙂", "$self ${name} {answer} %s", "<b>&amp;</b>", "\\N", " ", "mc_key", "true"),
+)
+
+
+def loaded(document):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model.json").write_text(json.dumps(document))
+        return mc.load(Path(folder, "model.json"))
+
+
+def document_of(model):
+    with tempfile.TemporaryDirectory() as folder:
+        mc.save(model, Path(folder, "model.json"))
+        return json.loads(Path(folder, "model.json").read_bytes())
+
+
+def document(features, classes, model):
+    """`features` has each one's categories, or None, by name."""
+    return {
+        "format": "metacost_nb model",
+        "version": 1,
+        "method": "made up",
+        "classes": list(classes),
+        "class_type": "text" if isinstance(classes[0], str) else "int64",
+        "costs": None,
+        "find_features_by": "name",
+        "features": [
+            {"name": name} if known is None else {"name": name, "categories": sorted(known)}
+            for name, known in features.items()
+        ],
+        "model": model,
+    }
+
+
+def tree_of(nested, classes):
+    """From nested (test, children) pairs, in which a leaf is its list of counts."""
+    nodes, stack = [], [(nested, None)]
+    while stack:
+        item, parent = stack.pop()
+        nodes.append(node := {"node": len(nodes)})
+        if parent is not None:
+            parent["children"].append(node["node"])
+        if isinstance(item, list):
+            node |= {"class": classes[int(np.argmax(item))], "counts": item}
+        else:
+            node |= {**item[0], "children": []}
+            stack += [(child, node) for child in reversed(item[1])]
+    for node in reversed(nodes):
+        if "children" in node:
+            node["counts"] = np.sum([nodes[c]["counts"] for c in node["children"]], axis=0).tolist()
+    return {"kind": "tree", "nodes": nodes}
+
+
+class Maker:
+    """Makes up the "model" entry of a file. Small whole counts and places make exact ties common."""
+
+    def __init__(self, seed, features, classes, numbers=NUMBERS):
+        self.random, self.numbers = np.random.default_rng(seed), numbers
+        self.features, self.classes = features, classes
+
+    def model(self, kind, **options):
+        return loaded(document(self.features, self.classes, getattr(self, kind)(**options)))
+
+    def pick(self, values):
+        return list(values)[self.random.integers(len(values))]
+
+    def counts(self):
+        counts = self.random.integers(3, size=len(self.classes)).astype(float)
+        counts[self.random.integers(len(counts))] += self.pick([1, 1, 1, 0.1, 1e-10])
+        return counts.tolist()
+
+    def groups(self, name):
+        known = [
+            self.features[name][at] for at in self.random.permutation(len(self.features[name]))
+        ]
+        cuts = self.random.permutation(np.arange(1, len(known)))[: self.random.integers(1, 4)]
+        return [known[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(known)])]
+
+    def tree(self, depth=4):
+        return tree_of(self.branch(self.pick([0, depth, depth, depth, depth])), self.classes)
+
+    def branch(self, depth):
+        if depth <= 0:
+            return self.counts()
+        name = self.pick(self.features)
+        if self.features[name] is None:
+            test, width = {"feature": name, "at_most": self.pick(self.numbers)}, 2
+        else:
+            groups = self.groups(name)
+            test, width = {"feature": name, "in": groups[:-1]}, len(groups)
+        children = [self.branch(depth - self.pick([1, 1, 2])) for _ in range(width)]
+        if self.random.random() < 0.2:
+            children[self.random.integers(width)] = [0.0] * len(self.classes)
+        return test, children
+
+    def condition(self):
+        name = self.pick(self.features)
+        if self.features[name] is not None:
+            return {"feature": name, "in": self.groups(name)[0]}
+        bounds = self.pick([["above"], ["at_most"], ["above", "at_most"]])
+        values = sorted(self.pick(self.numbers) for _ in bounds)
+        return {"feature": name, **dict(zip(bounds, values, strict=True))}
+
+    def outcome(self):
+        odds = self.random.dirichlet(np.ones(len(self.classes))).tolist()
+        return {"class": self.pick(self.classes), "counts": self.counts(), "probabilities": odds}
+
+    def rules(self, most=8):
+        rules = [
+            {"if": [self.condition() for _ in range(length)], "then": self.outcome()}
+            for length in self.random.choice(
+                4, self.random.integers(most), p=[0.04, 0.3, 0.4, 0.26]
+            )
+        ]
+        return {"kind": "rules", "rules": rules, "otherwise": self.outcome()}
+
+    def prototypes(self, most=8):
+        axes = []
+        for name, known in self.features.items():
+            scale = {"offset": self.pick([0, -0.3]), "span": self.pick([1, 2, 0.7])}
+            for how in [scale] if known is None else [{"category": value} for value in known[1:]]:
+                axes.append({"feature": name, **how, "if_missing": self.pick([0, 0, 1, 0.5])})
+        places = [0, 0, 1, 1, 0.5, self.random.random()]
+        prototypes = [
+            {
+                "class": self.pick(self.classes),
+                "counts": self.counts(),
+                "point": [self.pick(places) for _ in axes],
+            }
+            for _ in range(self.random.integers(1, most))
+        ]
+        return {"kind": "prototypes", "axes": axes, "prototypes": prototypes}
+
+    def ensemble(self, members=None):
+        members = members or [self.tree(), self.rules(), self.prototypes(), self.tree(2)]
+        weights = np.array([self.pick([1, 1, 1, 2]) for _ in members] + [0])
+        entries, k = [{"model": member} for member in members], len(self.classes)
+        for entry in entries if self.random.random() < 0.5 else ():
+            n_outcomes = len(entry["model"].get("prototypes", self.classes))
+            entry["ballots"] = (self.random.integers(4, size=(n_outcomes, k)) / 10).tolist()
+        return {
+            "kind": "ensemble",
+            "weights": self.random.permutation(weights / weights.sum()).tolist(),
+            "tie_order": self.random.permutation(self.classes).tolist(),
+            "members": entries,
+        }
+
+
+KINDS = ("tree", "rules", "prototypes", "ensemble")
+FEATURES = {"u": None, "v": None, "wood": ["ash", "elm", "fir", "oak"], "size": [-1, 0.1, 3]}
+
+
+@st.composite
+def made_up(draw):
+    """One model of each kind."""
+    classes = draw(st.sampled_from([["no", "yes"], [-2, 1, 4], ["a", "b", "c", "d"]]))
+    maker = Maker(draw(st.integers(0, 2**32)), FEATURES, classes)
+    return [maker.model(kind) for kind in KINDS]
+
+
+@st.composite
+def fitted(draw):
+    """One model from each way of fitting, and the training rows."""
+    X, y, C = draw(testing.problems(min_rows=20, max_rows=50))
+    options = {"min_cases": 1, "subsets": draw(st.booleans()), "prune": draw(st.booleans())}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        models = [
+            mc.fit_tree(X, y, **options),
+            mc.fit_rules(X, y, **options),
+            *(mc.fit(X, y, C, m=3, learner=name, n_jobs=1) for name in ("tree", "rules")),
+        ]
+    rows = zip(*(column.tolist() for column in X.values()), strict=True)
+    return models, [[None if value != value else value for value in row] for row in rows]
+
+
+def thresholds(entry):
+    """Each (feature, number) that a file's model compares."""
+    stack, found = [entry], set()
+    while stack:
+        if isinstance(item := stack.pop(), dict):
+            found |= {(item["feature"], item[key]) for key in ("above", "at_most") if key in item}
+            stack += item.values()
+        elif isinstance(item, list):
+            stack += item
+    return sorted(found)
+
+
+def beside(value, dtype):
+    """The value and its two neighbours, in that type of float."""
+    with np.errstate(all="ignore"):
+        near = np.array(float(value)).astype(dtype)
+        steps = [near, *(np.nextafter(near, np.array(end, dtype)) for end in (-np.inf, np.inf))]
+    return [float(step) for step in steps if np.isfinite(step)]
+
+
+def probes(model, rows=(), dtype="float64", count=100):
+    """Rows on and beside every threshold, with unseen categories, and every pattern of gaps."""
+    random, names = np.random.default_rng(0), model.feature_names
+    choices = {name: [0.0, 0.5, 1.0, -1.0, 2.0**100] for name in names}
+    for name, known in model.categories.items():
+        choices[name] = [*known, "unseen" if known and isinstance(known[0], str) else 77]
+    edges = [(n, v) for n, at in thresholds(document_of(model)) for v in beside(at, dtype)]
+    for name, value in edges:
+        choices[name].append(value)
+    pools = [choices[name] for name in names]
+    bases = [[pool[random.integers(len(pool))] for pool in pools] for _ in range(count)]
+    is_exact = [dtype == "float64" or name in model.categories for name in names]
+    bases += [
+        [
+            v if exact or v is None else beside(v, dtype)[0]
+            for v, exact in zip(row, is_exact, strict=True)
+        ]
+        for row in rows
+    ]
+    found = list(bases)
+    for name, value in edges * math.ceil(count / max(len(edges), 1)):
+        found.append(list(bases[random.integers(len(bases))]))
+        found[-1][names.index(name)] = value
+    if len(names) <= 4:
+        masks = list(itertools.product([False, True], repeat=len(names))) * 6
+    else:
+        masks = random.random((count, len(names))) < random.random((count, 1)) ** 2
+    for mask in masks:
+        row = bases[random.integers(len(bases))]
+        found.append([None if gap else value for value, gap in zip(row, mask, strict=True)])
+    return found

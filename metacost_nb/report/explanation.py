@@ -200,9 +200,9 @@ def _as_rows(row: Any) -> Any:
         raise TypeError(f"row must be a sequence or a dict of one row's values, not {shown(row)}")
     if isinstance(row, np.ndarray):
         return row[None] if row.ndim == 1 else row
-    values = list(row)
-    is_table = values and (is_vector(values[0]) or isinstance(values[0], Mapping))
-    return values if is_table else [values]
+    first = next(iter(row), None)
+    is_table = is_vector(first) or isinstance(first, Mapping)
+    return row if is_table else [row]  # whole, since a row from `read_table` knows its names
 
 
 def _as_html(text: str) -> str:

@@ -76,7 +76,7 @@ def tree_of(nested, classes):
 
 
 class Maker:
-    """Makes up the "model" entry of a file. Small whole counts and places make exact ties common."""
+    """Makes up the "model" entry of a file. Small whole counts and places make ties common."""
 
     def __init__(self, seed, features, classes, numbers=NUMBERS):
         self.random, self.numbers = np.random.default_rng(seed), numbers

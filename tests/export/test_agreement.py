@@ -128,7 +128,8 @@ def chain(depth, side, n_classes):
 def test_a_tree_2000_deep():
     model = loaded(document({"u": None, "v": None}, [0, 1, 2], chain(2000, 1, 3)))
     rows = [[at * 0.1, 0.0] for at in range(0, 2000, 37)]
-    rows += probes(model, rows, count=4)[::40] + [[None, None], [None, 0.0], [0.0, None]]
+    rows += probes(model, rows, count=4)[::40]
+    rows += [[None, None], [None, 0.0], [0.0, None]]
     assert by_c([(model, rows, "float64")]) == [model.predict(rows).tolist()]
     check_others(model, rows, [by_python])
     assert len(mc.explain(model, [0.0, 0.0]).conditions) == 2000

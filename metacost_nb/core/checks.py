@@ -6,12 +6,15 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
+_MUTED: ContextVar[tuple[str, ...]] = ContextVar("muted", default=())
 
 
 def whole_number(value: Any, name: str, least: int = 1, most: int = 2**53) -> int:
@@ -83,8 +86,20 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
     return text if len(values) <= most else f"{text} and {len(values) - most:,} more"
 
 
+@contextmanager
+def muted(fragment: str) -> Iterator[None]:
+    """Drop our warnings that hold this text. Unlike a warnings filter, it spares other threads."""
+    token = _MUTED.set((*_MUTED.get(), fragment))
+    try:
+        yield
+    finally:
+        _MUTED.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package we are."""
+    if any(fragment in message for fragment in _MUTED.get()):
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
         frame, level = frame.f_back, level + 1

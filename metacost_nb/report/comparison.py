@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.checks import one_of, shown, warn, whole_number
+from metacost_nb.core.checks import muted, one_of, shown, warn, whole_number
 from metacost_nb.core.costs import bind_costs, warn_if_one_answer
 from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed
 from metacost_nb.core.scores import row_costs
@@ -20,7 +20,6 @@ from metacost_nb.report.folds import Fold, Study
 from metacost_nb.report.means import mean, savings
 from metacost_nb.report.methods import BUILT_IN, SHARING_A_BAG, Method, constant
 from metacost_nb.report.own_methods import OwnMethod
-from metacost_nb.report.quiet import without_one_answer_warnings
 from metacost_nb.report.ranking import Comparison
 from metacost_nb.report.significance import corrected_stderr
 
@@ -74,7 +73,7 @@ def compare(
     jobs = [(number, group) for number in range(folds * repeats) for group in groups if group]
     scores: dict[str, list[_Score]] = {name: [] for name in chosen}
     skipped: dict[str, str] = {}
-    with without_one_answer_warnings(), closing(workers.map(partial(_run, study), jobs)) as done:
+    with closing(workers.map(partial(_run, study), jobs)) as done:
         for name, result in (pair for results in done for pair in results.items()):
             if isinstance(result, str):
                 skipped.setdefault(name, result)
@@ -118,8 +117,9 @@ def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score |
     results: dict[str, _Score | str] = {}
     for name, method in job[1].items():
         try:
-            # A class of one row leaves its fold nothing to tell apart.
-            answers, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
+            with muted("only one answer"):  # the table shows it
+                # A class of one row leaves its fold nothing to tell apart.
+                answers, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
         except ValueError as error:
             if isinstance(method, OwnMethod):
                 raise

@@ -49,6 +49,10 @@ def percent(share: float) -> str:
     return "-" if math.isnan(share) else f"{round(share, 3) + 0.0:,.1%}"
 
 
+def printable(name: str) -> str:
+    return name if name.isprintable() and name.strip() else repr(name)
+
+
 def jsonable(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 
 from metacost_nb.core.checks import listed, one_of
 from metacost_nb.core.wording import counted
-from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent, printable
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 
 LEVEL = 0.05
@@ -122,10 +122,6 @@ class Comparison(Report):
                 f"Classes with fewer rows than folds, barely tested: {listed(self._rare)}."
             )
         return lines + [f"Left out {name}: {reason}" for name, reason in self.skipped.items()]
-
-
-def printable(name: str) -> str:
-    return name if name.isprintable() and name.strip() else repr(name)
 
 
 def _names(methods: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats
-from metacost_nb.core.checks import listed, number_array, plain, shown, warn
+from metacost_nb.core.checks import listed, muted, number_array, plain, shown, warn
 from metacost_nb.core.costs import Costs, bind_costs
 from metacost_nb.core.labels import positions_in
 from metacost_nb.core.model import Model
@@ -16,7 +16,6 @@ from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
 from metacost_nb.report.evaluation import Evaluation, evaluate
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
-from metacost_nb.report.quiet import without_one_answer_warnings
 
 MAX_RATIOS = 1000
 _RATIOS = (0.5, 1, 2, 3, 5, 10, 20, 50)
@@ -85,7 +84,7 @@ def sweep(
     if np.array_equal(bag._encode(X)[0].matrix, bag._training.matrix, equal_nan=True):
         warn("X is the bag's own training rows, so the costs will look too low; pass test rows")
     at = int(positions_in(classes, [positive])[0])
-    with without_one_answer_warnings():
+    with muted("only one answer"):  # as the ends of a sweep often do
         models = tuple(refit(bag, Costs(classes, _scaled(matrix, at, r))) for r in ratios.tolist())
     reports = tuple(evaluate(model, X, y, sample_weight=sample_weight) for model in models)
     rates = np.array([_roc_point(report.confusion, at) for report in reports])

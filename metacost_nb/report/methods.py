@@ -71,7 +71,7 @@ def _bag(fold: Fold) -> Outcome:
     bag, seconds = fold.timed_bag
     probabilities = predict_proba(bag, fold.study.training.matrix[fold.test])
     answers = least_risk(probabilities, fold.costs_for(fold.test).matrix, bag.classes)
-    return Outcome(answers, sum(member.size for member in bag._members), seconds)
+    return Outcome(answers, sum(member.predictor.size for member in bag._panel.members), seconds)
 
 
 def _cost_sensitive(fit: Callable[..., Model], fold: Fold) -> Outcome:

@@ -1,0 +1,143 @@
+"""What the optimisers share: the box, the budget, and the best point seen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Frozen
+from metacost_nb.core.checks import number_array, shown, whole_number
+from metacost_nb.core.parallel import root_seed, stream
+
+MAX_DIMENSIONS = 10_000
+# A run has stalled when its best value falls by no more than this share of itself.
+STALL = 1e-6
+# Under a budget the search starts afresh, until this many runs in a row have found nothing new.
+IDLE_RUNS = 10
+
+
+class Optimum(Frozen):
+    """The best point `x` that a search saw, and its `value`.
+
+    `history` holds the best value so far after each of the `evaluations`.
+    """
+
+    x: Floats
+    value: float
+    evaluations: int
+    history: Floats
+
+    def __repr__(self) -> str:
+        x = np.array2string(self.x, precision=6, separator=", ", threshold=12)
+        return f"<Optimum: value {self.value:.6g} at {x}; {self.evaluations:,} evaluations>"
+
+
+class _SpentError(Exception):
+    """Ends a run in mid-step, when the budget is used up."""
+
+
+class Search:
+    """An objective seen as a function on the unit cube. It remembers the best point."""
+
+    def __init__(
+        self, objective: Callable[[Floats], Floats], lower: Floats, upper: Floats, budget: float
+    ) -> None:
+        """`objective` takes points x dimensions and gives a value for each."""
+        self._objective, self._lower, self._upper, self._left = objective, lower, upper, budget
+        self._values: list[float] = []
+        self._x, self.best = lower, np.inf
+        self.n_dimensions = len(lower)
+
+    def values(self, places: Floats) -> Floats:
+        """The objective at these places in the unit cube."""
+        if self._left < len(places):
+            if self._left:
+                self.values(places[: int(self._left)])
+            raise _SpentError
+        with np.errstate(all="ignore"):  # this form cannot overflow but by its last rounding
+            points = self._lower * (1 - places) + self._upper * places
+        points = np.minimum(np.maximum(points, self._lower), self._upper)
+        values = self._objective(points)
+        at = values.argmin()
+        if values[at] < self.best or not self._values:
+            self._x, self.best = points[at], float(values[at])
+        self._values += values.tolist()
+        self._left -= len(places)
+        return values
+
+    def optimum(self) -> Optimum:
+        history = np.minimum.accumulate(self._values)
+        return Optimum(x=self._x.copy(), value=self.best, evaluations=len(history), history=history)
+
+
+Run = Callable[[Search, np.random.Generator], None]
+
+
+class Patience:
+    """Tells when the best value has stalled for so many rounds."""
+
+    def __init__(self, rounds: int) -> None:
+        self._rounds, self._idle, self._mark = rounds, 0, np.inf
+
+    def is_over(self, best: float) -> bool:
+        best = float(best)
+        if best + STALL * abs(best) < self._mark:
+            self._mark, self._idle = best, 0
+        else:
+            self._idle += 1
+        return self._idle >= self._rounds
+
+
+def minimise(
+    run: Run, f: Any, lower: Any, upper: Any, max_evaluations: Any, random_state: Any
+) -> Optimum:
+    """Check a user's problem, and make one run of it, or as many as the budget allows."""
+    if not callable(f):
+        raise TypeError(f"f must be a function of one point, not {shown(f)}")
+    is_open = max_evaluations is None
+    budget = np.inf if is_open else whole_number(max_evaluations, "max_evaluations")
+    search = Search(
+        lambda points: np.array([_value(f, point) for point in points]), *_box(lower, upper), budget
+    )
+    random, patience = stream(root_seed(random_state)), Patience(IDLE_RUNS)
+    try:
+        run(search, random)
+        while not is_open and not patience.is_over(search.best):
+            run(search, random)
+    except _SpentError:
+        pass
+    return search.optimum()
+
+
+def _box(lower: Any, upper: Any) -> tuple[Floats, Floats]:
+    low, high = number_array(lower, "lower"), number_array(upper, "upper")
+    if low.ndim > 1 or high.ndim > 1 or (low.ndim == high.ndim and low.shape != high.shape):
+        raise ValueError(
+            "lower and upper must each hold one bound for each coordinate, or be a number; "
+            f"their shapes are {low.shape} and {high.shape}"
+        )
+    low, high = (np.array(bound, ndmin=1) for bound in np.broadcast_arrays(low, high))
+    if not 1 <= len(low) <= MAX_DIMENSIONS:
+        raise ValueError(f"the box must have 1 to {MAX_DIMENSIONS:,} coordinates, not {len(low):,}")
+    if (low > high).any():
+        at = int(np.argmax(low > high))
+        raise ValueError(f"lower[{at}] is {low[at]}, which is above upper[{at}], {high[at]}")
+    return low, high
+
+
+def _value(f: Callable[[Floats], Any], point: Floats) -> float:
+    answer = f(point.copy())  # f may keep or change what it is given
+    value = answer
+    if not isinstance(value, float):
+        try:
+            value = np.asarray(answer).item()
+            value = None if isinstance(value, (str, bytes)) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            value = None
+    if value is None:
+        raise TypeError(f"f must return one number, but at {shown(point)} gave {shown(answer)}")
+    if value != value:
+        raise ValueError(f"f returned NaN at {shown(point)}; return inf for a point to avoid")
+    return float(value)

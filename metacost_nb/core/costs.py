@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,13 @@ class Costs(Frozen):
         return f"cost_matrix({values!r}, rows='predicted', classes={self._names()})"
 
 
+class CostSource(Frozen, ABC):
+    """A value from a higher layer that may be passed as `C`."""
+
+    @abstractmethod
+    def _as_costs(self) -> Costs: ...
+
+
 def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
     """Costs from a matrix, a frame or a nested dict.
 
@@ -61,7 +69,7 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
     if isinstance(values, Mapping):
         names, matrix = _from_nested_dict(values, names)
     elif is_frame(values):
-        names, matrix = _from_frame(values, names)
+        names, matrix = named_square(values, names, lambda cells: _square(cells, "values"))
     else:
         matrix = _square(values, "values")
     if rows == "true":
@@ -108,7 +116,9 @@ def bind_costs(
 
 
 def as_named_costs(C: Any) -> Any:
-    """`C`, unless it hides which axis is the truth."""
+    """`C`, or the costs that it stands for, unless it hides which axis is the truth."""
+    if isinstance(C, CostSource):
+        return C._as_costs()
     is_nested = isinstance(C, Mapping) and any(
         isinstance(value, Mapping) or is_vector(value) for value in C.values()
     )
@@ -205,13 +215,15 @@ def _from_nested_dict(
     return names, matrix
 
 
-def _from_frame(frame: Any, names: list[Any] | None) -> tuple[list[Any] | None, Floats]:
+def named_square(
+    frame: Any, names: list[Any] | None, read: Callable[[Array], Floats]
+) -> tuple[list[Any] | None, Floats]:
     """A frame's rows are named by its index or a leading column, or else follow its columns."""
     columns, cells = list(frame.columns), frame.to_numpy()
     index = list(frame.index) if library_of(frame) == "pandas" else list(range(len(cells)))
     if len(columns) == len(cells) + 1:
         index, columns, cells = list(cells[:, 0]), columns[1:], cells[:, 1:]
-    matrix = _square(cells, "values")
+    matrix = read(cells)
     if is_default_axis(index) and is_default_axis(columns):
         return names, matrix
     if is_default_axis(index) and set(index) != set(columns):

@@ -18,6 +18,20 @@ def mean_cost(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = None) ->
     return _mean(row_costs(matrix, predicted, true), sample_weight)
 
 
+def total_cost_ratio(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = None) -> float:
+    """The mean over rows of the true class's cost ratio where the prediction is wrong, else 0.
+
+    A class's ratio is its mean extra cost when misclassified: its entry in a plain dict, or its
+    ratio from `ahp`. For those two the result equals `mean_cost`.
+    """
+    true, predicted, matrix = _outcomes(y_true, y_pred, C)
+    right = np.diagonal(matrix, axis1=-2, axis2=-1)[..., None, :]
+    with np.errstate(under="ignore"):  # halved and divided first, against overflow
+        halves = ((matrix / 2 - right / 2) / max(1, matrix.shape[-1] - 1)).sum(axis=-2)
+    missed = halves[np.arange(len(true)), true] if matrix.ndim == 3 else halves[true]
+    return 2 * _mean(np.where(predicted != true, missed, 0.0), sample_weight)
+
+
 def row_costs(matrix: Floats, predicted: Ints, true: Ints) -> Floats:
     if matrix.ndim == 3:
         return matrix[np.arange(len(true)), predicted, true]

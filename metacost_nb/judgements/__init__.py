@@ -1,0 +1,1 @@
+"""Costs from pairwise judgements: the analytic hierarchy process."""

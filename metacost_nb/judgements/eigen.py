@@ -1,0 +1,89 @@
+"""The principal eigenpair of a matrix of judgements, and how consistent that makes them."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats
+from metacost_nb.core.batches import STEPS_PER_CALL
+from metacost_nb.core.jit import kernel
+
+SCALE = np.concatenate([1 / np.arange(9.0, 1.0, -1.0), np.arange(1.0, 10.0)])
+# Saaty's mean CI of random matrices, for 3 to 15 classes, by the year of the table.
+RANDOM_INDEX = {
+    1980: (0.58, 0.90, 1.12, 1.24, 1.32, 1.41, 1.45, 1.49, 1.51, 1.48, 1.56, 1.57, 1.59),
+    2005: (0.52, 0.89, 1.11, 1.25, 1.35, 1.40, 1.45, 1.49, 1.52, 1.54, 1.56, 1.58, 1.59),
+}
+_PRECISION = 1e-13
+_MOST_ITERATIONS, _USUAL_ITERATIONS = 500, 20
+_WIDEST_LOG_RATIO = 600.0
+_SIMULATED_ENTRIES = 1_000_000
+
+
+def principal(matrix: Floats) -> tuple[Floats, float]:
+    """The weights and the eigenvalue. Gaps, which must leave it connected, go by Harker's rule."""
+    gaps = np.isnan(matrix)
+    logs = np.log(np.where(gaps, 1.0, matrix))
+    # Dividing out the log-least-squares weights leaves an eigenvector near 1 in every place, so
+    # that small weights are as exact as large ones, and a consistent matrix is solved already.
+    guess = np.linalg.solve(np.diag((~gaps).sum(axis=1)) + gaps * 1.0, logs.sum(axis=1))
+    if np.ptp(guess) > _WIDEST_LOG_RATIO:
+        raise ValueError("these judgements multiply up to cost ratios too large for a number")
+    balanced = np.where(gaps, 0.0, np.exp(logs - guess[:, None] + guess))
+    np.fill_diagonal(balanced, 1 + gaps.sum(axis=1))
+    vector, value = _eigenpair(balanced)
+    weights = vector * np.exp(guess - guess.max())
+    is_exact = value < len(matrix) * (1 + 10 * _PRECISION)
+    return weights / weights.sum(), float(len(matrix) if is_exact else value)
+
+
+def consistency(value: float, n_classes: int, table: int) -> tuple[float, float]:
+    """CI and CR, given the eigenvalue."""
+    if n_classes <= 2 or value == n_classes:
+        return 0.0, 0.0
+    index, known = (value - n_classes) / (n_classes - 1), RANDOM_INDEX[table]
+    mean = known[n_classes - 3] if n_classes - 3 < len(known) else simulated_index(n_classes)
+    return index, index / mean
+
+
+@cache
+def simulated_index(n_classes: int) -> float:
+    """The mean CI of matrices drawn evenly from the scale, with a fixed seed."""
+    shape = max(1, _SIMULATED_ENTRIES // n_classes**2), n_classes, n_classes
+    logs = np.triu(np.random.default_rng(0).choice(np.log(SCALE), shape), 1)
+    matrices, vectors = np.exp(logs - logs.swapaxes(1, 2)), np.ones((*shape[:2], 1))
+    for _ in range(2 * _USUAL_ITERATIONS):
+        vectors = matrices @ (vectors / vectors.sum(axis=1, keepdims=True))
+    return float(vectors.sum(axis=1).mean() - n_classes) / (n_classes - 1)
+
+
+def _eigenpair(matrix: Floats) -> tuple[Floats, float]:
+    vector, iterate = np.ones(len(matrix)), _iterate.sized(_USUAL_ITERATIONS * matrix.size)
+    most = min(_MOST_ITERATIONS, max(_USUAL_ITERATIONS, 10 * STEPS_PER_CALL // matrix.size))
+    if value := iterate(matrix, most, vector, np.empty(len(matrix))):
+        return vector, float(value)
+    # Strong cycles, or very few answers, leave other eigenvalues almost as large.
+    values, vectors = np.linalg.eig(matrix)
+    largest = values.real.argmax()
+    vector = np.abs(vectors[:, largest])
+    return matrix @ vector / values[largest].real, float(values[largest].real)
+
+
+@kernel
+def _iterate(matrix: Floats, most: int, vector: Floats, product: Floats) -> float:
+    """Power iteration: the eigenvalue, or 0 if it has not settled."""
+    for _ in range(most):
+        low, high = np.inf, 0.0  # the eigenvalue always lies between these
+        for i in range(vector.size):
+            total = 0.0
+            for j in range(vector.size):
+                total += matrix[i, j] * vector[j]
+            product[i] = total
+            low, high = min(low, total / vector[i]), max(high, total / vector[i])
+        for i in range(vector.size):
+            vector[i] = product[i] / product[0]
+        if high - low <= _PRECISION * high:
+            return (low + high) / 2
+    return 0.0

@@ -1,0 +1,68 @@
+"""Several judges' answers joined into one set."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats
+from metacost_nb.core.checks import number_array, shown
+from metacost_nb.core.labels import positions_in, sorted_labels
+from metacost_nb.core.tables import is_frame, is_vector
+from metacost_nb.judgements.reading import Judgements, read_judgements
+
+
+def merge_judgements(judges: Any, *, classes: Any = None, weights: Any = None) -> Any:
+    """Judgements for `ahp`: each pair's geometric mean over the judges who answered it.
+
+    Each judge is anything that `ahp` takes, and may have judged only some of the classes.
+    `weights` gives some judges more say. The result is a dict by pair if the classes have names,
+    and otherwise a matrix.
+    """
+    if not is_vector(judges) or is_frame(judges):
+        raise TypeError(f"judges must be a list of each judge's judgements, not {shown(judges)}")
+    if len(judges) == 0:
+        raise ValueError("judges is empty")
+    each = [_read(judge, classes, at) for at, judge in enumerate(judges)]
+    say = _say(weights, len(each))
+    if all(judge.classes is None for judge in each):
+        if len(sizes := {len(judge.matrix) for judge in each}) > 1:
+            raise ValueError(f"the judges' matrices differ in size, {sorted(sizes)}; name classes")
+        return _mean(each, say, each[0].names)
+    if unnamed := [at for at, judge in enumerate(each) if judge.classes is None]:
+        raise ValueError(f"judges[{unnamed[0]}] does not name its classes; pass classes=[...]")
+    names = sorted_labels((name for judge in each for name in judge.names), "judges").tolist()
+    matrix = _mean(each, say, names)
+    answered = ~np.isnan(matrix)
+    # A class that nobody judged stays in, so that `ahp` reports it.
+    is_kept = np.triu(answered, 1) | np.diag(answered.sum(axis=1) == 1)
+    return {(names[i], names[j]): float(matrix[i, j]) for i, j in np.argwhere(is_kept)}
+
+
+def _read(judge: Any, classes: Any, at: int) -> Judgements:
+    try:
+        return read_judgements(judge, classes)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"in judges[{at}], {error}") from None
+
+
+def _say(weights: Any, n_judges: int) -> Floats:
+    say = np.ones(n_judges) if weights is None else number_array(weights, "weights")
+    if say.shape != (n_judges,) or (say < 0).any() or not say.any():
+        raise ValueError(
+            f"weights needs a number for each of {n_judges} judges, none negative and not all 0, "
+            f"not {shown(weights)}"
+        )
+    return np.asarray(say / say.max())
+
+
+def _mean(each: list[Judgements], say: Floats, names: list[Any]) -> Floats:
+    logs, heard = np.zeros((2, len(names), len(names)))
+    for judge, weight in zip(each, say, strict=True):
+        places = positions_in(sorted_labels(names, "judges"), judge.names)
+        logs[np.ix_(places, places)] += weight * np.nan_to_num(np.log(judge.matrix))
+        heard[np.ix_(places, places)] += weight * ~np.isnan(judge.matrix)
+    matrix: Floats = np.exp(logs / np.where(heard > 0, heard, np.nan))
+    np.fill_diagonal(matrix, 1.0)
+    return matrix

@@ -1,0 +1,142 @@
+"""Judgements in every accepted form, brought to one reciprocal matrix with NaN for a gap."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.checks import listed, number_array, real_number, shown
+from metacost_nb.core.costs import named_square
+from metacost_nb.core.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
+from metacost_nb.core.tables import is_frame, is_vector
+
+LARGEST_JUDGEMENT = 1e12
+_MOST_NAMED = 6
+
+
+class Judgements(NamedTuple):
+    """`matrix[i, j]` says how many times worse it is to miss class i than class j."""
+
+    classes: Array | None  # sorted; None if the classes were not named
+    matrix: Floats
+
+    @property
+    def names(self) -> list[Any]:
+        return list(range(len(self.matrix)) if self.classes is None else self.classes.tolist())
+
+
+def read_judgements(judgements: Any, classes: Any) -> Judgements:
+    names = None if classes is None else named_labels(classes, "classes")
+    if isinstance(judgements, Mapping):
+        names, matrix = _from_pairs(judgements, names)
+    elif is_frame(judgements):
+        names, matrix = named_square(judgements, names, _square)
+    else:
+        matrix = _square(judgements)
+    if names is None:
+        return _reciprocal(Judgements(None, matrix))
+    if len(names) != len(matrix):
+        raise ValueError(f"classes has {len(names)} names, but the matrix is for {len(matrix)}")
+    ordered = sorted_labels(names, "classes")
+    order = np.argsort(positions_in(ordered, names))
+    return _reciprocal(Judgements(ordered, matrix[np.ix_(order, order)]))
+
+
+def groups(matrix: Floats) -> list[list[int]]:
+    """The sets of classes that chains of answers join."""
+    answered, unseen, found = ~np.isnan(matrix), np.ones(len(matrix), bool), []
+    while unseen.any():
+        group = [int(unseen.argmax())]
+        unseen[group] = False
+        for member in group:
+            reached = np.flatnonzero(answered[member] & unseen)
+            unseen[reached] = False
+            group += reached.tolist()
+        found.append(sorted(group))
+    return found
+
+
+def check_connected(judgements: Judgements) -> None:
+    first, *others = ([judgements.names[at] for at in group] for group in groups(judgements.matrix))
+    if others:
+        raise ValueError(
+            f"no chain of judgements links {listed(first)} with "
+            f"{listed(name for group in others for name in group)}; "
+            f"judge the pairs {listed((first[0], group[0]) for group in others)}"
+        )
+
+
+def _is_gap(value: Any) -> bool:
+    is_nan = isinstance(value, (float, np.floating)) and value != value
+    return is_nan or value is None or type(value).__name__ == "NAType"
+
+
+def _from_pairs(pairs: Mapping[Any, Any], names: list[Any] | None) -> tuple[list[Any], Floats]:
+    for pair in pairs:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise TypeError(
+                "judgements must be keyed by pairs of classes, like {('fire', 'ok'): 9}, "
+                f"not by {shown(pair)}"
+            )
+    named = list(dict.fromkeys(name for pair in pairs for name in pair))
+    named = named_labels(named, "judgements") if named else []
+    names = named if names is None else names
+    if not names:
+        raise ValueError("judgements compares no classes")
+    position = {name: at for at, name in enumerate(names)}
+    if unknown := [name for name in named if name not in position]:
+        raise ValueError(f"judgements names {listed(unknown)}, but classes is {listed(names)}")
+    matrix = np.full((len(names), len(names)), np.nan)
+    for (a, b), value in pairs.items():
+        if not _is_gap(value):
+            where = f"the judgement of {shown(a)} over {shown(b)}"
+            matrix[position[a], position[b]] = real_number(value, where)
+    return names, matrix
+
+
+def _square(values: Any) -> Floats:
+    if not is_vector(values):
+        raise TypeError(
+            "judgements must be a square matrix, or a dict like {('fire', 'ok'): 9}, "
+            f"not {shown(values)}"
+        )
+    if len(values) > MAX_CLASSES:
+        raise ValueError(f"judgements has {len(values):,} rows; the limit is {MAX_CLASSES:,}")
+    cells = np.array(values, dtype=object)
+    if cells.ndim != 2 or not cells.shape[0] == cells.shape[1] > 0:
+        raise ValueError(f"judgements must be K x K for K classes, not shape {cells.shape}")
+    gaps = np.vectorize(_is_gap, otypes=[bool])(cells) | np.ma.getmask(values)
+    return np.where(gaps, np.nan, number_array(np.where(gaps, 1, cells), "judgements"))
+
+
+def _reciprocal(given: Judgements) -> Judgements:
+    """Check each answer and pair of answers, and fill in the other side of each."""
+    matrix, is_diagonal = given.matrix, np.eye(len(given.matrix), dtype=bool)
+    _refuse(given, matrix <= 0, "must be positive (1/3 for a third as bad, None for no answer)")
+    is_vast = (matrix > LARGEST_JUDGEMENT) | (matrix < 1 / LARGEST_JUDGEMENT)
+    _refuse(given, is_vast, f"must lie from {1 / LARGEST_JUDGEMENT:g} to {LARGEST_JUDGEMENT:g}")
+    _refuse(given, is_diagonal & (abs(matrix - 1) > 1e-9), "of a class with itself must be 1")
+    # People write 0.33 for 1/3, so a reciprocal may be rounded to two decimals.
+    large, small = np.maximum(matrix, matrix.T), np.minimum(matrix, matrix.T)
+    is_off = (abs(small - 1 / large) > 0.0051) | (abs(small * large - 1) > 0.05)
+    _refuse(given, is_off, "of a pair must be reciprocal, like 3 and 1/3, or give only one")
+    stands = np.isnan(matrix.T) | (matrix > matrix.T)
+    matrix = np.where(stands, matrix, 1 / matrix.T)
+    matrix = np.where(np.isnan(matrix), 1 / matrix.T, matrix)
+    matrix[is_diagonal | (given.matrix == given.matrix.T)] = 1.0
+    return Judgements(given.classes, matrix)
+
+
+def _refuse(given: Judgements, is_bad: Array, rule: str) -> None:
+    if is_bad.any():
+        names, places = given.names, np.argwhere(is_bad)
+        places = places[np.lexsort((places.max(axis=1), places.min(axis=1)))]
+        faults = [
+            f"{shown(names[i])} over {shown(names[j])} is {given.matrix[i, j]:g}"
+            for i, j in places[:_MOST_NAMED]
+        ]
+        more = f", and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
+        raise ValueError(f"judgements {rule}, but {', '.join(faults)}{more}")

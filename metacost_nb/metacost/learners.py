@@ -9,12 +9,15 @@ from metacost_nb.c45.learners import RulesLearner, TreeLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.core.checks import listed, one_of, shown
 from metacost_nb.core.predictor import Learner
+from metacost_nb.lvq.learner import LvqLearner
+from metacost_nb.lvq.online import LvqOptions
 from metacost_nb.metacost.black_box import BlackBoxLearner
 
 # Each name's learner, and the named tuple of its options.
 _BUILT_IN: dict[str, tuple[Callable[[Any], Learner], Any]] = {
     "rules": (RulesLearner, Options),
     "tree": (TreeLearner, Options),
+    "lvq": (LvqLearner, LvqOptions),
 }
 
 

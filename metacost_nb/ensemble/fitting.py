@@ -1,0 +1,125 @@
+"""Selective ensembles: fit members to resamples, weigh their votes, and drop the light ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.core.checks import one_of, real_number, whole_number
+from metacost_nb.core.costs import bind_costs, warn_if_one_answer
+from metacost_nb.core.model import Model, new_model, warn_if_constant
+from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed, stream
+from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.ensemble.combiners import COMBINERS, combine
+from metacost_nb.ensemble.committee import Committee
+from metacost_nb.ensemble.grading import ballots
+from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for, split
+from metacost_nb.ensemble.votes import VoteTable, normalised
+from metacost_nb.lvq.stakes import Stakes, stakes_of
+
+MAX_MEMBERS = 1000
+# Members take the streams from 0, so these two are never theirs.
+_SPLIT_STREAM, _SEARCH_STREAM = (0, 0), (0, 1)
+
+
+def fit_ensemble(
+    X: Any,
+    y: Any,
+    C: Any,
+    *,
+    members: int = 10,
+    combiner: str = "auto",
+    learner: str | Sequence[str] = "lvq",
+    prototypes: int | tuple[int, int] = (10, 100),
+    epochs: int = 20,
+    learning_rate: float = 0.05,
+    validation: Any = 0.25,
+    min_weight: float = 0.0,
+    sample_weight: Any = None,
+    feature_names: Any = None,
+    categorical_features: Any = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a cost-sensitive selective ensemble (Chen, Ribeiro, Chen and Tang).
+
+    Each member learns from a bootstrap sample of the rows outside `validation`, which is a share,
+    row positions or a mask. `learner` is "lvq", "tree" or "rules", or a list that takes turns. An
+    LVQ member's size is drawn from the range `prototypes`.
+
+    `combiner` weighs the votes on the validation rows: "simple" equally, "direct" by accuracy,
+    "pso", "ga" and "sa" by search; "best" and "worst" keep one member. "auto" is our best recipe,
+    and may improve. Members whose weight is under `min_weight` are dropped, but never all.
+    """
+    workers = Workers(n_jobs, executor, progress)
+    count = whole_number(members, "members", most=MAX_MEMBERS)
+    one_of(combiner, "combiner", ("auto", *COMBINERS))
+    if not 0 <= (least := real_number(min_weight, "min_weight")) <= 1:
+        raise ValueError(f"min_weight must lie from 0 to 1, as the weights do, not {least}")
+    plan = plan_for(learner, prototypes, epochs, learning_rate, root_seed(random_state))
+    training = training_set(X, y, sample_weight, feature_names, categorical_features)
+    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
+    panel = Panel(training.over(classes), matrix, plan, validation)
+    committee = panel.committee(panel.fit_members(count, workers), combiner, least)
+    method = f"Selective ensemble (members={count}, combiner={combiner})"
+    model = new_model(method, committee, training.schema, classes, matrix)
+    if not warn_if_one_answer(classes, matrix):
+        warn_if_constant(model, "at these costs, no member finds that another answer pays")
+    return model
+
+
+class Panel:
+    """One training set and its split, from which members and then committees are made."""
+
+    def __init__(self, training: TrainingSet, matrix: Floats, plan: Plan, validation: Any) -> None:
+        self.training, self.plan, sample = training, plan, training.sample
+        self.stakes = stakes_of(matrix, sample.labels)
+        self.pool, self.held = split(sample, validation, stream(plan.seed, *_SPLIT_STREAM))
+        self.preference = _preference(sample, self.stakes)
+
+    def fit_members(self, count: int, workers: Workers) -> list[Member]:
+        for learner in dict.fromkeys(self.plan.learners):
+            if learner is not None:
+                total = max(len(self.pool.rows), self.pool.weights.sum())
+                learner.prepare(self.training, total, "the weight of a member's rows")
+        task = partial(fit_member, self.training, self.pool, self.stakes, self.plan)
+        with closing(workers.map(task, range(count))) as results:
+            return list(results)
+
+    def committee(self, members: list[Member], combiner: str, least: float = 0.0) -> Committee:
+        if combiner == "auto":
+            weights = normalised(np.ones(len(members)))
+        else:
+            votes = np.array([one.answers[one.outcomes[self.held.rows]] for one in members])
+            table = VoteTable(votes, self.held, self.stakes, self.preference)
+            weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
+        is_light = (weights > 0) & (weights < min(least, weights.max()))
+        if is_light.any():
+            weights = normalised(np.where(is_light, 0.0, weights))
+        kept = [members[at] for at in np.flatnonzero(weights)]
+        predictors = [one.predictor for one in kept]
+        if combiner != "auto":
+            return Committee(predictors, weights, self.preference)
+        with np.errstate(under="ignore"):
+            tables = [
+                weight * ballots(one, self.training.sample, self.stakes)
+                for one, weight in zip(kept, weights[weights > 0], strict=True)
+            ]
+        return Committee(predictors, weights, self.preference, tables)
+
+
+def _preference(sample: Sample, stakes: Stakes) -> Ints:
+    """The classes, the dearest to miss first, and otherwise in order."""
+    labels = sample.labels[sample.rows]
+    totals = np.bincount(labels, stakes.ratios(sample.rows), sample.n_classes)
+    with np.errstate(under="ignore"):
+        means = totals / np.maximum(np.bincount(labels, minlength=sample.n_classes), 1)
+        return np.argsort(-means.astype(np.float32), kind="stable").astype(np.int64)

@@ -1,0 +1,29 @@
+"""The `auto` combiner: members grade every answer by what it cost on all the training rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats
+from metacost_nb.core.training import Sample
+from metacost_nb.ensemble.members import Member
+from metacost_nb.lvq.online import TIE_TOLERANCE
+from metacost_nb.lvq.stakes import Stakes
+
+# Grades keep this many bits, so that the units of the costs cannot change them.
+_BITS = 30
+
+
+def ballots(member: Member, sample: Sample, stakes: Stakes) -> Floats:
+    """Outcomes x answers: what each answer saves a row of that outcome, against the dearest.
+
+    The mean is over one row more than there are, so an outcome seen in few rows has less say.
+    """
+    cells, weights = member.outcomes[sample.rows].astype(np.int64), sample.weights[sample.rows]
+    risks = stakes.risks(cells, len(member.answers), sample)
+    dearest = risks.max(axis=1, keepdims=True)
+    support = np.bincount(cells, weights, len(risks)) + min(1.0, weights.mean())
+    with np.errstate(under="ignore"):
+        savings = np.where(risks < dearest * (1 - TIE_TOLERANCE), dearest - risks, 0.0)
+        fractions, exponents = np.frexp(savings / support[:, None])
+        return np.asarray(np.ldexp(np.rint(fractions * 2**_BITS), exponents - _BITS))

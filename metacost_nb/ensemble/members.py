@@ -1,0 +1,114 @@
+"""The members of an ensemble, and the rows that are held out from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Bools
+from metacost_nb.core.checks import one_of, real_number, shown, whole_number
+from metacost_nb.core.parallel import stream
+from metacost_nb.core.predictor import Learner, Predictor
+from metacost_nb.core.resample import bootstrap
+from metacost_nb.core.tables import is_vector
+from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions, train
+from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.metacost.learners import as_learner
+
+KINDS = ("lvq", "tree", "rules")
+
+
+class Member(NamedTuple):
+    predictor: Predictor
+    outcomes: Array  # of every training row
+    answers: Array  # for each outcome
+
+
+class Plan(NamedTuple):
+    """How to make each member. Kinds take turns; a learner of None is weighted LVQ."""
+
+    learners: tuple[Learner | None, ...]
+    fewest: int
+    options: LvqOptions  # with the most prototypes
+    seed: int
+
+
+def plan_for(learner: Any, prototypes: Any, epochs: Any, learning_rate: Any, seed: int) -> Plan:
+    kinds: Sequence[Any] = list(learner) if is_vector(learner) else [learner]
+    if not kinds:
+        raise ValueError("learner names no kind of member")
+    learners = tuple(
+        None if one_of(kind, "learner", KINDS) == "lvq" else as_learner(kind, None)
+        for kind in kinds
+    )
+    sizes = list(prototypes) if is_vector(prototypes) else [prototypes] * 2
+    sizes = [whole_number(size, "prototypes", most=MAX_PROTOTYPES) for size in sizes]
+    if len(sizes) != 2 or sizes[0] > sizes[1]:
+        raise ValueError(f"prototypes must be a number or (fewest, most), not {shown(prototypes)}")
+    return Plan(learners, sizes[0], LvqOptions(sizes[1], epochs, learning_rate).checked(), seed)
+
+
+def split(sample: Sample, validation: Any, random: np.random.Generator) -> tuple[Sample, Sample]:
+    """The rows for members, and the rows to weigh them on: the same, if none can be spared."""
+    if is_vector(validation):
+        is_held = _named_rows(validation, sample)
+    else:
+        is_held = _stratified(sample, real_number(validation, "validation"), random)
+    kept = sample.reweighted(np.where(is_held, 0.0, sample.weights))
+    return kept, sample.reweighted(sample.weights * is_held) if is_held.any() else kept
+
+
+def _stratified(sample: Sample, share: float, random: np.random.Generator) -> Bools:
+    if not 0 <= share < 1:
+        raise ValueError(f"validation must be a share of the rows from 0 to below 1, not {share}")
+    order = random.permutation(sample.rows)
+    order = order[np.argsort(sample.labels[order].astype(np.int16), kind="stable")]
+    is_held = np.zeros(len(sample.weights), bool)
+    for rows in np.split(order, np.flatnonzero(np.diff(sample.labels[order])) + 1):
+        is_held[rows[: min(int(share * len(rows) + 0.5), len(rows) - 1)]] = True
+    return is_held
+
+
+def _named_rows(validation: Any, sample: Sample) -> Bools:
+    picks, is_held = np.asarray(validation), np.zeros(len(sample.weights), bool)
+    is_mask = picks.dtype.kind == "b" and picks.shape == is_held.shape
+    is_index = picks.dtype.kind in "iu" and picks.ndim == 1
+    if not (is_mask or (is_index and ((picks >= 0) & (picks < len(is_held))).all())):
+        raise ValueError(
+            f"validation must be a share, row positions from 0 to {len(is_held) - 1}, or a mask "
+            f"of {len(is_held)} booleans, not {shown(validation)}"
+        )
+    is_held[picks] = True
+    if is_held[sample.rows].all() or not is_held[sample.rows].any():
+        raise ValueError("validation must hold some of the rows of positive weight, but not all")
+    return is_held
+
+
+def fit_member(
+    training: TrainingSet, pool: Sample, stakes: Stakes, plan: Plan, number: int
+) -> Member:
+    random = stream(plan.seed, number)
+    sample = bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
+    predictor: Predictor
+    if (learner := plan.learners[number % len(plan.learners)]) is None:
+        size = int(random.integers(plan.fewest, plan.options.prototypes + 1))
+        predictor = train(training, sample, stakes, plan.options._replace(prototypes=size), random)
+    else:
+        predictor = learner.fit(training, _by_cost(sample, stakes), random)
+        predictor = predictor.recounted(training, sample)
+    found = predictor.outcomes(training.encoded(), np.arange(training.n_rows, dtype=np.int64))
+    answers = np.array(predictor.outcome_labels(sample.n_classes), np.int32)
+    return Member(predictor, found.astype(np.int32), answers)
+
+
+def _by_cost(sample: Sample, stakes: Stakes) -> Sample:
+    """The same total weight, shared in proportion to the cost of misclassifying each row."""
+    weights = np.zeros(len(sample.weights))
+    with np.errstate(under="ignore"):
+        # Rounded, so that the units of the costs cannot tip a choice between equal tests.
+        ratios = stakes.ratios(sample.rows).astype(np.float32)
+        weights[sample.rows] = sample.weights[sample.rows] * ratios
+        return sample.reweighted(weights * (sample.weights.sum() / weights.sum()))

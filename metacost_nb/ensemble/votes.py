@@ -1,0 +1,85 @@
+"""The cost of weighted votes on the validation rows: what the combiners minimise."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats, Ints, read_only
+from metacost_nb.core.batches import in_batches
+from metacost_nb.core.jit import kernel
+from metacost_nb.core.training import Sample
+from metacost_nb.lvq.stakes import Stakes
+
+# Costs are rounded to this grain, so that their units and order of summing cannot break a tie.
+_GRAIN = 2.0**-40
+
+
+class VoteTable:
+    """Rows with the same votes are merged, and unanimous ones are a constant.
+
+    Costs are shares of the most that the rows could lose, so they run from 0 to 1.
+    """
+
+    def __init__(self, votes: Array, sample: Sample, stakes: Stakes, preference: Ints) -> None:
+        """`votes` is members x the sample's rows. Classes are kept as ranks in `preference`."""
+        self.n_members = len(votes)
+        examples, patterns = _patterns(votes, len(preference))
+        ranks = np.argsort(preference)[votes[:, examples].T]
+        losses = stakes.risks(patterns, len(examples), sample)[:, preference]
+        with np.errstate(under="ignore"):
+            most = (
+                stakes.losses.max(axis=1)[stakes.kinds[sample.rows]] * sample.weights[sample.rows]
+            )
+            losses /= most.sum() or 1.0
+        is_split = (ranks != ranks[:, :1]).any(axis=1)
+        self._constant = float(losses[~is_split, ranks[~is_split, 0]].sum())
+        self._ranks, self._losses = read_only(ranks[is_split]), read_only(losses[is_split])
+
+    def costs(self, weights: Floats) -> Floats:
+        """The cost of voting by each row of weights, once `normalised`."""
+        weights, totals = normalised(weights), np.zeros(self._losses.shape[1])
+        costs = np.full(len(weights), self._constant)
+        for batch in in_batches(len(weights), self._ranks.size):
+            _add_costs(self._ranks, self._losses, weights[batch], totals, costs[batch])
+        return np.asarray(np.rint(costs / _GRAIN) * _GRAIN)
+
+    def member_costs(self) -> Floats:
+        with np.errstate(under="ignore"):
+            costs = self._constant + np.take_along_axis(self._losses, self._ranks, 1).sum(axis=0)
+        return np.asarray(np.rint(costs / _GRAIN) * _GRAIN)
+
+
+def normalised(weights: Floats) -> Floats:
+    """Each row of weights scaled to sum to 1. All zeros mean equal weights."""
+    weights = weights + ~weights.any(axis=-1, keepdims=True)
+    return np.asarray(weights / weights.cumsum(axis=-1)[..., -1:])
+
+
+def _patterns(votes: Array, n_classes: int) -> tuple[Ints, Ints]:
+    """One row of each distinct pattern of votes, and each row's pattern."""
+    keys, limit = np.zeros(votes.shape[1], np.int64), 1
+    for cast in votes:
+        if limit * n_classes > 2**62:
+            keys, limit = np.unique(keys, return_inverse=True)[1].astype(np.int64), len(keys)
+        keys, limit = keys * n_classes + cast, limit * n_classes
+    _, examples, patterns = np.unique(keys, return_index=True, return_inverse=True)
+    return examples, patterns.astype(np.int64)
+
+
+@kernel
+def _add_costs(ranks: Ints, losses: Floats, weights: Floats, totals: Floats, costs: Floats) -> None:
+    """Counts as `Committee` does, to the bit. `totals` is all zeros between patterns."""
+    for i in range(costs.size):
+        cost = 0.0
+        for pattern in range(ranks.shape[0]):
+            cast = ranks[pattern]
+            for member in range(cast.size):
+                totals[np.uint64(cast[member])] += weights[i, member]
+            winner, most = cast[0], 0.0
+            for rank in cast:
+                total = totals[np.uint64(rank)]
+                totals[np.uint64(rank)] = 0.0
+                if total > most or (total == most and rank < winner):
+                    winner, most = rank, total
+            cost += losses[pattern, winner]
+        costs[i] += cost

@@ -1,0 +1,145 @@
+"""Prototypes in training, laid out for the search that takes nearly all of the time.
+
+Training is in float32, which doubles the lanes of a vector. The prototypes are held twice: by
+prototype, to be moved, and by axis, so that the search vectorises across prototypes while each
+distance is still summed in axis order.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.batches import in_batches
+from metacost_nb.core.jit import helper, kernel
+from metacost_nb.lvq.prototypes import coordinate
+
+# A pass over the distances adds this many axes, whose values stay in registers.
+GROUP = 10
+# Prototypes side by side. A constant stride spares address arithmetic and checks for overlap,
+# and seven cache lines spread over every set of the cache.
+TILE = 112
+LANES = 8
+# Rows lie from 0 to 1. A prototype that is pushed more than pulled would run off to infinity...
+BOUND = np.float32(4.0)
+# ...and one that is pulled towards 0 would reach subnormal numbers, which are very slow.
+TINY = np.float32(1e-10)
+_NOWHERE = 1e12  # where the prototypes that pad a vector lie
+_CACHE_LINE = 64
+ANY_CLASS = -1
+
+
+class Codebook(NamedTuple):
+    points: Array  # prototypes x axes
+    tiles: Array  # tiles x groups x (GROUP axes, each of TILE prototypes)
+    distances: Array
+    bits: Array  # the distances as int32, which are in the same order
+
+
+def coded_rows(axes: Array, matrix: Floats, rows: Ints) -> Array:
+    """Rows x axes, padded with zeros to whole groups."""
+    coded = np.zeros((len(rows), _whole(len(axes), GROUP)), np.float32)
+    for batch in in_batches(len(rows), coded.shape[1]):
+        _code(axes, matrix, rows[batch], coded[batch])
+    return coded
+
+
+def new_codebook(points: Array) -> Codebook:
+    n_points, n_axes = points.shape
+    padded = np.full((_whole(n_points, TILE), n_axes), _NOWHERE, np.float32)
+    padded[:n_points] = points
+    tiles = _aligned(padded.size).reshape(-1, n_axes // GROUP, GROUP * TILE)
+    tiles[:] = padded.reshape(-1, TILE, n_axes).swapaxes(1, 2).reshape(tiles.shape)
+    distances = _aligned(_whole(n_points, LANES))
+    return Codebook(points, tiles, distances, distances.view(np.int32))
+
+
+def _whole(count: int, unit: int) -> int:
+    return max(1, -(-count // unit)) * unit
+
+
+def _aligned(size: int) -> Array:
+    spare = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
+    return spare[start : start + size]
+
+
+@helper
+def _bounded(value: Any) -> Any:
+    return np.float32(0.0) if abs(value) < TINY else min(max(value, -BOUND), BOUND)
+
+
+@kernel
+def _code(axes: Array, matrix: Floats, rows: Ints, coded: Array) -> None:
+    for i in range(rows.size):
+        for j in range(axes.size):
+            coded[i, j] = _bounded(np.float32(coordinate(axes[j], matrix[rows[i]])))
+
+
+@kernel
+def find_nearest(book: Codebook, coded: Array, cells: Ints) -> None:
+    for i in range(cells.size):
+        cells[i] = _nearest(book, coded[i])
+
+
+@kernel
+def learn(book: Codebook, wants: Ints, coded: Array, truths: Ints, steps: Array) -> None:
+    """Move each row's nearest prototype by its step: towards it, if it wants the row's class."""
+    for i in range(truths.size):
+        row = coded[i]
+        at = _nearest(book, row)
+        step = steps[i] if wants[at] == truths[i] or wants[at] == ANY_CLASS else -steps[i]
+        point = book.points[at]
+        for j in range(row.size):
+            point[j] = _bounded(point[j] + step * (row[j] - point[j]))
+        lane = np.uint64(at % TILE)
+        for group in range(book.tiles.shape[1]):
+            block, values = book.tiles[at // TILE, group], point[group * GROUP :]
+            for j in range(GROUP):
+                block[np.uint64(j * TILE) + lane] = values[j]
+
+
+@kernel
+def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
+    """Fill `picked` with the first rows in `order` that differ, and say how many there were."""
+    count = 0
+    for row in order:
+        if count == picked.size:
+            break
+        is_new = True
+        for other in picked[:count]:
+            j = 0
+            while j < coded.shape[1] and coded[row, j] == coded[other, j]:
+                j += 1
+            if j == coded.shape[1]:
+                is_new = False
+                break
+        if is_new:
+            picked[count] = row
+            count += 1
+    return count
+
+
+@helper
+def _nearest(book: Codebook, row: Array) -> int:
+    distances, bits = book.distances, book.bits
+    for tile in range(book.tiles.shape[0]):
+        part = distances[tile * TILE : (tile + 1) * TILE]
+        for group in range(book.tiles.shape[1]):
+            block, values = book.tiles[tile, group], row[group * GROUP :]
+            for p in range(part.size):
+                total = part[p] if group else np.float32(0.0)
+                for j in range(GROUP):
+                    gap = values[j] - block[j * TILE + p]
+                    total += gap * gap
+                part[p] = total
+    # Two integer minima vectorise, where one search for a float's position would not.
+    least = bits[0]
+    for p in range(bits.size):
+        least = min(least, bits[p])
+    first = none = np.int32(bits.size)
+    for p in range(bits.size):
+        first = min(first, np.int32(p) if bits[p] == least else none)
+    return first  # type: ignore[return-value]

@@ -1,0 +1,66 @@
+"""LVQ as a learner, and the function that fits it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.core.costs import bind_costs, miss_matrix, warn_if_one_answer
+from metacost_nb.core.model import Model, new_model, warn_if_constant
+from metacost_nb.core.parallel import Seed, root_seed, stream
+from metacost_nb.core.predictor import Learner, Predictor
+from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.lvq.online import LvqOptions, train
+from metacost_nb.lvq.stakes import stakes_of
+
+
+class LvqLearner(Learner):
+    """Blind to costs, as MetaCost's learners are."""
+
+    name = "LVQ"
+
+    def __init__(self, options: LvqOptions) -> None:
+        self.options = options.checked()
+
+    def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
+        stakes = stakes_of(miss_matrix(np.ones(sample.n_classes)), sample.labels)
+        return train(training, sample, stakes, self.options, random)
+
+
+def fit_lvq(
+    X: Any,
+    y: Any,
+    C: Any = None,
+    *,
+    prototypes: int = 50,
+    epochs: int = 20,
+    learning_rate: float = 0.05,
+    sample_weight: Any = None,
+    feature_names: Any = None,
+    categorical_features: Any = None,
+    random_state: Seed = 0,
+) -> Model:
+    """Fit weighted LVQ: labelled prototypes, of which the nearest decides a row.
+
+    Rows that are dearer to misclassify move the prototypes further, and each prototype is labelled
+    with the answer that costs its rows least. Without `C` all mistakes cost the same. There are
+    at most as many `prototypes` as distinct rows. The step falls from `learning_rate` to 0 over
+    `epochs` passes. Scaling, imputation and one-hot coding are learnt here and kept in the model.
+    """
+    learner = LvqLearner(LvqOptions(prototypes, epochs, learning_rate))
+    random = stream(root_seed(random_state))
+    training = training_set(X, y, sample_weight, feature_names, categorical_features)
+    if C is None:
+        predictor = learner.fit(training, training.sample, random)
+        model = new_model("LVQ, cost-blind", predictor, training.schema, training.classes)
+        warn_if_constant(model, "the same class is the commonest near every prototype")
+        return model
+    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
+    training = training.over(classes)
+    stakes = stakes_of(matrix, training.sample.labels)
+    predictor = train(training, training.sample, stakes, learner.options, random)
+    model = new_model("Weighted LVQ", predictor, training.schema, classes, matrix)
+    if not warn_if_one_answer(classes, matrix):
+        warn_if_constant(model, "at these costs, no other answer pays near any prototype")
+    return model

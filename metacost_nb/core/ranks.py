@@ -47,11 +47,30 @@ def _fill_lane(column: Floats, lane: Array) -> None:
     missing = np.isnan(column)
     n_known = len(column) - np.count_nonzero(missing)
     if n_known < len(column):
-        column = np.where(missing, np.inf, column)  # NaN would push NumPy off its fast sort
-    order = np.argsort(column)
-    values = column[order]
+        column = np.where(missing, np.inf, column)
+    order, values = _sorted(column)
     lane[:] = order
     lane <<= ROW_SHIFT
     lane[0] |= RISES
     lane[1:] |= values[1:] != values[:-1]
     lane[n_known:] |= MISSING
+
+
+def _sorted(column: Floats) -> tuple[Ints, Floats]:
+    """The stable order, and the values in it.
+
+    Sorting integers is several times quicker than `argsort`, so each row's number rides in the
+    last bits of an integer that sorts like its value.
+    """
+    keys = (column + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+    keys ^= keys >> 63 & (2**63 - 1)
+    row_bits = (1 << len(column).bit_length()) - 1
+    keys &= ~row_bits
+    keys |= np.arange(len(column))
+    keys.sort()
+    keys &= row_bits
+    values = column.take(keys)
+    if (values[1:] < values[:-1]).any():  # some differ only in the bits that were given up
+        repair = np.argsort(values, kind="stable")
+        return keys[repair], values[repair]
+    return keys, values

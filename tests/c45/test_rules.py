@@ -6,9 +6,11 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb import testing
+from metacost_nb.c45.grow import grow
 from metacost_nb.c45.learners import RulesLearner
-from metacost_nb.c45.rules import induce
-from tests.c45.cases import options, training_sets
+from metacost_nb.c45.options import Options
+from metacost_nb.c45.rules import induce, seeds
+from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_rules import NaiveRules, holds
 from tests.c45.naive_tree import NaiveC45
 from tests.support import examples
@@ -79,7 +81,7 @@ def noisy_steps(n_rows):
 
 
 def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
-    monkeypatch.setattr(induce, "EXACT_WORK", 0)
+    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
     X, clean, y = noisy_steps(600)
     model = mc.fit_rules(X, y)
     assert model.size <= 8
@@ -87,7 +89,7 @@ def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
 
 
 def test_a_limit_on_leaves_keeps_every_class(monkeypatch):
-    monkeypatch.setattr(induce, "leaf_limit", lambda weight: 3)
+    monkeypatch.setattr(seeds, "leaf_limit", lambda weight: 3)
     X = np.repeat(np.arange(7), [30, 30, 30, 30, 30, 30, 10])[:, None]
     y = np.array([0, 1, 0, 1, 0, 1, 2])[X[:, 0]]
     model = mc.fit_rules(X, y, categorical_features=[0])
@@ -100,3 +102,24 @@ def test_many_noisy_rows_give_a_short_list():
     model = mc.fit_rules(X, y)
     assert model.size <= 10
     assert (model.predict(X) == clean).mean() > 0.995
+
+
+def test_a_rare_class_that_pruning_wipes_out_keeps_its_rule(monkeypatch):
+    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
+    X = np.repeat([0, 1], [200, 21])[:, None]
+    y = np.repeat([0, 1, 0], [200, 11, 10])
+    training = training_of(X, y)
+    shape = grow(training, training.sample, Options())
+    monkeypatch.setattr(seeds, "prune", lambda *_: grow(training, training.sample, Options(500)))
+    paths, is_large = seeds.seed_paths(shape, training, training.sample, 0.25)
+    assert is_large
+    assert [path.label for path in paths] == [0, 1]
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("n_rows", "expected"), [(2000, False), (6000, True)])
+def test_a_tree_that_is_mostly_noise_is_large(n_rows, expected):
+    X, _, y = noisy_steps(n_rows)
+    training = training_of(X, y, categorical_features=[2, 3])
+    shape = grow(training, training.sample, Options())
+    assert seeds.seed_paths(shape, training, training.sample, 0.25)[1] == expected

@@ -10,6 +10,7 @@ import numpy as np
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
+from metacost_nb.core.ranks import RISES, ROW_SHIFT
 from metacost_nb.core.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6
@@ -30,7 +31,7 @@ class RuleCoder:
         ranks, bits = training.ranks, np.empty(len(self._categories))
         for j, slot in enumerate(ranks.slots):
             if ranks.n_categories[j] < 0:
-                n_distinct = len(np.unique(training.matrix[sample.rows, j]))
+                n_distinct = _count_distinct(ranks.lanes[slot], sample)
                 bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
             else:
                 counts: Array = np.bincount(ranks.codes[slot, sample.rows], weights)
@@ -47,6 +48,14 @@ class RuleCoder:
                 len(self._categories[feature] or ()) if is_subset else self._value_bits[feature]
             )
         return total
+
+
+def _count_distinct(lane: Array, sample: Sample) -> int:
+    """How many values the sample's rows have, with missing as one more."""
+    rises = np.flatnonzero(lane & RISES != 0)
+    if len(sample.rows) == len(lane):
+        return len(rises)
+    return int(np.count_nonzero(np.add.reduceat(sample.weights.take(lane >> ROW_SHIFT), rises)))
 
 
 def _entropy(parts: Floats, total: float) -> float:

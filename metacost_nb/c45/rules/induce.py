@@ -1,38 +1,29 @@
-"""The steps of C4.5RULES in order, and the shorter way that large trees take."""
+"""The steps of C4.5RULES in order."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import Shape, depths_of
+from metacost_nb.c45.nodes import Shape
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for
-from metacost_nb.c45.prune import prune
 from metacost_nb.c45.rules.coding import Census, RuleCoder
 from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, candidates
 from metacost_nb.c45.rules.layout import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.order import default_class, harmless, order_classes
 from metacost_nb.c45.rules.paths import Rule, leaf_rules
 from metacost_nb.c45.rules.rule_list import RuleList, count_rules
+from metacost_nb.c45.rules.seeds import seed_paths
 from metacost_nb.c45.rules.select import MOST_TRIED_IN_FULL, Pool, select, select_in_full
-from metacost_nb.core.arrays import Bools, Words
+from metacost_nb.core.arrays import Words
 from metacost_nb.core.training import Sample, TrainingSet
 
-# The original's steps take time in proportion to rows x the sum of the leaves' squared depths.
-# Sizes are in weight, not rows, so that a weight of 3 still acts as three copies.
-EXACT_WORK = 5e10
 # A rule this unreliable never matches.
 _HOPELESS = 0.7
 _EXACT_STARTS = tuple(tenth / 10 for tenth in range(11))
 _LARGE_STARTS = (0.0, 1.0)
 
 Candidate = tuple[Rule, Words]
-
-
-def leaf_limit(weight: float) -> int:
-    """How many leaves may give candidates. Each needs a bit for every row."""
-    return int(min(max(2**30 / max(weight, 1.0), 1024), 8192))
 
 
 def induce_rules(
@@ -45,14 +36,7 @@ def induce_rules(
     totals = sample.class_weights()
     if not options.prune:
         return _one_rule_a_leaf(shape, training, sample)
-    leaves, limit = _usable_leaves(shape), leaf_limit(totals.sum())
-    work = totals.sum() * np.square(depths_of(shape.nodes)[leaves], dtype=np.float64).sum()
-    is_large = bool(work > EXACT_WORK or leaves.sum() > limit)
-    if is_large:
-        shape = prune(shape, training.matrix, sample, options.confidence)
-        leaves = _heaviest_leaves(shape, limit)
-    paths = leaf_rules(shape, training.schema, leaves, tightest_only=is_large)
-
+    paths, is_large = seed_paths(shape, training, sample, options.confidence)
     layout, coder = lay_out(sample), RuleCoder(training, sample)
     by_class: dict[int, list[Candidate]] = {}
     for found in candidates(
@@ -99,22 +83,6 @@ def _choose(
         picked = select(pool, reach, layout, [random.random(len(found)) < p for p in odds])
     order = np.argsort(rates.round(11), kind="stable")
     return [found[at] for at in order if picked[at] and can_match[at]]
-
-
-def _usable_leaves(shape: Shape) -> Bools:
-    nodes = shape.nodes
-    return np.asarray((nodes["n_children"] == 0) & (nodes["weight"] >= 1 - WEIGHT_TOLERANCE))
-
-
-def _heaviest_leaves(shape: Shape, limit: int) -> Bools:
-    """At most `limit` leaves. The classes take turns, so that a rare one keeps its rules."""
-    usable = _usable_leaves(shape)
-    at = np.flatnonzero(usable)
-    at = at[np.lexsort((-shape.nodes["weight"][at].round(6), shape.nodes["label"][at]))]
-    labels = shape.nodes["label"][at]
-    turn = np.arange(len(at)) - np.searchsorted(labels, labels)
-    usable[at[np.argsort(turn, kind="stable")[limit:]]] = False
-    return usable
 
 
 def _one_rule_a_leaf(shape: Shape, training: TrainingSet, sample: Sample) -> RuleList:

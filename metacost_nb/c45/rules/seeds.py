@@ -1,0 +1,68 @@
+"""The paths that rules start from: every leaf's, or fewer if the tree is large.
+
+Sizes are in weight, not rows, so that a weight of 3 still acts as three copies.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.c45.information import WEIGHT_TOLERANCE
+from metacost_nb.c45.nodes import Shape, depths_of
+from metacost_nb.c45.prune import prune
+from metacost_nb.c45.rules.paths import Rule, leaf_rules
+from metacost_nb.core.arrays import Bools
+from metacost_nb.core.training import Sample, TrainingSet
+
+# The original's steps take time in proportion to rows x the sum of the leaves' squared depths.
+EXACT_WORK = 5e10
+# Past both of these, a tree is also large if it is mostly noise: if pruning keeps so few leaves.
+_SMALL_WEIGHT, _SMALL_TREE, _NOISE_KEEPS = 2000, 128, 1 / 8
+# Pruning is blind to costs, so it can wipe out a rare class. Each keeps this many of its leaves.
+_RESCUED = 4
+
+
+def leaf_limit(weight: float) -> int:
+    """How many leaves may give candidates. Each needs a bit for every row."""
+    return int(min(max(2**30 / max(weight, 1.0), 1024), 8192))
+
+
+def seed_paths(
+    shape: Shape, training: TrainingSet, sample: Sample, confidence: float
+) -> tuple[list[Rule], bool]:
+    """The paths, and whether the tree is large."""
+    weight, leaves = shape.nodes["weight"][0], _usable_leaves(shape)
+    n_leaves, limit = leaves.sum(), leaf_limit(weight)
+    work = weight * np.square(depths_of(shape.nodes)[leaves], dtype=np.float64).sum()
+    is_large = work > EXACT_WORK or n_leaves > limit
+    if is_large or (weight > _SMALL_WEIGHT and n_leaves > _SMALL_TREE):
+        pruned = prune(shape, training.matrix, sample, confidence)
+        if is_large or _usable_leaves(pruned).sum() <= _NOISE_KEEPS * n_leaves:
+            return _large_paths(shape, pruned, training, limit), True
+    return leaf_rules(shape, training.schema, leaves, tightest_only=False), False
+
+
+def _large_paths(grown: Shape, pruned: Shape, training: TrainingSet, limit: int) -> list[Rule]:
+    kept = _heaviest(pruned, _usable_leaves(pruned), limit)
+    paths = leaf_rules(pruned, training.schema, kept, tightest_only=True)
+    n_paths = np.bincount([path.label for path in paths], minlength=grown.counts.shape[1])
+    is_short = n_paths < _RESCUED
+    spare = _usable_leaves(grown) & is_short[grown.nodes["label"]]
+    room = min(_RESCUED * int(is_short.sum()), limit - len(paths))
+    return paths + leaf_rules(grown, training.schema, _heaviest(grown, spare, room), True)
+
+
+def _usable_leaves(shape: Shape) -> Bools:
+    nodes = shape.nodes
+    return np.asarray((nodes["n_children"] == 0) & (nodes["weight"] >= 1 - WEIGHT_TOLERANCE))
+
+
+def _heaviest(shape: Shape, leaves: Bools, limit: int) -> Bools:
+    """At most `limit` of the leaves. The classes take turns, so that a rare one keeps its rules."""
+    at = np.flatnonzero(leaves)
+    at = at[np.lexsort((-shape.nodes["weight"][at].round(6), shape.nodes["label"][at]))]
+    labels = shape.nodes["label"][at]
+    turn = np.arange(len(at)) - np.searchsorted(labels, labels)
+    chosen = np.zeros(len(leaves), bool)
+    chosen[at[np.argsort(turn, kind="stable")[:limit]]] = True
+    return chosen

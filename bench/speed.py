@@ -1,63 +1,162 @@
-"""Our speed beside scikit-learn's: whole public calls, on one thread, with a warm cache."""
+"""Our speed beside the peers': whole public calls, with a warm cache, in one run.
+
+Times are CPU seconds on one thread, except in `threads`. Name the parts to run, or none for all.
+"""
 
 from __future__ import annotations
 
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
-from threadpoolctl import threadpool_limits
 
 import metacost_nb as mc
-from bench.data import shuttle, synthetic
-from bench.timing import best_times, print_table
+from bench import growth, startup
+from bench.data import Dataset, load, shuttle, synthetic
+from bench.peers.programs import J48, AbsentError, c50_tree, weka_metacost, weka_seconds
+from bench.peers.scikit import sklearn_metacost, sklearn_tree
+from bench.timing import best_times
 from metacost_nb.core.arrays import Floats, Ints
 
-
-def sklearn_tree(X: Floats, y: Ints) -> Any:
-    return DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X, y)
-
-
-def sklearn_metacost(X: Floats, y: Ints, C: Floats, m: int, n: int) -> Any:
-    """The out-of-bag loop that a scikit-learn user would write."""
-    random = np.random.default_rng(0)
-    votes = np.zeros((len(y), len(C)))
-    for _ in range(m):
-        drawn = random.integers(len(y), size=n)
-        tree = sklearn_tree(X[drawn], y[drawn])
-        out = np.flatnonzero(np.bincount(drawn, minlength=len(y)) == 0)
-        votes[np.ix_(out, tree.classes_)] += tree.predict_proba(X[out])
-    return sklearn_tree(X, (votes @ C.T).argmin(axis=1))
+Row = tuple[str, ...]
+Job = Callable[[], Any]
+Peer = Callable[[], tuple[float, str]]  # its seconds, and a word on its result
 
 
-def compare(work: str, jobs: list[Any], X_test: Floats, y_test: Ints, C: Floats) -> list[object]:
-    (ours, model), (theirs, peer) = best_times(jobs)
-    costs = [f"{C[fitted.predict(X_test), y_test].mean():.4g}" for fitted in (model, peer)]
-    return [work, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}x", *costs, model.size]
+def beside(work: str, ours: float, remark: str, peers: dict[str, Peer]) -> Iterator[Row]:
+    for name, peer in peers.items():
+        try:
+            theirs, their_remark = peer()
+        except AbsentError as error:
+            yield work, name, f"{ours:.3g}", "", "skipped", str(error)
+            continue
+        remarks = f"{remark} against {their_remark}" if their_remark else remark
+        figures = (f"{theirs:.3g}", f"{theirs / ours:.1f}x") if theirs < np.inf else ("stopped", "")
+        yield work, name, f"{ours:.3g}", *figures, remarks
 
 
-def one_tree(n_rows: int) -> list[object]:
-    X, y = synthetic(n_rows)
-    jobs = [lambda: mc.fit_tree(X, y), lambda: sklearn_tree(X, y)]
-    return compare(f"one tree, {n_rows:,} x 20", jobs, *synthetic(100_000, seed=1), 1 - np.eye(2))
+def timed(job: Job, repeats: int, describe: Callable[[Any], str]) -> tuple[float, str]:
+    [(seconds, result)] = best_times([job], repeats)
+    return seconds, describe(result)
 
 
-def metacost(noisy: bool, m: int, share: int, learner: str) -> list[object]:
-    X, y, X_test, y_test, C = shuttle(noisy)
-    n = len(y) // share
-    jobs = [
-        lambda: mc.fit(X, y, C, m, n, learner=learner, n_jobs=1),
-        lambda: sklearn_metacost(X, y, C, m, n),
-    ]
-    work = f"`fit(m={m}, n={n})`, {learner}, {'noisy' if noisy else 'clean'} shuttle"
-    return compare(work, jobs, X_test, y_test, C)
+def numeric(X: Floats, y: Ints) -> Dataset:
+    return Dataset(X, y, np.zeros(X.shape[1], bool), [], [])
+
+
+def one_tree(work: str, data: Dataset, test: Dataset, repeats: int, j48: bool) -> Iterator[Row]:
+    def error(answers: Ints) -> str:
+        return f"{(answers != test.y).mean():.2%}"
+
+    def tested(model: Any) -> str:
+        return error(model.predict(test.X))
+
+    def c50() -> tuple[float, str]:
+        seconds, answers = c50_tree(data, test.X, repeats)
+        return seconds, error(answers)
+
+    peers: dict[str, Peer] = {
+        "scikit-learn": partial(timed, partial(sklearn_tree, data.X, data.y), repeats, tested),
+        "C5.0": c50,
+    }
+    if j48:
+        peers["J48"] = lambda: (weka_seconds(data, J48, repeats, limit=60), "")
+    fit = partial(mc.fit_tree, data.X, data.y, categorical_features=data.nominal)
+    seconds, remark = timed(fit, max(2, repeats), tested)
+    return beside(f"one tree, {work}", seconds, f"error {remark}", peers)
+
+
+def trees() -> Iterator[Row]:
+    train, test = numeric(*synthetic(100_000)), numeric(*synthetic(100_000, seed=1))
+    yield from one_tree("100,000 x 20", train, test, 1, j48=False)
+    for seed, data in enumerate((train, test)):
+        data.X[np.random.RandomState(seed).random_sample(data.X.shape) < 0.2] = np.nan
+    yield from one_tree("100,000 x 20, 20% gaps", train, test, 1, j48=True)
+    splice = load("splice")
+    yield from one_tree("splice (training error)", splice, splice, 30, j48=True)
+
+
+def large_tree() -> Iterator[Row]:
+    train, test = numeric(*synthetic(1_000_000)), numeric(*synthetic(100_000, seed=1))
+    return one_tree("1,000,000 x 20", train, test, 1, j48=False)
+
+
+def metacost(m: int, share: int, learners: list[str], weka: bool = False) -> Iterator[Row]:
+    for noisy in (False, True):
+        X, y, X_test, y_test, C = shuttle(noisy)
+        n, repeats = len(y) // share, 7 if share > 1 else 2
+
+        def cost(model: Any, X: Floats = X_test, y: Ints = y_test, C: Floats = C) -> str:
+            return f"{C[model.predict(X), y].mean():.3g}"
+
+        peer = partial(timed, partial(sklearn_metacost, X, y, C, m, n), repeats, cost)
+        peers: dict[str, Peer] = {"scikit-learn loop": peer}
+        if weka:
+            peers = {"Weka": partial(_weka, numeric(X, y), weka_metacost(C, m))}
+        for learner in learners:
+            fit = partial(mc.fit, X, y, C, m, n, learner=learner, n_jobs=1)
+            seconds, remark = timed(fit, repeats, cost)
+            work = f"MetaCost({m}, {n:,}), {learner}, {'noisy' if noisy else 'clean'} shuttle"
+            yield from beside(work, seconds, f"cost {remark}", peers)
+
+
+def _weka(data: Dataset, learner: list[str]) -> tuple[float, str]:
+    return weka_seconds(data, learner, repeats=1), ""
+
+
+def fitted() -> Iterator[Row]:
+    X, y, X_test, _, C = shuttle(noisy=False)
+    for learner, fit in (("tree", mc.fit_tree), ("rules", mc.fit_rules)):
+        bag = mc.bag(X, y, 10, len(y) // 10, learner=learner, n_jobs=1)
+        (ours, _), (plain, model) = best_times([partial(mc.refit, bag, C), partial(fit, X, y)], 15)
+        work = f"`refit`, {learner}, shuttle"
+        yield work, "one plain fit", f"{ours:.3g}", f"{plain:.3g}", f"{plain / ours:.2f}x", ""
+        seconds, _ = timed(partial(model.predict, X_test), 300, lambda _: "")
+        peer = {"scikit-learn tree": partial(_sklearn_predict, X, y, X_test)}
+        yield from beside(f"`predict`, {learner}, shuttle", seconds, "", peer)
+
+
+def _sklearn_predict(X: Floats, y: Ints, X_test: Floats) -> tuple[float, str]:
+    return timed(partial(sklearn_tree(X, y).predict, X_test), 300, lambda _: "")
+
+
+def threads() -> Iterator[Row]:
+    X, y, _, _, C = shuttle(noisy=True)
+    for fit in (mc.fit, mc.fit_ensemble):
+        jobs = [partial(fit, X, y, C, n_jobs=n_jobs) for n_jobs in (2, 1)]
+        (two, _), (one, _) = best_times(jobs, 3, time.perf_counter)
+        work = f"`{fit.__name__}`, noisy shuttle, two threads"
+        yield work, "one thread", f"{two:.3g}", f"{one:.3g}", f"{one / two:.2f}x", "wall time"
+
+
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+    "trees": trees,
+    "large-tree": large_tree,
+    "small-bags": partial(metacost, 10, 10, ["rules"]),
+    "full-bags": partial(metacost, 50, 1, ["tree", "rules"]),
+    "weka-bags": partial(metacost, 50, 1, ["tree"], weka=True),
+    "fitted": fitted,
+    "threads": threads,
+}
+TABLES: dict[str, Callable[[], None]] = {"growth": growth.main, "startup": startup.main}
 
 
 def main() -> None:
-    with threadpool_limits(1):
-        rows = [one_tree(100_000), *(metacost(noisy, 10, 10, "rules") for noisy in (False, True))]
-    header = ["work", "our CPU s", "their CPU s", "speed-up", "our cost", "their cost", "our size"]
-    print_table(header, rows)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*PARTS, *TABLES]))
+    parts = parser.parse_args().parts or [*PARTS, *TABLES]
+    if unknown := set(parts) - {*PARTS, *TABLES}:
+        parser.error(f"no such part: {', '.join(unknown)}")
+    print("| Work | Beside | Ours, s | Theirs, s | Speed-up | Result |\n" + "|---" * 6 + "|")
+    for part in filter(PARTS.__contains__, parts):
+        for row in PARTS[part]():
+            print("| " + " | ".join(row) + " |", flush=True)
+    for part in filter(TABLES.__contains__, parts):
+        print()
+        TABLES[part]()
 
 
 if __name__ == "__main__":

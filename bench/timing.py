@@ -7,14 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 
-def best_times(jobs: Sequence[Callable[[], Any]], repeats: int = 3) -> list[tuple[float, Any]]:
+def best_times(
+    jobs: Sequence[Callable[[], Any]],
+    repeats: int = 3,
+    clock: Callable[[], float] = time.process_time,
+) -> list[tuple[float, Any]]:
     """Each job's least CPU time, and its result. The jobs take turns, so drift hits all alike."""
     best: list[tuple[float, Any]] = [(float("inf"), None)] * len(jobs)
     for _ in range(repeats):
         for at, job in enumerate(jobs):
-            start = time.process_time()
+            start = clock()
             result = job()
-            best[at] = min(best[at][0], time.process_time() - start), result
+            best[at] = min(best[at][0], clock() - start), result
     return best
 
 

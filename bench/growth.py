@@ -1,0 +1,83 @@
+"""How time and memory grow with the rows and with m, and how near the tree is to the memory bus.
+
+Memory is the peak of what the call allocates, beyond X and the imports. Kernels allocate nothing,
+so Python's tracer sees all of it.
+"""
+
+from __future__ import annotations
+
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import metacost_nb as mc
+from bench.data import synthetic
+from bench.timing import best_times, print_table
+from metacost_nb.c45.grow import grow
+from metacost_nb.c45.options import Options
+from metacost_nb.core.training import training_set
+
+_COSTS = {0: 3}
+# For each row, column and level: the lane is read twice, and written once and a half; and a
+# 16-byte case and an 8-byte move are looked up.
+_BYTES_AN_ENTRY = 2 * 4 + 6 + 16 + 8
+
+
+def peak_bytes(job: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def ten_times_the_rows() -> None:
+    rows = []
+    methods: dict[str, Any] = {
+        "fit(m=10)": partial(mc.fit, m=10),
+        "distill": mc.distill,
+        "fit_ensemble": mc.fit_ensemble,
+    }
+    for name, fit in methods.items():
+        jobs = [partial(fit, *synthetic(n), _COSTS, n_jobs=1) for n in (20_000, 200_000)]
+        (small, _), (large, _) = best_times(jobs[:1], 2) + best_times(jobs[1:], 1)
+        memory = peak_bytes(jobs[1]) / peak_bytes(jobs[0])
+        rows.append([f"`{name}`", f"{large:.3g}", f"{large / small:.1f}x", f"{memory:.1f}x"])
+    print_table(["From 20,000 to 200,000 noisy rows", "CPU s", "Time", "Memory"], rows)
+
+
+def memory_of_fit() -> None:
+    X, y = synthetic(1_000_000)
+    rows = []
+    for m, n in ((2, len(y)), (10, len(y) // 10), (40, len(y) // 10)):
+        peak = peak_bytes(partial(mc.fit, X, y, _COSTS, m, n, n_jobs=1))
+        rows.append([f"m={m}, n={n:,}", f"{peak / 1e6:.0f}", f"{peak / X.nbytes:.2f}x"])
+    print_table(["`fit` on 1,000,000 x 20", "Peak MB", "Of the size of X"], rows)
+
+
+def bandwidth() -> None:
+    X, y = synthetic(1_000_000)
+    training, copy = training_set(X, y, None, None, None), X.copy()
+    jobs: list[Any] = [
+        partial(grow, training, training.sample, Options()),
+        partial(np.copyto, copy, X),
+    ]
+    (growing, shape), (copying, _) = best_times(jobs, 2)
+    entries = shape.nodes["weight"][shape.nodes["n_children"] > 0].sum() * X.shape[1]
+    ours, bus = entries * _BYTES_AN_ENTRY / growing / 1e9, 2 * X.nbytes / copying / 1e9
+    row = ["1,000,000 x 20", f"{growing / entries * 1e9:.1f}", f"{ours:.1f}", f"{bus:.1f}"]
+    print_table(["Growing a tree", "ns a row, column and level", "GB/s", "A copy's GB/s"], [row])
+
+
+def main() -> None:
+    ten_times_the_rows()
+    memory_of_fit()
+    bandwidth()
+
+
+if __name__ == "__main__":
+    main()

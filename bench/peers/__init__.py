@@ -1,0 +1,1 @@
+"""The peers that our speed is measured beside."""

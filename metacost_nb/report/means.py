@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.core.arrays import Floats
+from metacost_nb.core.scores import _mean
 
 _TAIL = 0.025
 _DRAWS = 50_000
 
 
 def mean(values: Floats, weights: Floats) -> float:
-    """Shares come first, so that no sum can overflow."""
-    with np.errstate(under="ignore"):
-        return float((values * (weights / weights.sum())).sum())
+    """A power of two brings the weights within the limit on a user's, without rounding them."""
+    return _mean(values, weights / 2**20 if weights.sum() > 2**52 else weights)
 
 
 def savings(cost: float, constant: float, least: float) -> float:

@@ -14,6 +14,7 @@ from metacost_nb.core.arrays import Floats, Ints
 from metacost_nb.core.model import Model, predict_proba
 from metacost_nb.core.risk import least_risk
 from metacost_nb.distilling.fitting import distill
+from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.metacost.fitting import refit
 from metacost_nb.metacost.stratify import _row_stakes, oversample, undersample
 from metacost_nb.report.evaluation import best_constant
@@ -93,6 +94,7 @@ BUILT_IN: dict[str, Method] = {
     "oversample": partial(_stratified, oversample),
     "metacost": _metacost,
     "bag": _bag,
+    "ensemble": partial(_cost_sensitive, fit_ensemble),
     "distill": partial(_cost_sensitive, distill),
 }
 SHARING_A_BAG = ("metacost", "bag")

@@ -109,9 +109,10 @@ def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 def _takes_costs(parameters: list[inspect.Parameter]) -> bool:
     """An optional third argument is more often something else, such as weights."""
     placed = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if len(placed) < 3 or placed[2].name == "sample_weight":
+    if len(placed) < 3:
+        return any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    if (third := placed[2]).name == "sample_weight":
         return False
-    third = placed[2]
     return third.default is third.empty or (third.default is None and third.name in ("C", "costs"))
 
 
@@ -124,4 +125,6 @@ def _own_costs(fold: Fold, rows: Ints) -> Any:
             return dict(given)
         if is_vector(given):
             return matrix.copy()
+        if matrix.ndim == 2:
+            return given
     return Costs(classes, matrix)

@@ -12,6 +12,8 @@ from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, per
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 
 LEVEL = 0.05
+# Different mistakes of the same total cost can sum to values this far apart.
+_ROUNDING = 1e-14
 
 
 class PairedTest(NamedTuple):
@@ -64,7 +66,9 @@ class Comparison(Report):
         """Paired tests of one method against another."""
         one_of(method, "method", self.mean)
         one_of(other, "other", self.mean)
-        gaps = np.array(self.fold_costs[method]) / 2 - np.array(self.fold_costs[other]) / 2
+        ours, theirs = np.array(self.fold_costs[method]), np.array(self.fold_costs[other])
+        gaps = ours / 2 - theirs / 2
+        gaps[np.abs(gaps) <= _ROUNDING * np.abs(ours)] = 0
         return PairedTest(
             self.mean[method] - self.mean[other],
             int((gaps < 0).sum()),

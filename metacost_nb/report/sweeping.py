@@ -8,9 +8,10 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.checks import listed, muted, number_array, plain, shown, warn
-from metacost_nb.core.costs import Costs, bind_costs
+from metacost_nb.core.costs import Costs, as_named_costs, bind_costs
 from metacost_nb.core.labels import positions_in
 from metacost_nb.core.model import Model
+from metacost_nb.core.tables import is_vector
 from metacost_nb.core.wording import bare, counted
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
@@ -78,7 +79,8 @@ def sweep(
     if not isinstance(bag, Bag):
         raise TypeError(f"sweep needs the result of bag(X, y), not a {type(bag).__name__}")
     ratios, positive = _checked_ratios(ratios), _positive_class(bag, positive)
-    if np.ndim(getattr(C, "matrix", C)) == 3:
+    C = as_named_costs(C)
+    if (number_array(C, "C") if is_vector(C) else getattr(C, "matrix", np.eye(1))).ndim == 3:
         raise ValueError("sweep takes one cost matrix, not one for each row")
     classes, matrix = bind_costs({} if C is None else C, bag.classes, 0)
     if np.array_equal(bag._encode(X)[0].matrix, bag._training.matrix, equal_nan=True):

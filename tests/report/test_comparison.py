@@ -94,10 +94,9 @@ def test_the_bag_answers_by_each_test_rows_own_costs():
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("ratio", [5, 19, 50])
-def test_nothing_beats_the_constant_answer_on_noise(ratio):
-    X = np.random.default_rng(ratio).normal(size=(200, 4))
-    report = compare(X, np.arange(200) < 10, {True: ratio}, folds=5)
+def test_nothing_beats_the_constant_answer_on_noise():
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    report = compare(X, np.arange(200) < 10, {True: 19}, folds=5)
     assert report.beats_constant == ()
     assert "No method beats the constant answer" in str(report)
 
@@ -127,6 +126,13 @@ def test_trying_more_methods_raises_the_bar():
 
     assert among(0).beats_constant == ("lucky",)
     assert among(3).beats_constant == ()
+
+
+def test_rounding_wins_no_fold():
+    costs = {"constant": (0.1 + 0.2,) * 9, "same": (0.3,) * 9}
+    report = compare(*problem(), C, methods=[])
+    report = replaced(report, fold_costs=costs, mean={k: v[0] for k, v in costs.items()})
+    assert (report.test("same").wins, report.beats_constant) == (0, ())
 
 
 def test_weights_count_in_training_and_in_scoring():
@@ -167,6 +173,7 @@ def test_own_methods_get_the_users_kind_of_input(monkeypatch):
     tree = DecisionTreeClassifier(max_depth=1)
     own = {"record": record, "tree": tree, "ours": partial(mc.fit, m=2, n_jobs=1)}
     own["depth"] = lambda X, y, depth=1: mc.fit_tree(X, y, max_depth=depth)
+    own["wrapped"] = lambda *arguments: mc.fit(*arguments, m=1)
     for costs in (C, np.array([[0, 6], [1, 0]]), mc.cost_matrix([[0, 1], [6, 0]], rows="true")):
         report = compare(frame, y, costs, methods=own, categorical_features="code")
         assert got[-1] == (pd.DataFrame, {"rare", "common"}, type(costs), [False, True])

@@ -62,6 +62,10 @@ def test_the_correction_widens_students_test():
     assert s.corrected_t_test(d * 1e200, 0.25) == pytest.approx(expected)
 
 
+def test_a_few_equal_differences_are_no_certainty():
+    assert s.corrected_t_test([0.1, 0.1], 1) == 0.5
+
+
 def test_holm():
     assert s.holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
     assert s.holm([0.6, 0.7]) == [1, 1]

@@ -65,6 +65,11 @@ def test_bad_options_are_refused(bag, options, message):
         mc.sweep(bag, *TEST, **options)
 
 
+def test_ragged_costs_are_named(bag):
+    with pytest.raises(TypeError, match="C must be a regular array"):
+        mc.sweep(bag, *TEST, [[0, 1], [1]])
+
+
 def test_a_model_is_not_a_bag(bag):
     with pytest.raises(TypeError, match="result of bag"):
         mc.sweep(mc.refit(bag, {}), *TEST)

@@ -7,7 +7,7 @@ import numpy as np
 from metacost_nb.core.arrays import Floats
 from metacost_nb.core.training import Sample
 from metacost_nb.ensemble.members import Member
-from metacost_nb.lvq.online import TIE_TOLERANCE
+from metacost_nb.lvq.epochs import TIE_TOLERANCE
 from metacost_nb.lvq.stakes import Stakes
 
 # Grades keep this many bits, so that the units of the costs cannot change them.

@@ -28,7 +28,6 @@ BOUND = np.float32(4.0)
 TINY = np.float32(1e-10)
 _NOWHERE = 1e12  # where the prototypes that pad a vector lie
 _CACHE_LINE = 64
-ANY_CLASS = -1
 
 
 class Codebook(NamedTuple):
@@ -41,8 +40,9 @@ class Codebook(NamedTuple):
 def coded_rows(axes: Array, matrix: Floats, rows: Ints) -> Array:
     """Rows x axes, padded with zeros to whole groups."""
     coded = np.zeros((len(rows), _whole(len(axes), GROUP)), np.float32)
-    for batch in in_batches(len(rows), coded.shape[1]):
-        _code(axes, matrix, rows[batch], coded[batch])
+    with np.errstate(under="ignore"):
+        for batch in in_batches(len(rows), coded.shape[1]):
+            _code(axes, matrix, rows[batch], coded[batch])
     return coded
 
 
@@ -79,29 +79,6 @@ def _code(axes: Array, matrix: Floats, rows: Ints, coded: Array) -> None:
 
 
 @kernel
-def find_nearest(book: Codebook, coded: Array, cells: Ints) -> None:
-    for i in range(cells.size):
-        cells[i] = _nearest(book, coded[i])
-
-
-@kernel
-def learn(book: Codebook, wants: Ints, coded: Array, truths: Ints, steps: Array) -> None:
-    """Move each row's nearest prototype by its step: towards it, if it wants the row's class."""
-    for i in range(truths.size):
-        row = coded[i]
-        at = _nearest(book, row)
-        step = steps[i] if wants[at] == truths[i] or wants[at] == ANY_CLASS else -steps[i]
-        point = book.points[at]
-        for j in range(row.size):
-            point[j] = _bounded(point[j] + step * (row[j] - point[j]))
-        lane = np.uint64(at % TILE)
-        for group in range(book.tiles.shape[1]):
-            block, values = book.tiles[at // TILE, group], point[group * GROUP :]
-            for j in range(GROUP):
-                block[np.uint64(j * TILE) + lane] = values[j]
-
-
-@kernel
 def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
     """Fill `picked` with the first rows in `order` that differ, and say how many there were."""
     count = 0
@@ -123,7 +100,7 @@ def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
 
 
 @helper
-def _nearest(book: Codebook, row: Array) -> int:
+def nearest(book: Codebook, row: Array) -> int:
     distances, bits = book.distances, book.bits
     for tile in range(book.tiles.shape[0]):
         part = distances[tile * TILE : (tile + 1) * TILE]
@@ -143,3 +120,15 @@ def _nearest(book: Codebook, row: Array) -> int:
     for p in range(bits.size):
         first = min(first, np.int32(p) if bits[p] == least else none)
     return first  # type: ignore[return-value]
+
+
+@helper
+def move(book: Codebook, at: int, row: Array, step: Any) -> None:
+    """Move a prototype by this share of the way to the row; a negative share pushes it away."""
+    point, lane = book.points[at], np.uint64(at % TILE)
+    for j in range(row.size):
+        point[j] = _bounded(point[j] + step * (row[j] - point[j]))
+    for group in range(book.tiles.shape[1]):
+        block, values = book.tiles[at // TILE, group], point[group * GROUP :]
+        for j in range(GROUP):
+            block[np.uint64(j * TILE) + lane] = values[j]

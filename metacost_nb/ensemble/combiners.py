@@ -35,8 +35,8 @@ def _searched(run: Run, table: VoteTable, random: np.random.Generator) -> Floats
     """What the search finds, unless equal votes are as good or one member is better."""
     equal = _simple(table, random)
     search = Search(table.costs, 0 * equal, equal, np.inf)
-    search.values(equal[None])
-    run(search, random)
+    if search.values(equal[None])[0] > table.floor():
+        run(search, random)
     search.values(_best(table, random)[None])
     return search.optimum().x
 
@@ -56,3 +56,11 @@ COMBINERS = tuple(_COMBINERS)
 def combine(name: str, table: VoteTable, random: np.random.Generator) -> Floats:
     with np.errstate(under="ignore"):
         return normalised(_COMBINERS[name](table, random))
+
+
+def pruned(weights: Floats, least: float, costs: Floats) -> Floats:
+    """Drop the lightest member, or the dearest of equals, until each left weighs `least`."""
+    for at in np.lexsort((-np.arange(len(costs)), -costs, weights))[:-1]:
+        if 0 < weights[at] < least * (1 - 1e-12):  # five fifths may each round to under 0.2
+            weights = normalised(np.where(np.arange(len(weights)) == at, 0.0, weights))
+    return weights

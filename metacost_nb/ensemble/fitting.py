@@ -16,7 +16,7 @@ from metacost_nb.core.costs import bind_costs, warn_if_one_answer
 from metacost_nb.core.model import Model, new_model, warn_if_constant
 from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.core.training import Sample, TrainingSet, training_set
-from metacost_nb.ensemble.combiners import COMBINERS, combine
+from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots
 from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for, split
@@ -57,7 +57,7 @@ def fit_ensemble(
 
     `combiner` weighs the votes on the validation rows: "simple" equally, "direct" by accuracy,
     "pso", "ga" and "sa" by search; "best" and "worst" keep one member. "auto" is our best recipe,
-    and may improve. Members whose weight is under `min_weight` are dropped, but never all.
+    and may improve. The lightest members are dropped until the rest each weigh `min_weight`.
     """
     workers = Workers(n_jobs, executor, progress)
     count = whole_number(members, "members", most=MAX_MEMBERS)
@@ -95,15 +95,13 @@ class Panel:
             return list(results)
 
     def committee(self, members: list[Member], combiner: str, least: float = 0.0) -> Committee:
-        if combiner == "auto":
-            weights = normalised(np.ones(len(members)))
-        else:
+        weights = normalised(np.ones(len(members)))
+        if combiner != "auto" or least > 0:
             votes = np.array([one.answers[one.outcomes[self.held.rows]] for one in members])
             table = VoteTable(votes, self.held, self.stakes, self.preference)
-            weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
-        is_light = (weights > 0) & (weights < min(least, weights.max()))
-        if is_light.any():
-            weights = normalised(np.where(is_light, 0.0, weights))
+            if combiner != "auto":
+                weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
+            weights = pruned(weights, least, table.member_costs())
         kept = [members[at] for at in np.flatnonzero(weights)]
         predictors = [one.predictor for one in kept]
         if combiner != "auto":

@@ -87,11 +87,15 @@ def _named_rows(validation: Any, sample: Sample) -> Bools:
     return is_held
 
 
+def resample(pool: Sample, random: np.random.Generator) -> Sample:
+    return bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
+
+
 def fit_member(
     training: TrainingSet, pool: Sample, stakes: Stakes, plan: Plan, number: int
 ) -> Member:
     random = stream(plan.seed, number)
-    sample = bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
+    sample = resample(pool, random)
     predictor: Predictor
     if (learner := plan.learners[number % len(plan.learners)]) is None:
         size = int(random.integers(plan.fewest, plan.options.prototypes + 1))

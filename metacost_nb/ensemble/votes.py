@@ -41,12 +41,21 @@ class VoteTable:
         costs = np.full(len(weights), self._constant)
         for batch in in_batches(len(weights), self._ranks.size):
             _add_costs(self._ranks, self._losses, weights[batch], totals, costs[batch])
-        return np.asarray(np.rint(costs / _GRAIN) * _GRAIN)
+        return _rounded(costs)
 
     def member_costs(self) -> Floats:
-        with np.errstate(under="ignore"):
-            costs = self._constant + np.take_along_axis(self._losses, self._ranks, 1).sum(axis=0)
-        return np.asarray(np.rint(costs / _GRAIN) * _GRAIN)
+        return _rounded(self._constant + self._member_losses().sum(axis=0))
+
+    def floor(self) -> float:
+        """No weights cost less than the best of the votes cast on each row."""
+        return float(_rounded(self._constant + self._member_losses().min(axis=1).sum()))
+
+    def _member_losses(self) -> Floats:
+        return np.take_along_axis(self._losses, self._ranks, 1)
+
+
+def _rounded(costs: Floats) -> Floats:
+    return np.asarray(np.rint(costs / _GRAIN) * _GRAIN)
 
 
 def normalised(weights: Floats) -> Floats:

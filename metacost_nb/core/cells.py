@@ -9,6 +9,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.checks import plain, shown
+from metacost_nb.core.frame import Coded
 from metacost_nb.core.tables import library_of
 
 Value = str | bool | int | float
@@ -41,7 +42,7 @@ class Cells:
             raise ValueError(f"{where} must hold one value a row, not shape {self._array.shape}")
         if self._array.dtype.kind in "mMcV":
             raise TypeError(_unusable(where, f"has dtype {self._array.dtype}"))
-        self._levels: Levels | None = None
+        self._levels = _levels_in_use(column) if isinstance(column, Coded) else None
         if self._array.dtype.kind == "O" and set(map(type, self._array.tolist())) == {float}:
             self._array = self._array.astype(np.float64)
 
@@ -156,6 +157,8 @@ def _unusable(subject: str, fault: str) -> str:
 
 def _as_array(column: Any) -> tuple[Array, bool]:
     """The values without loss, and whether their dtype declares them to be categories."""
+    if isinstance(column, Coded):
+        return np.broadcast_to(np.str_(""), len(column)), True  # its levels stand for it
     library = library_of(column)
     dtype = getattr(column, "dtype", None)
     if library == "pandas" and not isinstance(dtype, np.dtype):
@@ -168,6 +171,18 @@ def _as_array(column: Any) -> tuple[Array, bool]:
     if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
         return _objects(column.tolist()), False  # a masked array, which lists its gaps as None
     return (_objects(column) if dtype is None else np.asarray(column)), False
+
+
+def _levels_in_use(column: Coded) -> Levels:
+    codes = column.codes.astype(np.int64)
+    is_used = np.zeros(len(column.values) + 1, bool)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used[:-1])
+    if len(used) == len(column.values):
+        return Levels(list(column.values), codes)
+    recode = np.full(len(is_used), -1, np.int64)
+    recode[used] = np.arange(len(used))
+    return Levels([column.values[code] for code in used.tolist()], recode[codes])
 
 
 def _objects(values: Any) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Ints
 from metacost_nb.core.checks import listed
+from metacost_nb.core.frame import Frame, Row
 
 
 class Table(ABC):
@@ -175,7 +176,23 @@ class _Polars(Table):
         return self.source[:, positions]
 
 
+class _FromFile(Table):
+    def __init__(self, source: Frame) -> None:
+        super().__init__(source, source.shape, source.columns)
+
+    def column(self, position: int) -> Any:
+        return self.source._cells[position]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source._rows(rows, len(rows))
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source._columns(positions)
+
+
 def as_table(X: Any) -> Table:
+    if isinstance(X, Frame):
+        return _FromFile(X)
     if isinstance(X, np.ndarray):
         if X.dtype.names:
             return _Structured(X)
@@ -185,6 +202,8 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Mapping):
         return _Columns(X)
     if isinstance(X, (list, tuple)):
+        if X and all(isinstance(row, Row) for row in X):
+            return _Records([dict(zip(row.names, row, strict=True)) for row in X])
         return _Records(X) if X and isinstance(X[0], Mapping) else _Rows(X)
     hint = "; call X.toarray() first" if hasattr(X, "toarray") else ""
     raise TypeError(

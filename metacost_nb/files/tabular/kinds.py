@@ -1,0 +1,77 @@
+"""Guesses what a column is from its distinct cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from metacost_nb.core.arrays import Floats
+from metacost_nb.files.tabular.dates import is_date
+from metacost_nb.files.tabular.numerals import fits_unit, unit_of, usual_unit
+from metacost_nb.files.tabular.sheet import Field
+from metacost_nb.files.tabular.words import Gaps, label_key
+
+# Up to this many different values may well be codes or grades, such as 2, 4 and "more".
+_FEW = 10
+_MOST_ASKED = 5000
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: 0|row ?(number|num|no)?|#)|.*[a-z]I[dD]"
+)
+_LONG_INTEGER = re.compile(r"\d{17,}")
+
+
+def guess_kind(counts: Counter[str], gaps: Gaps) -> str:
+    """One of "numeric", "mixed" (categories, some of them numbers) and "text".
+
+    A numeric column may hold stray words; they are refused when it is converted.
+    """
+    known = [text for text in list(counts)[:_MOST_ASKED] if not gaps.among_numbers(text)]
+    if not known:
+        return "numeric" if all(map(gaps.among_words, counts)) else "text"
+    units = list(map(unit_of, known))
+    usual = usual_unit(units)
+    numbers = [text for text, unit in zip(known, units, strict=True) if fits_unit(unit, usual)]
+    if not numbers or (usual.isalpha() and len(numbers) <= _FEW):
+        return "text"
+    if all(map(_LONG_INTEGER.fullmatch, numbers)):
+        return "mixed"  # account numbers, which float64 would run together
+    n_cells, n_numbers = sum(counts[text] for text in known), sum(counts[text] for text in numbers)
+    n_words, n_word_cells = len(known) - len(numbers), n_cells - n_numbers
+    if not n_words:
+        return "numeric"
+    are_strays = n_word_cells <= max(1, n_cells / 20) and n_numbers > n_word_cells
+    if are_strays or (len(numbers) > _FEW and n_words <= min(_FEW, len(numbers) / 4)):
+        return "numeric"
+    return "mixed" if 4 * n_numbers >= n_cells else "text"
+
+
+def why_useless(values: list[str], n_known: int) -> str | None:
+    """Why these words, the distinct ones among so many cells, are not categories."""
+    sample = values[:200]
+    if sample and sum(map(is_date, sample)) >= 0.9 * len(sample):
+        return "dates"
+    if n_known < _FEW:
+        return None
+    if len(values) > n_known / 2 and sum(text.count(" ") for text in sample) >= 4 * len(sample):
+        return "free text"
+    return "an ID" if len(values) > 0.95 * n_known else None
+
+
+def is_row_id(field: Field, numbers: Floats, is_first_under_header: bool) -> bool:
+    """Only its name makes a column of numbers an ID: a measurement can be all distinct too."""
+    is_named_so = _ID_NAME.fullmatch(field.name) if field.is_named else is_first_under_header
+    if not is_named_so or field.kind != "guess" or len(numbers) < 3:
+        return False
+    return bool((numbers == np.floor(numbers)).all()) and len(np.unique(numbers)) == len(numbers)
+
+
+def lookalikes(values: Iterable[str]) -> tuple[str, str] | None:
+    """Two values that differ only in case or spacing."""
+    seen: dict[str, str] = {}
+    for value in values:
+        if (first := seen.setdefault(label_key(value), value)) != value:
+            return first, value
+    return None

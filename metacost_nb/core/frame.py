@@ -53,6 +53,7 @@ class Frame(Frozen):
     classes: tuple[str, ...] | None
     left_out: dict[str, str]
     notes: tuple[str, ...]
+    _warned: tuple[str, ...]  # those of the notes that were also warnings
     _cells: tuple[Floats | Coded, ...]
     _n_rows: int
 
@@ -121,7 +122,7 @@ class Frame(Frozen):
 
 
 def new_frame(columns: Mapping[str, Floats | Coded], n_rows: int, **about: Any) -> Frame:
-    about = {"target": None, "classes": None, "left_out": {}, "notes": (), **about}
+    about = {"target": None, "classes": None, "left_out": {}, "notes": (), "_warned": (), **about}
     cells = tuple(map(_frozen, columns.values()))
     return Frame(columns=tuple(columns), _cells=cells, _n_rows=n_rows, **about)
 

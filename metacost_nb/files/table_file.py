@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ from metacost_nb.files.tabular.matching import (
 )
 from metacost_nb.files.tabular.notes import option
 from metacost_nb.files.tabular.options import Key, Options, checked_options
-from metacost_nb.files.tabular.sheet import Block, Sheet
+from metacost_nb.files.tabular.sheet import Block
 
 Keys = Key | Sequence[Key] | None
 
@@ -71,22 +72,25 @@ def read_table(
 
 
 def stream_table(
-    path: Any, model: Estimator, options: Options
-) -> Iterator[tuple[Frame, Sheet, Block]]:
-    """The model's features a few rows at a time, each with the cells that they came from."""
+    path: Any, model: Estimator, options: Options, kept: Sequence[Key]
+) -> Iterator[tuple[Frame, dict[str, Sequence[str]]]]:
+    """The model's features, and the `kept` columns as text, a few rows at a time.
+
+    The first piece has no rows, so that even an empty table shows its columns.
+    """
     with open_sheet(path, options, expected_names(model)) as (sheet, notes):
         reading = Reading(sheet, options, notes)
         positions = feature_positions(model, reading, _given_target(reading))
-        columns = known_columns(model, positions, reading)
-        # A first block without rows, so that even an empty table shows its columns.
-        for blocks in ([Block([()] * len(sheet.fields), ())], sheet.blocks):
-            for block in blocks:
-                cells = {
-                    c.name: c.convert(block.columns[j], block.lines) for j, c in columns.items()
-                }
-                yield new_frame(cells, len(block.lines)), sheet, block
+        columns, names = known_columns(model, positions, reading), sheet.names
+        copied = [sheet.position(key, "a column to keep") for key in kept]
+        for cells, lines in itertools.chain([Block([()] * len(names), ())], sheet.blocks):
+            X = {column.name: column.convert(cells[j], lines) for j, column in columns.items()}
+            yield new_frame(X, len(lines)), {names[j]: cells[j] for j in copied}
         for column in columns.values():
             column.finish()
+        for remark in notes.remarks:
+            if "blank row" in remark:  # the answers no longer line up with the file's rows
+                notes.warn(remark)
 
 
 def _given_target(reading: Reading) -> int | None:
@@ -166,7 +170,7 @@ def _collect(
     _report(reading, left_out)
     field, notes = reading.sheet.fields[at], (*reading.notes.warnings, *reading.notes.remarks)
     about = {"target": field.name, "classes": field.values, "left_out": left_out, "notes": notes}
-    return new_frame(columns, len(y), **about), y
+    return new_frame(columns, len(y), **about, _warned=tuple(reading.notes.warnings)), y
 
 
 def _report(reading: Reading, left_out: dict[str, str]) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -10,6 +12,15 @@ from metacost_nb.core.checks import warn
 
 # Messages name an option as the user would type it.
 on_command_line = ContextVar("on_command_line", default=False)
+
+
+@contextlib.contextmanager
+def naming_flags() -> Iterator[None]:
+    token = on_command_line.set(True)
+    try:
+        yield
+    finally:
+        on_command_line.reset(token)
 
 
 class Notes:

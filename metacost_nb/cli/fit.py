@@ -1,0 +1,59 @@
+"""`metacost-nb fit`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+import metacost_nb
+from metacost_nb.cli.console import Console
+from metacost_nb.cli.holdout import held_out, holdout_report
+from metacost_nb.cli.inputs import chosen_costs, given, read_data
+from metacost_nb.cli.outputs import check_output
+from metacost_nb.cli.summary import table_summary
+from metacost_nb.files.model_file import save
+
+# Each method's function, and the options that only it takes.
+_METHODS = {
+    "metacost": ("fit", ("m", "n", "learner")),
+    "distill": ("distill", ("max_size",)),
+    "ensemble": ("fit_ensemble", ("members",)),
+}
+
+
+def run(args: Namespace, console: Console) -> None:
+    options = _method_options(args)
+    if args.output == "-":
+        raise ValueError("-o needs a file name, since standard output has the printed model")
+    check_output(args.output, args)
+    X, y = read_data(args, console)
+    C = chosen_costs(args, X, np.unique(y).tolist())
+    is_test = held_out(y, args.holdout, args.seed) if args.holdout else None
+    summary = table_summary(X, y) + "\n"
+    if console.is_terminal:  # something to read during the wait
+        console.result(summary)
+
+    console.begin("Fitting")
+    training = (X, y) if is_test is None else (X[~is_test], y[~is_test])
+    fit = getattr(metacost_nb, _METHODS[args.method][0])
+    model = fit(
+        *training, C, **options, random_state=args.seed, n_jobs=args.jobs, progress=console.progress
+    )
+    parts = [str(model)] if console.is_terminal else [summary, str(model)]
+    if is_test is not None:
+        console.begin("Testing")
+        parts += ["", holdout_report(model, training, (X[is_test], y[is_test]), args.seed)]
+    if args.output is not None:  # before printing, so that `| head` cannot lose it
+        save(model, args.output)
+        parts += ["", f"Saved the model to {args.output}."]
+    console.result("\n".join(parts))
+
+
+def _method_options(args: Namespace) -> dict[str, Any]:
+    for method, (_, names) in _METHODS.items():
+        for name in given(args, *names) if method != args.method else ():
+            flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+            raise ValueError(f"{flag} is an option of --method {method}, not of {args.method}")
+    return given(args, *_METHODS[args.method][1])

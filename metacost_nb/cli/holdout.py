@@ -1,0 +1,55 @@
+"""A test of the fitted model on rows that it has not seen."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.c45.learners import fit_rules
+from metacost_nb.core.arrays import Array, Bools
+from metacost_nb.core.frame import Frame
+from metacost_nb.core.model import Model
+from metacost_nb.core.wording import bare
+from metacost_nb.report.evaluation import evaluate
+from metacost_nb.report.layout import figure, percent
+from metacost_nb.report.quiet import without_one_answer_warnings
+
+Rows = tuple[Frame, Array]
+
+
+def held_out(y: Array, share: float, seed: int) -> Bools:
+    """That share of each class, at random. Every class keeps a row to learn from."""
+    random, is_test = np.random.default_rng(seed), np.zeros(len(y), bool)
+    _, codes = np.unique(y, return_inverse=True)
+    for code in range(codes.max() + 1):
+        rows = random.permutation(np.flatnonzero(codes == code))
+        is_test[rows[: min(round(share * len(rows)), len(rows) - 1)]] = True
+    if not is_test.any():
+        raise ValueError(f"--holdout {share:g} leaves none of the {len(y):,} rows to test on")
+    return is_test
+
+
+def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
+    with without_one_answer_warnings():
+        blind = fit_rules(*training, random_state=seed)
+    ours, theirs = evaluate(model, *test), evaluate(blind, *test, model.costs)
+    share_right = float(np.mean(test[1] == ours.constant))
+    rows = [
+        ("", "cost per row", "accuracy"),
+        ("this model", figure(ours.mean_cost), percent(ours.accuracy)),
+        ("cost-blind rules", figure(theirs.mean_cost), percent(theirs.accuracy)),
+        (
+            f"best constant answer ({bare(ours.constant)})",
+            figure(ours.constant_cost),
+            percent(share_right),
+        ),
+    ]
+    width = max(len(row[0]) for row in rows)
+    low, high = ours.saved_interval
+    return "\n".join(
+        [
+            f"Test cost on {len(test[1]):,} held-out rows (fitted to the other {len(training[1]):,}):",
+            *(f"  {name:<{width}}  {cost:>12}  {right:>8}" for name, cost, right in rows),
+            f"The model saves {figure(ours.saved)} a row over the constant answer "
+            f"(95% interval {figure(low)} to {figure(high)}).",
+        ]
+    )

@@ -1,0 +1,74 @@
+"""Where a command's results go. A file is written whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import errno
+import io
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any, BinaryIO
+
+from metacost_nb.cli.console import Console
+from metacost_nb.core.atomic import atomic_file
+
+
+def check_output(path: str | None, args: Namespace) -> None:
+    """Refuse now what would fail, or destroy an input, after the work is done."""
+    if path is None or path == "-":
+        return
+    if os.path.isdir(path):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    if not path or not os.path.isdir(os.path.dirname(path) or "."):
+        raise OSError(errno.ENOENT, "its folder does not exist", path or "''")
+    given = vars(args)
+    for source in (*map(given.get, ("data", "model", "costs")), *given.get("files", ())):
+        if (
+            source
+            and os.path.isfile(source)
+            and os.path.isfile(path)
+            and os.path.samefile(source, path)
+        ):
+            raise ValueError(f"{path} is also an input; write to another file")
+
+
+@contextlib.contextmanager
+def opened(path: str | None) -> Iterator[BinaryIO]:
+    if path is None or path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+    else:
+        with atomic_file(path) as file:
+            yield file
+
+
+def as_csv(rows: Iterable[Sequence[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode("utf-8", "backslashreplace")
+
+
+def check_plot(args: Namespace) -> None:
+    if args.plot is None:
+        return
+    check_output(args.plot, args)
+    if os.path.splitext(args.plot)[1].lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(
+            f"--plot needs a file name ending in .png, .svg or .pdf, not {args.plot!r}"
+        )
+    if find_spec("matplotlib") is None:
+        raise ImportError("--plot needs Matplotlib; install it with: pip install matplotlib")
+
+
+def give_report(report: Any, args: Namespace, console: Console) -> None:
+    console.result(json.dumps(report.to_dict(), indent=2) if args.json else report)
+    if args.plot is not None:
+        from metacost_nb.report.plots import plot
+
+        console.begin("Drawing")
+        plot(report, args.plot)

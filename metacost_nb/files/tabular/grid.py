@@ -1,0 +1,169 @@
+"""Small tables of classes and amounts, as costs and judgements are written."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from metacost_nb.core.checks import listed, shown
+from metacost_nb.core.labels import MAX_CLASSES
+from metacost_nb.core.tables import repeated
+from metacost_nb.files.tabular.delimited import TOTAL
+from metacost_nb.files.tabular.kinds import lookalikes
+from metacost_nb.files.tabular.layout import filled_width
+from metacost_nb.files.tabular.numerals import mark_of, mark_shown_by, parse
+from metacost_nb.files.tabular.records import Lines, excel_separator, guess_separator
+from metacost_nb.files.tabular.sheet import Record
+from metacost_nb.files.tabular.text import Text
+from metacost_nb.files.tabular.words import Spellings, tidy, undefused
+
+MOST_TITLE_ROWS = 30
+
+
+class Entry(NamedTuple):
+    """The cell that a file gives for a pair of classes."""
+
+    line: int
+    first: str
+    second: str
+    cell: str
+
+
+class Grid:
+    """A file's rows that are not blank. `start` has the first few, to find the header in."""
+
+    def __init__(self, text: Text) -> None:
+        hinted = excel_separator(text.head)
+        self.separator, self._notes = hinted or guess_separator(text.head), text.notes
+        self._rest = self._records(Lines(text.chunks, self.separator), 2 if hinted else 1)
+        self.start = list(itertools.islice(self._rest, MOST_TITLE_ROWS))
+
+    @staticmethod
+    def _records(lines: Lines, first: int) -> Iterator[Record]:
+        lines.skip_to(first)
+        while lines.refill():
+            for line, row in lines.records():
+                cells = [undefused(tidy(cell)) for cell in row]
+                if any(cells) and not (cells[0].startswith(("```", "#")) and not any(cells[1:])):
+                    yield line, cells[: filled_width(cells)]
+
+    def pairs(self, after: int, columns: Sequence[int], width: int) -> list[Entry]:
+        """A row for each pair. `columns` hold the first class, the second, and the amount."""
+        entries = []
+        for line, row in self._below(after, width):
+            first, second, cell = (row[j] for j in columns)
+            if TOTAL.fullmatch(row[0]) and not (first and second):
+                self._notes.warn(f"skipped the totals on line {line:,}")
+            elif not first or not second:
+                raise ValueError(f"line {line:,} should name two classes, not {listed(row)}")
+            else:
+                entries.append(Entry(line, first, second, cell))
+        return entries
+
+    def matrix(self, after: int, corner: int) -> list[Entry]:
+        """Classes across the header, to the right of the `corner`, and down the corner's column."""
+        line, header = self.start[after]
+        across, down, entries = header[corner + 1 :], [], []
+        check_count(len(across))
+        if "" in across or repeated(across):
+            raise ValueError(f"line {line:,} should name each class once, not {listed(across)}")
+        for line, row in self._below(after, len(header)):
+            name = row[corner]
+            if TOTAL.fullmatch(name) and name not in across:
+                self._notes.warn(f"skipped the totals on line {line:,}")
+                continue
+            if not name or name in down:
+                raise ValueError(f"line {line:,} should start with a class that has no other row")
+            down.append(name)
+            check_count(len(down))
+            cells = row[corner + 1 :]
+            entries += [Entry(line, name, *pair) for pair in zip(across, cells, strict=True)]
+        # A header is often capitalised or wrapped where the rows are not.
+        find = Spellings(down, is_lenient=True).find
+        same = {name: down[find(name)] if find(name) >= 0 else name for name in across}
+        return [entry._replace(second=same[entry.second]) for entry in entries]
+
+    def _below(self, after: int, width: int) -> Iterator[Record]:
+        for line, row in itertools.chain(self.start[after + 1 :], self._rest):
+            if len(row) > width:
+                raise ValueError(
+                    f"line {line:,} has {len(row)} cells, but there are {width} columns; "
+                    "quote any cell that holds the separator"
+                )
+            yield line, row + [""] * (width - len(row))
+
+
+def check_count(n_classes: int) -> None:
+    if n_classes > MAX_CLASSES:
+        raise ValueError(f"it names over {MAX_CLASSES:,} classes, which is the limit")
+
+
+def names_in(entries: Sequence[Entry]) -> list[str]:
+    names = list(dict.fromkeys(name for entry in entries for name in (entry.first, entry.second)))
+    check_count(len(names))
+    return names
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    if pair := lookalikes(names):
+        raise ValueError(
+            f"it names both {shown(pair[0])} and {shown(pair[1])}, which differ only in case, "
+            "spacing or a period; if they are one class, spell them alike"
+        )
+
+
+def amounts(entries: Sequence[Entry], separator: str) -> list[float]:
+    """Each entry's number, which may be a fraction. All must share a decimal mark and a unit."""
+    cells = {entry.cell: entry for entry in reversed(entries)}
+    mark = mark_of(part.strip() for cell in cells for part in cell.split("/"))
+    found = {cell: _amount(entry, mark, separator) for cell, entry in cells.items()}
+    if len(units := {unit for size, unit in found.values() if size}) > 1 + ("" in units):
+        raise ValueError(f"its amounts are in different units, {listed(sorted(units - {''}))}")
+    return [found[entry.cell][0] for entry in entries]
+
+
+def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]:
+    place = (
+        f"line {entry.line:,} has {shown(entry.cell)} for {shown(entry.first)} and "
+        f"{shown(entry.second)}"
+    )
+    # Where commas part the cells, a point is a decimal mark and a comma groups thousands.
+    is_plain = separator == "," or (separator != ";" and "," not in entry.cell)
+    if mark is None and not is_plain and mark_shown_by(entry.cell) == "?":
+        raise ValueError(
+            f"{place}, whose mark may be a decimal or a thousands mark; write it without that mark, or with a fourth decimal"
+        )
+    top, slash, bottom = entry.cell.removeprefix("=").partition("/")
+    number, divisor = (
+        parse(top.strip(), mark or "."),
+        parse(bottom.strip() if slash else "1", mark or "."),
+    )
+    if (
+        number
+        and divisor
+        and divisor[0]
+        and not divisor[1]
+        and number[1] not in ("%", "k", "K", "m", "M")
+    ):
+        size = number[0] / divisor[0]
+        if math.isfinite(size):
+            return size, number[1]
+    hint = (
+        "; a spreadsheet may have turned a fraction into a date"
+        if "-" in top[1:] or "/" in bottom
+        else ""
+    )
+    raise ValueError(f"{place}, which is not a finite number or a fraction such as 1/3{hint}")
+
+
+def by_pair(entries: Sequence[Entry], separator: str) -> dict[tuple[str, str], float]:
+    values: dict[tuple[str, str], float] = {}
+    for entry, value in zip(entries, amounts(entries, separator), strict=True):
+        if (before := values.setdefault((entry.first, entry.second), value)) != value:
+            raise ValueError(
+                f"line {entry.line:,} gives {value:g} for {shown(entry.first)} and "
+                f"{shown(entry.second)}, but an earlier line gives {before:g}"
+            )
+    return values

@@ -40,7 +40,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _with_misses_joined(argv: Sequence[str]) -> list[str]:
-    """`--miss a=5 -1=2 data.csv`: argparse would take -1=2 for an option, and the file for a cost."""
+    """`--miss a=5 -1=2 data.csv`: to argparse, -1=2 is an option and the file is a cost."""
     joined: list[str] = []
     is_listing = False
     for word in argv:

@@ -47,7 +47,7 @@ def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
     low, high = ours.saved_interval
     return "\n".join(
         [
-            f"Test cost on {len(test[1]):,} held-out rows (fitted to the other {len(training[1]):,}):",
+            f"Test cost on {len(test[1]):,} held-out rows (fitted to {len(training[1]):,}):",
             *(f"  {name:<{width}}  {cost:>12}  {right:>8}" for name, cost, right in rows),
             f"The model saves {figure(ours.saved)} a row over the constant answer "
             f"(95% interval {figure(low)} to {figure(high)}).",

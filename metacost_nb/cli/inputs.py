@@ -57,7 +57,7 @@ def chosen_costs(args: Namespace, X: Frame, classes: list[Any]) -> Any:
         return _missed(args.miss, classes, hint)
     if args.costs is None:
         return None
-    return read_costs_for(args.costs, classes, args.class_order or (X.classes and list(X.classes)))
+    return read_costs_for(args.costs, classes, list(args.class_order or X.classes or ()) or None)
 
 
 def _missed(items: list[str], classes: list[Any], hint: str) -> dict[Any, float]:

@@ -155,6 +155,8 @@ class Numbers:
             f", or read the column as categories with {option('categorical', [self._name])}"
         )
         return (
-            f"line {line:,} has {shown(text)} in column {shown(self._name)}, which {fault}; correct "
-            f"it, or make it a gap with {option('missing', [text[:60]])}{categories * self._is_guess}"
+            f"line {line:,} has {shown(text)} in column {shown(self._name)}, which {fault}; "
+            f"correct it, or make it a gap with {option('missing', [text[:60]])}"
+            + categories
+            * self._is_guess
         )

@@ -133,7 +133,8 @@ def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]
     is_plain = separator == "," or (separator != ";" and "," not in entry.cell)
     if mark is None and not is_plain and mark_shown_by(entry.cell) == "?":
         raise ValueError(
-            f"{place}, whose mark may be a decimal or a thousands mark; write it without that mark, or with a fourth decimal"
+            f"{place}, whose mark may be a decimal or a thousands mark; "
+            "write it without that mark, or with a fourth decimal"
         )
     top, slash, bottom = entry.cell.removeprefix("=").partition("/")
     number, divisor = (

@@ -1,0 +1,65 @@
+import pytest
+
+import metacost_nb as mc
+from tests.files.reading import cells, read
+
+X_TRAINED = {
+    "doors": ["2", "more", "NA"] * 2,
+    "net_pay": [1.0, 2, 3] * 2,
+    "owns": [True, False] * 3,
+}
+WANTED = {"doors": ["2", "NA"], "net_pay": [1.5, None], "owns": [True, False]}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return mc.fit_tree(X_TRAINED, [0, 1] * 3)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "doors,net_pay,owns,class\n2,1.5,True,1\nNA,,False,0\n",
+        "class;Owns;id;Net Pay;DOORS\n1.0;TRUE;a;1,5;2.0\n0;FALSE;b;?;NA\n",
+        "2,1.5,true,1\nNA,?,false,0\n",
+    ],
+)
+def test_columns_types_and_labels_follow_the_model(model, content):
+    X, y, _ = read(content, like=model)
+    assert (cells(X), y) == (WANTED, [1, 0])
+
+
+def test_a_target_first_without_a_header(model):
+    X, y, _ = read("1,2,1.5,true\n0,NA,?,false\n", like=model, target=0)
+    assert (cells(X), y) == (WANTED, [1, 0])
+
+
+def test_unseen_values_are_missing_and_reported(model):
+    X, _, warned = read("doors,net_pay,owns,class\nMore,1,True,1\n?,1,True,1\n", like=model)
+    assert X["doors"].tolist() == [None, None]
+    assert "1 value not seen in training, such as 'More'" in warned
+
+
+def test_dates_and_a_class_named_like_a_gap():
+    content = "day,class\n2024-01-01,NA\n2024-03-01,EU\n" + "2024-01-02,NA\n2024-03-02,EU\n"
+    X, y, _ = read(content, numeric="day", not_missing="NA")
+    again, labels, _ = read(content, like=mc.fit_tree(X, y))
+    assert (cells(again), labels) == (cells(X), y)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("doors,owns,pay,class\n2,True,1,1\n", {}, "lacks the model's columns 'net_pay'"),
+        ("doors,net_pay,owns\n2,1,True\n", {}, "no column of true classes"),
+        ("doors,net_pay,owns,c\n2,1,True,1\n", {"target": 0}, "one of the model's features"),
+        ("doors,net_pay,owns,c\n2,1,True,1\n", {"numeric": 0}, "the model sets"),
+        ("doors,net_pay,owns,c\n2,1,True,7\n", {}, "has '7', but the model's classes"),
+        ("doors,net_pay,owns,c\n2,low,True,1\n", {}, "line 2 has 'low'"),
+        ("doors,net_pay,owns,c,d\n2,1,True,1,0\n", {}, "any of 'c', 'd'"),
+        ("2,1\n2,3\n", {}, "cannot be matched"),
+    ],
+)
+def test_refusals(model, content, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, like=model, **options)

@@ -65,10 +65,10 @@ def read_costs_for(
         ):
             return _costs(_c50_entries(text), " ", known or _c50_classes(text), text.notes)
         grid = Grid(text)
-        return _costs(_csv_entries(grid), grid.separator, known, text.notes)
+        return _costs(_csv_entries(grid, known), grid.separator, known, text.notes)
 
 
-def _csv_entries(grid: Grid) -> list[Entry]:
+def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
     for at, (_, row) in enumerate(grid.start):
         keys = list(map(name_key, row))
         found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
@@ -80,7 +80,7 @@ def _csv_entries(grid: Grid) -> list[Entry]:
             entries = grid.matrix(at, corner)
             if axes[0] == bool(_COLUMNS_FIRST.search(row[corner].lower())):
                 entries = [Entry(line, true, said, cell) for line, said, true, cell in entries]
-            _check_axes(entries)
+            _check_axes(entries, known or [], grid.notes)
             return entries
     raise ValueError(
         "it does not say which class is the true one; give it the columns true,predicted,cost, or "
@@ -89,13 +89,21 @@ def _csv_entries(grid: Grid) -> list[Entry]:
     )
 
 
-def _check_axes(entries: list[Entry]) -> None:
+def _check_axes(entries: list[Entry], known: list[Any], notes: Notes) -> None:
     """An answer such as "refer" need not be a true class, but each true class is an answer."""
     answers = {entry.second for entry in entries}
     if absent := list(dict.fromkeys(e.first for e in entries if e.first not in answers)):
         raise ValueError(
             f"it has no costs for predicting {listed(absent)}, only {listed(sorted(answers))}"
         )
+    if only_answers := sorted(answers - {entry.first for entry in entries}):
+        find = Spellings(known, is_lenient=True).find
+        if real := [name for name in only_answers if find(name) >= 0]:
+            raise ValueError(f"it has no costs for a true {listed(real)}")
+        if not known:
+            notes.warn(
+                f"it has no costs for a true {listed(only_answers)}, so each mistake costs 1"
+            )
 
 
 def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from metacost_nb.core.checks import listed
 from metacost_nb.files.tabular.grid import Entry, Grid, by_pair, check_distinct, names_in
 from metacost_nb.files.tabular.numerals import is_number
 from metacost_nb.files.tabular.text import open_text
@@ -40,20 +41,28 @@ def _entries(grid: Grid) -> list[Entry]:
         found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
         if all(len(columns) == 1 for columns in found):
             return grid.pairs(at, [columns[0] for columns in found], len(row))
-    for at, row in enumerate(rows):
-        # Without a header that we know, the columns must come in the order of the sentence.
-        if (
-            len(row) == 3
-            and _is_amount(row[2])
-            and not (_is_amount(row[1]) and not _is_amount(row[0]))
-        ):
-            if sum(len(above) >= 3 for above in rows[:at]) > 1:
-                break
-            return grid.pairs(at - 1, [0, 1, 2], 3)
+    start = next((at for at, row in enumerate(rows) if len(row) > 2), None)
+    if start is not None and len(rows[start]) == 3 and not _is_bare_matrix(rows[start:]):
+        return _plain_pairs(grid, start)
     raise ValueError(
         "it should have the columns worse,than,times (as in fire,ok,9), or be a matrix with the "
         "same classes across its first row and down its first column"
     )
+
+
+def _is_bare_matrix(rows: list[list[str]]) -> bool:
+    has_ones = len(rows) == 3 and all(row[at : at + 1] == ["1"] for at, row in enumerate(rows))
+    return has_ones and all(_is_amount(cell) for row in rows for cell in row if cell)
+
+
+def _plain_pairs(grid: Grid, start: int) -> list[Entry]:
+    """Without a header that we know, the columns must come in the order of the sentence."""
+    line, first = grid.start[start]
+    named = {name for _, row in grid.start[start + 1 :] for name in row[:2]}
+    if _is_amount(first[2]) or named & set(first[:2]):
+        return grid.pairs(start - 1, [0, 1, 2], 3)
+    grid.notes.warn(f"the columns of line {line} ({listed(first)}) were read as worse,than,times")
+    return grid.pairs(start, [0, 1, 2], 3)
 
 
 def _is_amount(cell: str) -> bool:

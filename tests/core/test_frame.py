@@ -61,8 +61,10 @@ def test_it_fits_and_predicts_as_a_dict_of_columns_does():
 
 
 def test_a_black_box_gets_the_same_kind_of_table():
-    from sklearn.tree import DecisionTreeClassifier
+    def learner(X, y):
+        assert set(X.types.values()) == {"numeric"}
+        return mc.fit_tree(np.asarray(X), y)
 
     X, y = mc.read_table(DATASETS / "iris.csv")
-    model = mc.fit(X, y, {}, m=3, learner=DecisionTreeClassifier(random_state=0), n_jobs=1)
+    model = mc.fit(X, y, {}, m=3, p=False, learner=learner, n_jobs=1)
     assert (model.predict(X[list(X.columns[::-1])]) == y).mean() > 0.9

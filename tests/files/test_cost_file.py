@@ -4,6 +4,8 @@ import pytest
 import metacost_nb as mc
 from tests.files.reading import file_of
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*(skipped the totals|no class 'refer')")
+
 # Predicted x true over bad, good: taking a bad for a good costs 5.
 COSTS = mc.cost_matrix([[0, 1.5], [5, 0]], rows="predicted", classes=["bad", "good"])
 PAIRS = "true,predicted,cost\nbad,good,5\ngood,bad,1.5\n"
@@ -79,7 +81,7 @@ def test_an_answer_that_is_never_true():
         (PAIRS.replace("1.5", "1e999"), None, "not a finite number"),
         (PAIRS.replace("1.5", "1/0"), None, "not a finite number"),
         (PAIRS.replace("1.5", "15%"), None, "not a finite number"),
-        (PAIRS.replace("1.5", "2 million"), None, "not a finite number"),
+        (PAIRS.replace("1.5", "2 million"), None, "different units"),
         (PAIRS.replace(",5", ",$5").replace("1.5", "£2"), None, "different units"),
         (PAIRS.replace(",", ";").replace("1.5", "1.500"), None, "a thousands mark"),
         (PAIRS.replace("good,bad", "good,Bad"), None, "differ only in case"),

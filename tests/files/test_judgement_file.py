@@ -3,6 +3,8 @@ import pytest
 from metacost_nb.files.judgement_file import read_judgements_file
 from tests.files.reading import file_of
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*were read as worse,than,times")
+
 PAIRS = "fire,ok,9\nsmoke,fire,1/4\n"
 MATRIX = ",fire,smoke,ok\nfire,1,,9\nsmoke,1/4,1,?\nok,,,1\n"
 

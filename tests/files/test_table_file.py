@@ -83,9 +83,9 @@ SILENT = {
     "utf-32": LOANS.encode("utf-32"),
     "gzip": gzip.compress(LOANS.encode()),
     "gzip in two parts": gzip.compress(LOANS[:40].encode()) + gzip.compress(LOANS[40:].encode()),
-    "spreadsheet error": LOANS.replace(",,", ",#DIV/0!,"),
 }
 REPORTED = {
+    "spreadsheet error": (LOANS.replace(",,", ",#DIV/0!,"), "'#DIV/0!' among the numbers"),
     "title": (joined("Loans of 2024", "", *LINES), "line 1 ('Loans of 2024')"),
     "padded title": (joined("Loans,,,", ",,,", *LINES), "line 1 ('Loans')"),
     "details": (joined("Owner:,Ann,,", "Rows:,6,,", "", *LINES), "and 1 more line"),

@@ -100,6 +100,7 @@ class Numbers:
     ) -> None:
         self._name, self._reading = name, reading
         self._is_guess, self._are_dates = is_guess, are_dates
+        self._words: dict[str, None] = {}  # gaps only because they stand among numbers
         sheet = reading.sheet
         self._reader = NumberReader(reading.options.decimal, sheet.decimal, sheet.separator)
 
@@ -108,12 +109,16 @@ class Numbers:
     ) -> Floats:
         """`counts` says how many rows each cell stands for."""
         numbers = self._read(cells)
-        for row in np.flatnonzero(~np.isfinite(numbers)).tolist():
-            text = tidy(cells[row])
-            if not self._reading.gaps.among_numbers(text):
+        odd = np.flatnonzero(~np.isfinite(numbers))
+        rows = odd.tolist() if counts is None else np.repeat(odd, counts[odd]).tolist()
+        for cell, count in Counter(map(cells.__getitem__, rows)).items():
+            if not self._reading.gaps.among_numbers(text := tidy(cell)):
+                row = cells.index(cell)
                 raise ValueError(self._refusal(text, lines[row], numbers[row]))
-            numbers[row] = np.nan
-            self._reading.n_missing[text] += 1 if counts is None else int(counts[row])
+            self._reading.n_missing[text] += count
+            if not self._reading.gaps.among_words(text):
+                self._words[text] = None
+        numbers[odd] = np.nan
         for text in self._reading.gaps.added:
             if number := parse(text, self._reader.decimal or "."):
                 is_gap = numbers == number[0]
@@ -125,6 +130,8 @@ class Numbers:
 
     def report(self) -> None:
         notes, reader, name = self._reading.notes, self._reader, shown(self._name)
+        if self._words:
+            notes.warn(f"{listed(self._words, 4)} among the numbers of {name} was read as missing")
         if reader.doubt:
             notes.warn(
                 f"{reader.doubt!r} in column {name} was read with the point as the decimal mark; "

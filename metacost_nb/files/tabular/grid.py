@@ -13,7 +13,7 @@ from metacost_nb.core.tables import repeated
 from metacost_nb.files.tabular.delimited import TOTAL
 from metacost_nb.files.tabular.kinds import lookalikes
 from metacost_nb.files.tabular.layout import filled_width
-from metacost_nb.files.tabular.numerals import mark_of, mark_shown_by, parse
+from metacost_nb.files.tabular.numerals import fits_unit, mark_of, mark_shown_by, parse, usual_unit
 from metacost_nb.files.tabular.records import Lines, excel_separator, guess_separator
 from metacost_nb.files.tabular.sheet import Record
 from metacost_nb.files.tabular.text import Text
@@ -36,7 +36,7 @@ class Grid:
 
     def __init__(self, text: Text) -> None:
         hinted = excel_separator(text.head)
-        self.separator, self._notes = hinted or guess_separator(text.head), text.notes
+        self.separator, self.notes = hinted or guess_separator(text.head), text.notes
         self._rest = self._records(Lines(text.chunks, self.separator), 2 if hinted else 1)
         self.start = list(itertools.islice(self._rest, MOST_TITLE_ROWS))
 
@@ -55,7 +55,7 @@ class Grid:
         for line, row in self._below(after, width):
             first, second, cell = (row[j] for j in columns)
             if TOTAL.fullmatch(row[0]) and not (first and second):
-                self._notes.warn(f"skipped the totals on line {line:,}")
+                self.notes.warn(f"skipped the totals on line {line:,}")
             elif not first or not second:
                 raise ValueError(f"line {line:,} should name two classes, not {listed(row)}")
             else:
@@ -72,7 +72,7 @@ class Grid:
         for line, row in self._below(after, len(header)):
             name = row[corner]
             if TOTAL.fullmatch(name) and name not in across:
-                self._notes.warn(f"skipped the totals on line {line:,}")
+                self.notes.warn(f"skipped the totals on line {line:,}")
                 continue
             if not name or name in down:
                 raise ValueError(f"line {line:,} should start with a class that has no other row")
@@ -119,8 +119,10 @@ def amounts(entries: Sequence[Entry], separator: str) -> list[float]:
     cells = {entry.cell: entry for entry in reversed(entries)}
     mark = mark_of(part.strip() for cell in cells for part in cell.split("/"))
     found = {cell: _amount(entry, mark, separator) for cell, entry in cells.items()}
-    if len(units := {unit for size, unit in found.values() if size}) > 1 + ("" in units):
-        raise ValueError(f"its amounts are in different units, {listed(sorted(units - {''}))}")
+    units = [unit for size, unit in found.values() if size]
+    usual = usual_unit(units)
+    if not all(fits_unit(unit, usual) for unit in units):
+        raise ValueError(f"its amounts are in different units, {listed(sorted(set(units)))}")
     return [found[entry.cell][0] for entry in entries]
 
 
@@ -141,13 +143,7 @@ def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]
         parse(top.strip(), mark or "."),
         parse(bottom.strip() if slash else "1", mark or "."),
     )
-    if (
-        number
-        and divisor
-        and divisor[0]
-        and not divisor[1]
-        and number[1] not in ("%", "k", "K", "m", "M")
-    ):
+    if number and divisor and divisor[0] and not divisor[1] and number[1] != "%":
         size = number[0] / divisor[0]
         if math.isfinite(size):
             return size, number[1]

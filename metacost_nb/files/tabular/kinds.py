@@ -17,6 +17,7 @@ from metacost_nb.files.tabular.words import Gaps, label_key
 # Up to this many different values may well be codes or grades, such as 2, 4 and "more".
 _FEW = 10
 _MOST_ASKED = 5000
+_VAGUE = ("none", "nil", "unknown")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: 0|row ?(number|num|no)?|#)|.*[a-z]I[dD]"
 )
@@ -41,7 +42,12 @@ def guess_kind(counts: Counter[str], gaps: Gaps) -> str:
     n_cells, n_numbers = sum(counts[text] for text in known), sum(counts[text] for text in numbers)
     n_words, n_word_cells = len(known) - len(numbers), n_cells - n_numbers
     if not n_words:
-        return "numeric"
+        # Among a few codes, a common "none" or "unknown" is likelier one more code than a gap.
+        n_vague = sum(
+            n for text, n in counts.items() if text.lower() in _VAGUE and not gaps.among_words(text)
+        )
+        are_codes = len(numbers) <= _FEW and all(map(str.isdecimal, numbers))
+        return "mixed" if are_codes and n_vague > max(1, n_cells / 20) else "numeric"
     are_strays = n_word_cells <= max(1, n_cells / 20) and n_numbers > n_word_cells
     if are_strays or (len(numbers) > _FEW and n_words <= min(_FEW, len(numbers) / 4)):
         return "numeric"

@@ -136,6 +136,8 @@ def _is_above_names(first: list[str], row: list[str], body: list[list[str]]) -> 
 def _is_header(row: list[str], body: list[list[str]], expected: set[str]) -> bool:
     """Weighs the cells that are unlike their columns against those that are like them."""
     unlike, repeats, numbers = 0, 0, []
+    if row in body and _names_numbers(row, [other for other in body if other != row]):
+        return True  # joined files repeat their header
     for cell, cells in zip(row, _columns(body) or [[]] * len(row), strict=False):
         if cell in cells and not is_number(cell):
             repeats += 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 import unicodedata
@@ -12,7 +13,6 @@ import numpy as np
 
 from metacost_nb.core.arrays import Floats
 from metacost_nb.files.tabular.notes import option
-from metacost_nb.files.tabular.words import MISSING
 
 _CURRENCIES = "$\u20ac\xa3\xa5\u20b9\u20a9\u20bd"
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.A)
@@ -30,7 +30,7 @@ _DIGITS = {
 }
 _LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
-_AS_NAN = dict.fromkeys(MISSING, "nan")
+_MOST_GAP_SPELLINGS = 100
 
 
 def parse(text: str, decimal: str) -> tuple[float, str] | None:
@@ -94,7 +94,8 @@ class NumberReader:
         self.decimal, self.unit = decimal, ""
         self.doubt: str | None = None  # a cell such as 1.234 that nothing in the file explains
         self._elsewhere, self._separator = elsewhere, separator
-        self._has_gaps = self._has_numbers = False
+        self._has_numbers = False
+        self._as_nan: dict[str, str] = {}  # the words met so far, which need no second look
 
     def read(self, cells: Sequence[str]) -> Floats:
         """NaN for each cell that is not a number."""
@@ -114,15 +115,16 @@ class NumberReader:
             if "." in joined or joined.count("\n") >= len(cells):
                 return None
             cells = joined.replace(",", ".").split("\n")
-        texts = map(_AS_NAN.get, cells, cells) if self._has_gaps else cells
+        texts = map(self._as_nan.get, cells, cells) if self._as_nan else cells
         try:
             return np.fromiter(map(float, texts), np.float64, len(cells))
         except ValueError:
-            self._has_gaps = True
             return None
 
     def _read_dressed(self, cells: Sequence[str]) -> Floats:
         found = {cell: parse(cell.strip(), self.decimal or ".") for cell in dict.fromkeys(cells)}
+        words = (cell for cell, number in found.items() if number is None and not is_number(cell))
+        self._as_nan |= dict.fromkeys(itertools.islice(words, _MOST_GAP_SPELLINGS), "nan")
         if not self._has_numbers:
             self.unit = usual_unit(number[1] for number in found.values() if number)
         value = {

@@ -27,7 +27,7 @@ def guess_separator(head: str) -> str:
     lines = [line for line in sample_lines(head) if line.strip()]
     agreeing = {mark: _agreeing(lines, mark) for mark in _SEPARATORS}
     best = max(_SEPARATORS, key=agreeing.__getitem__)
-    if best == "\t" and agreeing[","] == agreeing[best] and ",\t" in lines[-1]:
+    if best == "\t" and agreeing[","] == agreeing[best] and ",\t" in "".join(lines[-1:]):
         return ","
     if 2 * agreeing[best] < len(lines) and _agreeing(lines, " ") >= 0.8 * len(lines):
         return " "

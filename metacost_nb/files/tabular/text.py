@@ -181,17 +181,21 @@ def _wide_encoding(start: bytes) -> str | None:
 
 def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    pending = ""
-    for text in texts:
-        pending += line_ends.decode(text)
-        end = pending.rfind("\n") + 1
-        if len(pending) - end > MAX_LINE:
+    pieces: list[str] = []
+    n_lines = size = last_line = 0
+    for text in map(line_ends.decode, texts):
+        end = text.rfind("\n") + 1
+        last_line = len(text) - end if end else last_line + len(text)
+        if last_line > MAX_LINE:
             raise ValueError(f"it has a line of over {MAX_LINE:,} characters, which is the limit")
-        if end > MAX_LINE or pending.count("\n") >= _FEWEST_LINES:
-            yield _without_padding(pending[:end])
-            pending = pending[end:]
-    if pending := (pending + line_ends.decode("", final=True)).rstrip("\x1a"):
-        yield _without_padding(pending.removesuffix("\n") + "\n")
+        n_lines, size = n_lines + text.count("\n"), size + len(text)
+        if end and (n_lines >= _FEWEST_LINES or size > MAX_LINE):
+            yield _without_padding("".join([*pieces, text[:end]]))
+            pieces, n_lines, size = [text[end:]], 0, 0
+        else:
+            pieces.append(text)
+    if rest := "".join([*pieces, line_ends.decode("", final=True)]).rstrip("\x1a"):
+        yield _without_padding(rest.removesuffix("\n") + "\n")
 
 
 def _without_padding(chunk: str) -> str:

@@ -89,7 +89,8 @@ class Cells:
 
     def _find_levels(self) -> Levels:
         if self._array.dtype.kind in "biuf":
-            distinct, codes = np.unique(self._array, return_inverse=True)
+            distinct = np.unique(self._array)  # its inverse would take five times the memory
+            codes = np.searchsorted(distinct, self._array)
             raw = distinct.tolist()
         else:
             cells = self._array.tolist()

@@ -235,7 +235,7 @@ def test_units():
 
 def test_ids_dates_and_free_text_are_left_out_unless_asked_for():
     rows = [
-        f"{n},C{n},2024-01-{n + 10},{'as it was said then ' + str(n % 9)},{n * 7},{10**18 + n},{n % 2}"
+        f"{n},C{n},2024-01-{n + 10},as it was said then {n % 9},{n * 7},{10**18 + n},{n % 2}"
         for n in range(12)
     ]
     content = joined("row_id,customer,day,remark,size,account,class", *rows)

@@ -12,7 +12,7 @@ from metacost_nb.cli.console import Console
 from metacost_nb.cli.outputs import as_csv, check_output, opened
 from metacost_nb.core.checks import listed
 from metacost_nb.core.tables import repeated
-from metacost_nb.core.wording import bare, exact
+from metacost_nb.core.wording import bare
 from metacost_nb.files.judgement_file import read_judgements_file
 from metacost_nb.files.tabular.grid import check_distinct
 from metacost_nb.files.tabular.numerals import parse
@@ -63,7 +63,7 @@ def _from_files(args: Namespace) -> Priorities:
 def _cost_file(result: Priorities) -> bytes:
     ratios = result.ratios
     rows = [
-        [defused(true), defused(said), exact(ratios[true])]
+        [defused(true), defused(said), f"{ratios[true]:.12g}"]
         for true, said in itertools.permutations(ratios, 2)
     ]
     return as_csv([["true", "predicted", "cost"], *rows])

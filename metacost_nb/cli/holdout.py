@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from metacost_nb.c45.learners import fit_rules
@@ -11,7 +13,6 @@ from metacost_nb.core.model import Model
 from metacost_nb.core.wording import bare
 from metacost_nb.report.evaluation import evaluate
 from metacost_nb.report.layout import figure, percent
-from metacost_nb.report.quiet import without_one_answer_warnings
 
 Rows = tuple[Frame, Array]
 
@@ -29,7 +30,8 @@ def held_out(y: Array, share: float, seed: int) -> Bools:
 
 
 def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
-    with without_one_answer_warnings():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # they would not be about the user's model
         blind = fit_rules(*training, random_state=seed)
     ours, theirs = evaluate(model, *test), evaluate(blind, *test, model.costs)
     share_right = float(np.mean(test[1] == ours.constant))

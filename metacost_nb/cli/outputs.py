@@ -66,9 +66,17 @@ def check_plot(args: Namespace) -> None:
 
 
 def give_report(report: Any, args: Namespace, console: Console) -> None:
-    console.result(json.dumps(report.to_dict(), indent=2) if args.json else report)
     if args.plot is not None:
-        from metacost_nb.report.plots import plot
-
         console.begin("Drawing")
-        plot(report, args.plot)
+        _draw(report, args.plot)
+    console.result(json.dumps(report.to_dict(), indent=2) if args.json else report)
+
+
+def _draw(report: Any, path: str) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")  # no window, so no display is needed
+    from metacost_nb.report.plots import plot
+
+    with atomic_file(path) as file:
+        plot(report).savefig(file, format=path.rpartition(".")[2].lower())

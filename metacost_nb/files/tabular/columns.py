@@ -15,6 +15,7 @@ from metacost_nb.files.tabular.dates import days
 from metacost_nb.files.tabular.notes import Notes, option
 from metacost_nb.files.tabular.numerals import NumberReader, is_number, parse
 from metacost_nb.files.tabular.options import Options
+from metacost_nb.files.tabular.scanner import Scanned
 from metacost_nb.files.tabular.sheet import Sheet
 from metacost_nb.files.tabular.words import Gaps, tidy
 
@@ -72,12 +73,20 @@ class Tally:
         return len(self._code)
 
     def add(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        if isinstance(cells, Scanned):
+            texts, first_rows, places = cells.distinct()
+            codes = self._numbered(texts, [lines[row] for row in first_rows.tolist()])[places]
+        else:
+            codes = self._numbered(cells, lines)
+        self.codes.extend(codes)
+
+    def _numbered(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
         n_before = len(self)
         codes = np.fromiter(map(self._code.__getitem__, cells), np.int64, len(cells))
         if len(self) > n_before:  # new codes come in rising order
             rows = np.searchsorted(np.maximum.accumulate(codes), np.arange(n_before, len(self)))
             self._lines.extend(np.array([lines[row] for row in rows.tolist()], np.int64))
-        self.codes.extend(codes.astype(code_type(len(self))))
+        return codes.astype(code_type(len(self)))
 
     def texts(self) -> list[str]:
         return list(map(tidy, self._code))
@@ -108,10 +117,17 @@ class Numbers:
         self, cells: Sequence[str], lines: Sequence[int], counts: Ints | None = None
     ) -> Floats:
         """`counts` says how many rows each cell stands for."""
+        if isinstance(cells, Scanned):
+            return self._convert_scanned(cells, lines)
         numbers = self._read(cells)
         odd = np.flatnonzero(~np.isfinite(numbers))
-        rows = odd.tolist() if counts is None else np.repeat(odd, counts[odd]).tolist()
-        for cell, count in Counter(map(cells.__getitem__, rows)).items():
+        words = list(map(cells.__getitem__, odd.tolist()))
+        tally = (
+            Counter(words).items()
+            if counts is None
+            else zip(words, counts[odd].tolist(), strict=True)
+        )
+        for cell, count in tally:
             if not self._reading.gaps.among_numbers(text := tidy(cell)):
                 row = cells.index(cell)
                 raise ValueError(self._refusal(text, lines[row], numbers[row]))
@@ -119,6 +135,22 @@ class Numbers:
             if not self._reading.gaps.among_words(text):
                 self._words[text] = None
         numbers[odd] = np.nan
+        return self._without_added_gaps(numbers, counts)
+
+    def _convert_scanned(self, cells: Scanned, lines: Sequence[int]) -> Floats:
+        numbers = np.full(len(cells), np.nan)
+        if self._reader.reads_plain_numbers:
+            numbers = cells.plain_numbers(self._reader.decimal)
+        rest = np.flatnonzero(np.isnan(numbers))
+        self._without_added_gaps(numbers, None)
+        if len(rest):
+            texts, first_rows, places = cells.distinct(rest)
+            first_lines = [lines[row] for row in first_rows.tolist()]
+            numbers[rest] = self.convert(texts, first_lines, np.bincount(places))[places]
+        return numbers
+
+    def _without_added_gaps(self, numbers: Floats, counts: Ints | None) -> Floats:
+        """A gap given as -999 is also one when written as -999.0."""
         for text in self._reading.gaps.added:
             if number := parse(text, self._reader.decimal or "."):
                 is_gap = numbers == number[0]

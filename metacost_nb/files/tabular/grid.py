@@ -10,7 +10,7 @@ from typing import NamedTuple
 from metacost_nb.core.checks import listed, shown
 from metacost_nb.core.labels import MAX_CLASSES
 from metacost_nb.core.tables import repeated
-from metacost_nb.files.tabular.delimited import TOTAL
+from metacost_nb.files.tabular.body import TOTAL
 from metacost_nb.files.tabular.kinds import lookalikes
 from metacost_nb.files.tabular.layout import filled_width
 from metacost_nb.files.tabular.numerals import fits_unit, mark_of, mark_shown_by, parse, usual_unit

@@ -17,6 +17,7 @@ from metacost_nb.core.wording import counted
 from metacost_nb.files.tabular.columns import Growing, Numbers, Reading, code_type
 from metacost_nb.files.tabular.dates import DAYS_SUFFIX
 from metacost_nb.files.tabular.notes import option
+from metacost_nb.files.tabular.scanner import Scanned
 from metacost_nb.files.tabular.sheet import Sheet
 from metacost_nb.files.tabular.words import Spellings, name_key, tidy
 
@@ -113,6 +114,10 @@ class KnownCategories:
         self._n_unseen = 0
 
     def convert(self, cells: Sequence[str], lines: Sequence[int]) -> Coded:
+        if isinstance(cells, Scanned):
+            texts, _, places = cells.distinct()
+            each = list(map(self._code, texts, np.bincount(places).tolist()))
+            return Coded(self._values, np.array(each, code_type(len(self._values)))[places])
         code = {cell: self._code(cell, count) for cell, count in Counter(cells).items()}
         codes = np.fromiter(map(code.__getitem__, cells), code_type(len(self._values)), len(cells))
         return Coded(self._values, codes)

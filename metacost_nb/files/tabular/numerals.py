@@ -97,6 +97,11 @@ class NumberReader:
         self._has_numbers = False
         self._as_nan: dict[str, str] = {}  # the words met so far, which need no second look
 
+    @property
+    def reads_plain_numbers(self) -> bool:
+        """Whether it is settled that a bare number needs no unit."""
+        return self._has_numbers and not self.unit
+
     def read(self, cells: Sequence[str]) -> Floats:
         """NaN for each cell that is not a number."""
         joined = "\n".join(cells)

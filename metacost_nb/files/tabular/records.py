@@ -80,6 +80,16 @@ class Lines:
             self.waiting.extend(chunk[:-1].split("\n"))
         return bool(self.waiting)
 
+    def take(self, size: int) -> str:
+        """Whole chunks, unsplit, of at least this size unless the file ends."""
+        chunks: list[str] = []
+        while sum(map(len, chunks)) < size and (chunk := next(self._chunks, None)):
+            chunks.append(chunk)
+        return "".join(chunks)
+
+    def give_back(self, text: str) -> None:
+        self.waiting.extend(text[:-1].split("\n") if text else ())
+
     def skip_to(self, number: int) -> None:
         while self.number < number and self.refill():
             self.waiting.popleft()

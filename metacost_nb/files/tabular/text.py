@@ -188,7 +188,7 @@ def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
         last_line = len(text) - end if end else last_line + len(text)
         if last_line > MAX_LINE:
             raise ValueError(f"it has a line of over {MAX_LINE:,} characters, which is the limit")
-        n_lines, size = n_lines + text.count("\n"), size + len(text)
+        n_lines, size = n_lines + len(text.split("\n", _FEWEST_LINES)) - 1, size + len(text)
         if end and (n_lines >= _FEWEST_LINES or size > MAX_LINE):
             yield _without_padding("".join([*pieces, text[:end]]))
             pieces, n_lines, size = [text[end:]], 0, 0

@@ -115,7 +115,7 @@ def fitted() -> Iterator[Row]:
         work = f"`refit`, {learner}, shuttle"
         yield work, "one plain fit", f"{ours:.3g}", f"{plain:.3g}", f"{plain / ours:.2f}x", ""
         seconds, _ = timed(partial(model.predict, X_test), 300, lambda _: "")
-        peer = {"scikit-learn tree": partial(_sklearn_predict, X, y, X_test)}
+        peer: dict[str, Peer] = {"scikit-learn tree": partial(_sklearn_predict, X, y, X_test)}
         yield from beside(f"`predict`, {learner}, shuttle", seconds, "", peer)
 
 

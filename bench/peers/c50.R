@@ -1,5 +1,6 @@
-# Prints the CPU seconds of one C5.0 tree, then its answers. Arguments: folder, repeats, test rows, classes.
-# It calls the C library directly, and takes off the time of a run that reads the rows but cannot split.
+# Prints the CPU seconds of one C5.0 tree, then its answers.
+# Arguments: a folder, the repeats, the number of test rows and the number of classes.
+# It calls the C library, and takes off the time of a run that reads the rows but cannot split.
 suppressMessages(library(C50))
 arguments <- commandArgs(TRUE)
 sizes <- as.integer(arguments[-1])
@@ -18,6 +19,6 @@ for (run in seq_len(sizes[1])) {
   seconds[run, 1] <- sum(system.time(tree <- fit(2L))[1:2])
   seconds[run, 2] <- sum(system.time(fit(1000000L))[1:2])
 }
-answers <- .C("predictions", text("test"), names, "", tree, "", answers = integer(sizes[2]),
+answers <- .C("predictions", text("test"), names, tree, "", "", answers = integer(sizes[2]),
               double(sizes[2] * sizes[3]), 0L, "", PACKAGE = "C50")$answers
 cat(min(seconds[, 1]) - min(seconds[, 2]), answers - 1, sep = "\n")

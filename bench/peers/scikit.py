@@ -9,12 +9,15 @@ import numpy as np
 from bench.peers.programs import AbsentError
 from metacost_nb.core.arrays import Floats, Ints
 
+try:
+    from sklearn.tree import DecisionTreeClassifier
+except ImportError:
+    DecisionTreeClassifier = None
+
 
 def sklearn_tree(X: Floats, y: Ints) -> Any:
-    try:
-        from sklearn.tree import DecisionTreeClassifier
-    except ImportError:
-        raise AbsentError("scikit-learn comes with the bench extra") from None
+    if DecisionTreeClassifier is None:
+        raise AbsentError("scikit-learn comes with the bench extra")
     return DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X, y)
 
 

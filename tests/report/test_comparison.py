@@ -12,8 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
 from metacost_nb.core.arrays import replaced
+from metacost_nb.core.training import training_set
 from metacost_nb.report import methods
-from metacost_nb.report.folds import deal
+from metacost_nb.report.folds import Fold, Study, deal
 
 compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
 QUICK = ["rules", "weighted_tree", "undersample", "oversample"]
@@ -150,6 +151,17 @@ def test_weights_count_in_training_and_in_scoring():
     assert report.size["common"] is None
     with pytest.raises(ValueError, match="fractions, but method 'copied'"):
         compare(X, y, C, methods=[own], sample_weight=weights / 4)
+
+
+def test_every_learner_is_given_the_weights_and_the_categories():
+    """Without the light rows, which say the opposite, one test on the category is never wrong."""
+    codes, is_heavy = np.arange(90) % 3, np.arange(90) < 36
+    y, weights = (codes == 1) == is_heavy, np.where(is_heavy, 1, 1e-6)
+    options = {"sample_weight": weights, "categorical_features": [0]}
+    report = compare(codes[:, None], y, {}, methods=[*QUICK, "metacost"], **options)
+    assert all(report.mean[name] < 1e-3 for name in [*QUICK, "metacost"])
+    fold = Fold(Study(training_set(codes[:, None], y, None, None, [0]), 1 - np.eye(2), {}, 3, 0), 0)
+    assert fold.timed_bag[0].categories == {"x0": (0, 1, 2)}
 
 
 def test_the_seed_alone_decides_the_result():

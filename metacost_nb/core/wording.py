@@ -36,10 +36,12 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
 
 
-def shares(counts: Floats, classes: Sequence[Any], write: Any = amount) -> str:
+def shares(counts: Floats, classes: Sequence[Any]) -> str:
     """The classes that have rows, the largest first."""
     order = np.argsort(-counts, kind="stable")
-    return ", ".join(f"{bare(classes[c])} {write(counts[c])}" for c in order if counts[c] > 0)
+    form = "{name} {count}" if isinstance(classes[0], (str, bool)) else "{count} of class {name}"
+    present = (c for c in order if counts[c] > 0)
+    return ", ".join(form.format(name=bare(classes[c]), count=amount(counts[c])) for c in present)
 
 
 def support(counts: Floats, classes: Sequence[Any]) -> str:

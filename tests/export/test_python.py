@@ -1,0 +1,79 @@
+import ast
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import metacost_nb as mc
+from metacost_nb.export.python_source import literal
+from tests.export.consumers import by_python, module_of, needs
+from tests.export.models import FEATURES, KINDS, TEXTS, Maker, probes
+
+ROW = {"u": 1.0, "v": 0.1, "wood": "elm", "size": 3}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Maker(3, FEATURES, ["a", "b", "c"]).model("ensemble")
+
+
+def test_it_imports_nothing(model):
+    nodes = ast.walk(ast.parse(mc.to_python(model)))
+    assert not [node for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom))]
+
+
+@needs("micropython")
+@pytest.mark.compiled
+@pytest.mark.parametrize("kind", KINDS)
+def test_micropython_agrees(kind, tmp_path):
+    maker = Maker(1, FEATURES | {TEXTS[8]: TEXTS}, sorted(TEXTS)[-3:])
+    for at in range(3):
+        model = maker.model(kind)
+        rows = probes(model)
+        script = f"{mc.to_python(model)}\nfor row in {literal(rows)}:\n"
+        (tmp_path / f"{at}.py").write_text(script + "    print(CLASSES.index(predict(row)))\n")
+        printed = subprocess.check_output(["micropython", tmp_path / f"{at}.py"], text=True)
+        assert (model.classes[list(map(int, printed.split()))] == model.predict(rows)).all()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"u": np.nan, "wood": np.nan},
+        {"v": pd.NA, "size": pd.NA},
+        {"u": True, "v": np.float32(0.1), "size": 3.0},
+        {"u": 2**53 + 1, "wood": b"oak", "size": np.int8(-1)},
+    ],
+)
+def test_it_reads_values_as_predict_does(model, change):
+    for base in probes(model, count=10)[:20]:
+        row = dict(zip(ROW, base, strict=True)) | change
+        by_name = {"spare": 1} | dict(reversed(row.items()))
+        assert by_python(model, [by_name, list(row.values())]) == [model.predict([row])[0]] * 2
+
+
+@pytest.mark.parametrize(
+    ("row", "error"),
+    [
+        (ROW | {"u": "1.0"}, TypeError),
+        (ROW | {"wood": 1}, TypeError),
+        (ROW | {"size": "3"}, TypeError),
+        (ROW | {"v": -np.inf}, ValueError),
+        ({"u": 1.0}, ValueError),
+        ([1.0, 0.1, "elm"], ValueError),
+        ("abcd", ValueError),
+    ],
+)
+def test_it_refuses_what_predict_does(model, row, error):
+    with pytest.raises(error):
+        model.predict([row])
+    with pytest.raises(error):
+        module_of(model)["predict"](row)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [1.0, 2.0], [-1, 2**70], ["a\0", "\ud800"]])
+def test_labels_keep_their_type(labels):
+    X = [[0], [0], [1], [1]]
+    model = mc.fit_tree(X, [labels[x] for (x,) in X])
+    assert repr(by_python(model, [[0], [1]])) == repr(labels)

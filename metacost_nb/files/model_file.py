@@ -38,8 +38,8 @@ _NUMBER_TYPES = (
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model as JSON that a person can read. A failure leaves any old file whole."""
-    path = _as_path(path)
-    document = _document(portable(model, "saved"))
+    model, path = portable(model, "saved"), _as_path(path)
+    document = _document(model)
     content = dumped({**document, "checksum": checksum(document)})
     if len(content) > MAX_BYTES:
         raise ValueError(

@@ -42,7 +42,10 @@ def test_a_column_cannot_be_mistaken_for_a_name_of_ours(kind):
 def test_with_a_table_an_absent_column_is_an_error():
     model = mc.fit_rules({"x": [0] * 9 + [1] * 9}, [0] * 9 + [1] * 9)
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        ask('CREATE TABLE "a""b" (y)', f'SELECT {mc.to_sql(model, table="a" + chr(34) + "b")} FROM "a""b"')
+        ask(
+            'CREATE TABLE "a""b" (y)',
+            f'SELECT {mc.to_sql(model, table="a" + chr(34) + "b")} FROM "a""b"',
+        )
     with pytest.raises(TypeError, match="table must be a name"):
         mc.to_sql(model, table=1)
 

@@ -32,7 +32,9 @@ def valid_document(kind, seed=1):
 
 def places(value):
     """Every (container, key) within a document."""
-    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
     return [place for key in keys for place in ((value, key), *places(value[key]))]
 
 
@@ -77,7 +79,9 @@ def test_a_mutated_document_is_refused_or_works(kind, seed):
         except ValueError as error:
             model, message = None, str(error)
         if model is None:
-            assert re.search("must be|is missing|unknown entry|no node's|not a model|newer", message)
+            assert re.search(
+                "must be|is missing|unknown entry|no node's|not a model|newer", message
+            )
         else:
             check_works(model)
 
@@ -110,7 +114,11 @@ def small_tree():
 @pytest.mark.parametrize(
     ("at", "change", "message"),
     [
-        (2, {"children": [0, 4, 5]}, r"nodes\[2\].children\[0\] must be a whole number from 3 to 5"),
+        (
+            2,
+            {"children": [0, 4, 5]},
+            r"nodes\[2\].children\[0\] must be a whole number from 3 to 5",
+        ),
         (2, {"children": [3, 4, 6]}, "from 3 to 5"),
         (2, {"children": [3, 3, 5]}, "no other parent"),
         (2, {"children": [3, 4]}, r"nodes\[5\] is no node's child"),

@@ -111,10 +111,10 @@ def _agreement(model: mc.Model, rows: Rows, answers: list[bytes]) -> str:
 
 def one_prediction(model: mc.Model, row: list[Any], folder: Path, repeats: int) -> Rows:
     """The least time and memory of each process. They take turns, so drift hits both alike."""
-    mc.save(model, path := folder / "model.json")
+    mc.save(model, path := str(folder / "model.json"))
     programs = {
         "`import numpy`": "import numpy",
-        "load, and predict one row": f"import metacost_nb as m; m.load({str(path)!r}).predict([{row}])",
+        "load, and predict a row": f"import metacost_nb as m; m.load({path!r}).predict([{row}])",
     }
     runs = np.empty((repeats, len(programs), 2))
     for run in runs:

@@ -112,8 +112,3 @@ class Committee(Predictor):
             lines.append(f"Member {at + 1}, weight {self.weights[at]:.4g}:")
             lines += [f"  {line}" for line in member.describe(schema, classes)]
         return lines
-
-
-def outcomes(member: Predictor, data: Encoded, rows: Ints) -> Ints:
-    """Each row's line of a member's ballots: its nearest prototype, or else its answer."""
-    return member.outcomes(data, rows)

@@ -46,6 +46,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
             f"the model needs {len(content):,} bytes, but a model file may have at most "
             f"{MAX_BYTES:,}; fit a smaller one"
         )
+    _model(_checked(parsed(content)))  # a file that would not load must not replace one that does
     write_atomically(path, content)
 
 

@@ -171,6 +171,7 @@ class Maker:
 
 
 KINDS = ("tree", "rules", "prototypes", "ensemble")
+_MIXED = ("tree", "rules", "lvq")
 FEATURES = {"u": None, "v": None, "wood": ["ash", "elm", "fir", "oak"], "size": [-1, 0.1, 3]}
 
 
@@ -187,12 +188,16 @@ def fitted(draw):
     """One model from each way of fitting, and the training rows."""
     X, y, C = draw(testing.problems(min_rows=20, max_rows=50))
     options = {"min_cases": 1, "subsets": draw(st.booleans()), "prune": draw(st.booleans())}
+    voting = {"combiner": draw(st.sampled_from(["auto", "simple"])), "learner": _MIXED}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         models = [
             mc.fit_tree(X, y, **options),
             mc.fit_rules(X, y, **options),
             *(mc.fit(X, y, C, m=3, learner=name, n_jobs=1) for name in ("tree", "rules")),
+            mc.fit(X, y, C, m=2, learner="lvq", learner_options={"prototypes": 5}, n_jobs=1),
+            mc.distill(X, y, C, max_size=6, teacher=mc.bag(X, y, m=3, n_jobs=1), n_jobs=1),
+            mc.fit_ensemble(X, y, C, members=3, prototypes=6, n_jobs=1, **voting),
         ]
     rows = zip(*(column.tolist() for column in X.values()), strict=True)
     return models, [[None if value != value else value for value in row] for row in rows]

@@ -74,14 +74,14 @@ def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
         found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
         if all(len(columns) == 1 for columns in found):
             return grid.pairs(at, [columns[0] for columns in found], len(row))
-        corner = next(j for j, cell in enumerate(row) if cell)
-        axes = [bool(true) for true in _CORNER.findall(row[corner].lower())]
-        if sorted(axes) == [False, True] and len(row) > corner + 2:
-            entries = grid.matrix(at, corner)
-            if axes[0] == bool(_COLUMNS_FIRST.search(row[corner].lower())):
-                entries = [Entry(line, true, said, cell) for line, said, true, cell in entries]
-            _check_axes(entries, known or [], grid.notes)
-            return entries
+        for corner, cell in enumerate(map(str.lower, row)):
+            axes = [bool(true) for true in _CORNER.findall(cell)]
+            if sorted(axes) == [False, True] and sum(map(bool, row)) > 2:
+                entries = grid.matrix(at, corner)
+                if axes[0] == bool(_COLUMNS_FIRST.search(cell)):
+                    entries = [Entry(line, true, said, cost) for line, said, true, cost in entries]
+                _check_axes(entries, known or [], grid.notes)
+                return entries
     raise ValueError(
         "it does not say which class is the true one; give it the columns true,predicted,cost, or "
         "make it a matrix whose corner cell is true\\predicted (if each row is a true class) or "
@@ -163,7 +163,7 @@ def _c50_classes(text: Text) -> list[str] | None:
 def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes: Notes) -> Costs:
     if not entries:
         raise ValueError("it has no costs")
-    label = _labels(names_in(entries), known, notes)
+    label = _labels(entries, known, notes)
     classes = list(dict.fromkeys([*(known or ()), *label.values()]))
     position = {str(name): at for at, name in enumerate(classes)}
     renamed = [Entry(line, str(label[a]), str(label[b]), cell) for line, a, b, cell in entries]
@@ -176,15 +176,18 @@ def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes:
     return cost_matrix(matrix, rows="true", classes=classes)
 
 
-def _labels(names: list[str], known: list[Any] | None, notes: Notes) -> dict[str, Any]:
+def _labels(entries: list[Entry], known: list[Any] | None, notes: Notes) -> dict[str, Any]:
     """The label that each name in the file stands for."""
+    names = names_in(entries)
     if not known:
         check_distinct(names)
         return {name: name for name in names}
     find = Spellings(known, is_lenient=True).find
     label = {name: known[find(name)] for name in names if find(name) >= 0}
     if extra := [name for name in names if name not in label]:
-        if len(set(label.values())) < len(known):
+        # A further answer, such as "refer", is told from a misspelling by the company it keeps.
+        are_answers = set(extra) <= {entry.second for entry in entries}
+        if not are_answers or len(set(label.values())) < len(known):
             raise ValueError(
                 f"it has costs for {listed(extra)}, but the classes are {listed(known)}"
             )

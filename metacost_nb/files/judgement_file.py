@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from metacost_nb.core.checks import listed
-from metacost_nb.files.tabular.grid import Entry, Grid, by_pair, check_distinct, names_in
-from metacost_nb.files.tabular.numerals import is_number
+from metacost_nb.files.tabular.grid import Entry, Grid, by_pair, check_distinct, is_amount, names_in
 from metacost_nb.files.tabular.text import open_text
-from metacost_nb.files.tabular.words import USUAL_GAPS, Spellings, name_key
+from metacost_nb.files.tabular.words import MISSING, Spellings, name_key
 
+_UNANSWERED = MISSING | {"-", "\u2013", "\u2014"}
 _COLUMNS = [
     re.compile(r"worse|first|(class)?[a1]|row"),
     re.compile(r"than|better|second|(class)?[b2]|column"),
@@ -25,9 +25,14 @@ def read_judgements_file(path: Any, encoding: str | None = None) -> dict[tuple[s
         entries = _entries(grid)
         names = names_in(entries)
         check_distinct(names)
-        given = [entry for entry in entries if not USUAL_GAPS.among_numbers(entry.cell)]
+        given = [entry for entry in entries if entry.cell not in _UNANSWERED]
         if not given:
             raise ValueError("it has no judgements")
+        judged = {frozenset(entry[1:3]) for entry in given}
+        if gaps := [e for e in entries if e.first != e.second and frozenset(e[1:3]) not in judged]:
+            text.notes.warn(
+                f"line {gaps[0].line} leaves {listed(gaps[0][1:3])} unjudged, so the other judgements stand in"
+            )
         # A class that has only gaps stays in, so that `ahp` reports it.
         return {(name, name): 1.0 for name in names} | by_pair(given, grid.separator)
 
@@ -36,7 +41,7 @@ def _entries(grid: Grid) -> list[Entry]:
     rows = [row for _, row in grid.start]
     for at, row in enumerate(rows):
         if (corner := _corner(row, rows[at + 1 :])) is not None:
-            return grid.matrix(at, corner)
+            return _square(grid.matrix(at, corner))
         keys = list(map(name_key, row))
         found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
         if all(len(columns) == 1 for columns in found):
@@ -50,34 +55,38 @@ def _entries(grid: Grid) -> list[Entry]:
     )
 
 
+def _square(entries: list[Entry]) -> list[Entry]:
+    down, across = {entry.first for entry in entries}, {entry.second for entry in entries}
+    if down - across:
+        raise ValueError(f"it has a row for {listed(sorted(down - across))}, but no column")
+    return entries
+
+
 def _is_bare_matrix(rows: list[list[str]]) -> bool:
+    rows = rows[-3:] if len(rows) == 4 else rows  # below a header
     has_ones = len(rows) == 3 and all(row[at : at + 1] == ["1"] for at, row in enumerate(rows))
-    return has_ones and all(_is_amount(cell) for row in rows for cell in row if cell)
+    return has_ones and all(is_amount(cell) for row in rows for cell in row if cell)
 
 
 def _plain_pairs(grid: Grid, start: int) -> list[Entry]:
     """Without a header that we know, the columns must come in the order of the sentence."""
     line, first = grid.start[start]
     named = {name for _, row in grid.start[start + 1 :] for name in row[:2]}
-    if _is_amount(first[2]) or named & set(first[:2]):
+    if is_amount(first[2]) or named & set(first[:2]):
         return grid.pairs(start - 1, [0, 1, 2], 3)
     grid.notes.warn(f"the columns of line {line} ({listed(first)}) were read as worse,than,times")
     return grid.pairs(start, [0, 1, 2], 3)
 
 
-def _is_amount(cell: str) -> bool:
-    return is_number(cell.removeprefix("=").partition("/")[0].strip())
-
-
 def _corner(header: list[str], below: list[list[str]]) -> int | None:
-    """The column that repeats the classes to its right in the header, if one does."""
-    for corner in range(min(3, len(header) - 2)):
-        across = header[corner + 1 :]
-        down = [row[corner] for row in below[: len(across)] if len(row) > corner]
-        find = Spellings(across, is_lenient=True).find
-        if "" not in across and len(set(down)) == len(down) > 1:
-            cells = [cell for row in below[: len(across)] for cell in row[corner + 1 :]]
-            has_amounts = 2 * sum(map(_is_amount, cells)) >= sum(map(bool, cells))
-            if has_amounts and all(find(name) >= 0 for name in down):
-                return corner
+    """The column that repeats most of the classes in the rest of the header, if one does."""
+    for corner in range(len(header) + 1) if len(header) > 1 else ():
+        find = Spellings(header[:corner] + header[corner + 1 :], is_lenient=True).find
+        rows = [row for row in below[: len(header)] if len(row) > corner and row[corner]]
+        found = {find(row[corner]) for row in rows} - {-1}
+        cells = [cell for row in rows for cell in row[:corner] + row[corner + 1 :] if cell]
+        has_amounts = 3 * sum(map(is_amount, cells)) > 2 * len(cells) or len(cells) > 2 * len(rows)
+        is_numbered = corner < len(header) and is_amount(header[corner])
+        if len(found) >= max(2, len(rows) / 2) and has_amounts and not is_numbered:
+            return corner
     return None

@@ -3,7 +3,7 @@ import pytest
 from metacost_nb.files.judgement_file import read_judgements_file
 from tests.files.reading import file_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*were read as worse,than,times")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(were read as worse,than,times|unjudged)")
 
 PAIRS = "fire,ok,9\nsmoke,fire,1/4\n"
 MATRIX = ",fire,smoke,ok\nfire,1,,9\nsmoke,1/4,1,?\nok,,,1\n"
@@ -21,6 +21,7 @@ def judged(content):
         "Ann's view\n\nthis,that,how much\n" + PAIRS,
         "Times;Than;Worse\n9;ok;fire\n0,25;fire;smoke\n",
         MATRIX,
+        "ok,smoke,fire,\n9,,1,fire\n,1,1/4,smoke\n1,,,ok\n",
         "Ann's view,,,\nclass,Fire,Smoke,OK\n" + MATRIX.partition("\n")[2].replace("1/4", "=1/4"),
     ],
 )
@@ -38,6 +39,9 @@ def test_classes_may_be_numbers():
     [
         ("1,3\n1/3,1\n", "should have the columns"),
         ("1,3,5\n1/3,1,2\n1/5,1/2,1\n", "should have the columns"),
+        ("a,b,c\n1,3,5\n1/3,1,2\n1/5,1/2,1\n", "should have the columns"),
+        (MATRIX.replace("\nok", "\nfine"), "a row for 'fine', but no column"),
+        (PAIRS.replace("9", "#REF!"), "'#REF!'"),
         ("worse,than,times\n", "no judgements"),
         (PAIRS.replace("1/4", "04-Jan"), "turned a fraction into a date"),
         ("fire,ok,nine\nsmoke,fire,4\n", "'nine'"),

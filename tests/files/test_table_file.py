@@ -258,6 +258,12 @@ def test_ids_dates_and_free_text_are_left_out_unless_asked_for():
     )
 
 
+def test_spreadsheet_serials_are_dates_only_by_name_and_range():
+    content = "start_date,day,pay,class\n45000,3,45000,a\n45100,4,45100,b\n"
+    assert read(content)[0].left_out == {"start_date": "dates"}
+    assert read(content, numeric=0)[0][0] == (45000, 3, 45000)
+
+
 def test_dates_as_days():
     times = ["1970-01-02T12:00:00Z", "1970-01-02 18:00+06:00", "1970/1/2 06:00-0600", "?"]
     assert list(cells(read(column_file(times), numeric="v")[0]).values()) == [[1.5] * 3 + [None]]

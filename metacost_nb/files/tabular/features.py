@@ -12,7 +12,13 @@ from metacost_nb.core.checks import listed, shown
 from metacost_nb.core.frame import Coded
 from metacost_nb.files.tabular.columns import Growing, Numbers, Reading, Tally
 from metacost_nb.files.tabular.dates import DAYS_SUFFIX
-from metacost_nb.files.tabular.kinds import guess_kind, is_row_id, lookalikes, why_useless
+from metacost_nb.files.tabular.kinds import (
+    are_serial_dates,
+    guess_kind,
+    is_row_id,
+    lookalikes,
+    why_useless,
+)
 from metacost_nb.files.tabular.notes import option
 from metacost_nb.files.tabular.numerals import is_number
 from metacost_nb.files.tabular.sheet import Field
@@ -76,7 +82,7 @@ class Feature:
             self._field, floats, has_header and fields[0] is self._field
         ):
             return "row numbers or an ID"
-        return floats
+        return "dates" if not self._wanted and are_serial_dates(self._field, floats) else floats
 
     def _as_categories(self, kind: str) -> Coded | str:
         column = categories(self._tally, self._field, self._reading)

@@ -13,7 +13,14 @@ from metacost_nb.core.tables import repeated
 from metacost_nb.files.tabular.body import TOTAL
 from metacost_nb.files.tabular.kinds import lookalikes
 from metacost_nb.files.tabular.layout import filled_width
-from metacost_nb.files.tabular.numerals import fits_unit, mark_of, mark_shown_by, parse, usual_unit
+from metacost_nb.files.tabular.numerals import (
+    fits_unit,
+    is_number,
+    mark_of,
+    mark_shown_by,
+    parse,
+    usual_unit,
+)
 from metacost_nb.files.tabular.records import Lines, excel_separator, guess_separator
 from metacost_nb.files.tabular.sheet import Record
 from metacost_nb.files.tabular.text import Text
@@ -56,6 +63,8 @@ class Grid:
             first, second, cell = (row[j] for j in columns)
             if TOTAL.fullmatch(row[0]) and not (first and second):
                 self.notes.warn(f"skipped the totals on line {line:,}")
+            elif not (first or second or is_amount(cell)):
+                continue  # a row of units
             elif not first or not second:
                 raise ValueError(f"line {line:,} should name two classes, not {listed(row)}")
             else:
@@ -63,27 +72,37 @@ class Grid:
         return entries
 
     def matrix(self, after: int, corner: int) -> list[Entry]:
-        """Classes across the header, to the right of the `corner`, and down the corner's column."""
+        """Classes across the header, and down the column of its `corner` cell."""
         line, header = self.start[after]
-        across, down, entries = header[corner + 1 :], [], []
-        check_count(len(across))
-        if "" in across or repeated(across):
-            raise ValueError(f"line {line:,} should name each class once, not {listed(across)}")
-        for line, row in self._below(after, len(header)):
-            name = row[corner]
-            if TOTAL.fullmatch(name) and name not in across:
-                self.notes.warn(f"skipped the totals on line {line:,}")
-                continue
-            if not name or name in down:
-                raise ValueError(f"line {line:,} should start with a class that has no other row")
-            down.append(name)
-            check_count(len(down))
-            cells = row[corner + 1 :]
-            entries += [Entry(line, name, *pair) for pair in zip(across, cells, strict=True)]
+        check_count(len(header) - 1)
+        rows = self._named_rows(after, corner, max(len(header), corner + 1))
         # A header is often capitalised or wrapped where the rows are not.
-        find = Spellings(down, is_lenient=True).find
-        same = {name: down[find(name)] if find(name) >= 0 else name for name in across}
-        return [entry._replace(second=same[entry.second]) for entry in entries]
+        down = list(rows)
+        find, across = Spellings(down, is_lenient=True).find, {}
+        for j, name in enumerate(header):
+            has_amounts = any(is_amount(row[j]) for _, row in rows.values())
+            if j != corner and (has_amounts or find(name) >= 0):  # else it is for remarks
+                across[j] = down[find(name)] if find(name) >= 0 else name
+        if "" in across.values() or repeated(list(across.values())):
+            raise ValueError(f"line {line:,} should name each class once, not {listed(header)}")
+        return [
+            Entry(line, first, second, row[j])
+            for first, (line, row) in rows.items()
+            for j, second in across.items()
+        ]
+
+    def _named_rows(self, after: int, corner: int, width: int) -> dict[str, Record]:
+        rows: dict[str, Record] = {}
+        for line, row in self._below(after, width):
+            name = row[corner]
+            if TOTAL.fullmatch(name) and name not in self.start[after][1]:
+                self.notes.warn(f"skipped the totals on line {line:,}")
+            elif name and name not in rows:
+                rows[name] = line, row
+                check_count(len(rows))
+            elif name or any(map(is_amount, row)):  # else it gives units
+                raise ValueError(f"line {line:,} should have a class that has no other row")
+        return rows
 
     def _below(self, after: int, width: int) -> Iterator[Record]:
         for line, row in itertools.chain(self.start[after + 1 :], self._rest):
@@ -93,6 +112,10 @@ class Grid:
                     "quote any cell that holds the separator"
                 )
             yield line, row + [""] * (width - len(row))
+
+
+def is_amount(cell: str) -> bool:
+    return is_number(cell.removeprefix("=").partition("/")[0].strip())
 
 
 def check_count(n_classes: int) -> None:

@@ -21,6 +21,7 @@ _VAGUE = ("none", "nil", "unknown")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: 0|row ?(number|num|no)?|#)|.*[a-z]I[dD]"
 )
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|day|timestamp)|date[\W_].*)|.*[a-z]Date")
 _LONG_INTEGER = re.compile(r"\d{17,}")
 
 
@@ -72,6 +73,14 @@ def is_row_id(field: Field, numbers: Floats, is_first_under_header: bool) -> boo
     if not is_named_so or field.kind != "guess" or len(numbers) < 3:
         return False
     return bool((numbers == np.floor(numbers)).all()) and len(np.unique(numbers)) == len(numbers)
+
+
+def are_serial_dates(field: Field, numbers: Floats) -> bool:
+    """A spreadsheet that loses a date's format leaves its days since 1900."""
+    if field.kind != "guess" or not _DATE_NAME.fullmatch(field.name):
+        return False
+    known = numbers[~np.isnan(numbers)]
+    return len(known) > 0 and bool(known.min() > 20_000 and known.max() < 60_000)  # 1954 to 2064
 
 
 def lookalikes(values: Iterable[str]) -> tuple[str, str] | None:

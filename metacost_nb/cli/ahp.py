@@ -17,7 +17,6 @@ from metacost_nb.files.judgement_file import read_judgements_file
 from metacost_nb.files.tabular.grid import check_distinct
 from metacost_nb.files.tabular.numerals import parse
 from metacost_nb.files.tabular.options import checked_options
-from metacost_nb.files.tabular.words import defused
 from metacost_nb.judgements.merging import merge_judgements
 from metacost_nb.judgements.priorities import Priorities, _on_scale, ahp
 
@@ -63,10 +62,9 @@ def _from_files(args: Namespace) -> Priorities:
 def _cost_file(result: Priorities) -> bytes:
     ratios = result.ratios
     rows = [
-        [defused(true), defused(said), f"{ratios[true]:.12g}"]
-        for true, said in itertools.permutations(ratios, 2)
+        [true, said, f"{ratios[true]:.12g}"] for true, said in itertools.permutations(ratios, 2)
     ]
-    return as_csv([["true", "predicted", "cost"], *rows])
+    return as_csv(zip(["true", "predicted", "cost"], *rows, strict=True))
 
 
 def _interview(classes: list[str], console: Console) -> Priorities:

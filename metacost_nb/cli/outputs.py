@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import csv
 import errno
-import io
 import json
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from typing import Any, BinaryIO
 
 from metacost_nb.cli.console import Console
 from metacost_nb.core.atomic import atomic_file
+from metacost_nb.files.tabular.words import defused
 
 
 def check_output(path: str | None, args: Namespace) -> None:
@@ -47,10 +47,21 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
             yield file
 
 
-def as_csv(rows: Iterable[Sequence[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode("utf-8", "backslashreplace")
+def as_csv(columns: Iterable[Sequence[str]]) -> bytes:
+    """Rows in which no text can become a spreadsheet's formula."""
+    written = []
+    for column in columns:
+        texts = list(column)
+        cell = {text: _quoted(defused(text)) for text in set(texts)}
+        written.append(map(cell.__getitem__, texts))
+    lines = "".join(",".join(row) + "\n" for row in zip(*written, strict=True))
+    return lines.encode("utf-8", "backslashreplace")
+
+
+def _quoted(text: str) -> str:
+    """The csv module leaves a CR, tab or semicolon bare, where a spreadsheet may start a cell."""
+    is_plain = text and not re.search(r'[,;"\t\r\n]', text)
+    return text if is_plain else '"' + text.replace('"', '""') + '"'
 
 
 def check_plot(args: Namespace) -> None:

@@ -12,7 +12,6 @@ from metacost_nb.core.frame import Frame
 from metacost_nb.core.model import Model, predict_proba
 from metacost_nb.files.table_file import stream_table
 from metacost_nb.files.tabular.options import checked_options
-from metacost_nb.files.tabular.words import defused
 from metacost_nb.report.explanation import explain_rows
 
 # So much output is held back, so that a fault in any but a large file leaves none.
@@ -38,10 +37,9 @@ def _answers(model: Model, args: Namespace, console: Console) -> Iterator[bytes]
     console.begin("Predicting")
     for X, kept in stream_table(args.data, model, options, args.keep or ()):
         if len(X) == 0:
-            yield as_csv([_safe(_header(model, args, list(kept)))])
+            yield as_csv([name] for name in _header(model, args, list(kept)))
             continue
-        columns = [*_columns(model, X, args), *kept.values()]
-        yield as_csv(zip(*map(_safe, columns), strict=True))
+        yield as_csv([*_columns(model, X, args), *kept.values()])
         n_rows += len(X)
         console.begin(f"Predicted {n_rows:,} rows")
 
@@ -58,8 +56,3 @@ def _columns(model: Model, X: Frame, args: Namespace) -> Iterator[Sequence[str]]
             yield [f"{share:.6g}" for share in shares.tolist()]
     if args.explain:
         yield [explanation.summary for explanation in explain_rows(model, X)]
-
-
-def _safe(texts: Sequence[str]) -> list[str]:
-    safe = {text: defused(text) for text in set(texts)}
-    return list(map(safe.__getitem__, texts))

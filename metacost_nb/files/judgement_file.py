@@ -30,9 +30,7 @@ def read_judgements_file(path: Any, encoding: str | None = None) -> dict[tuple[s
             raise ValueError("it has no judgements")
         judged = {frozenset(entry[1:3]) for entry in given}
         if gaps := [e for e in entries if e.first != e.second and frozenset(e[1:3]) not in judged]:
-            text.notes.warn(
-                f"line {gaps[0].line} leaves {listed(gaps[0][1:3])} unjudged, so the other judgements stand in"
-            )
+            text.notes.warn(f"line {gaps[0].line} leaves {listed(gaps[0][1:3])} unjudged")
         # A class that has only gaps stays in, so that `ahp` reports it.
         return {(name, name): 1.0 for name in names} | by_pair(given, grid.separator)
 

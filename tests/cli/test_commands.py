@@ -36,13 +36,13 @@ def test_each_help_has_examples_that_parse(run, name):
 
 
 def test_fit_says_what_it_read_and_saves_what_the_library_fits(run, table):
-    status, out, err = run("fit loans.csv --miss BAD=9 -m 3 -n 90 --seed 4 --jobs 1 -o new.json")
-    expected, counts = mc.fit(*table, {"bad": 9}, m=3, n=90, random_state=4), Counter(table[1])
+    status, out, err = run("fit loans.csv --miss BAD=4 -m 3 -n 90 --seed 4 --jobs 1 -o new.json")
+    expected, counts = mc.fit(*table, {"bad": 4}, m=3, n=90, random_state=4), Counter(table[1])
     assert (status, str(mc.load("new.json"))) == (0, str(expected))
     assert str(expected) in out
     for words in ("150 rows", f"bad {counts['bad']}", "1 numeric: debt", "1 categorical: home"):
         assert words in out
-    assert "Predicting good when the truth is bad costs 9." in out
+    assert "Predicting good when the truth is bad costs 4." in out
     assert err == (
         "warning: loans.csv: left out column 'customer' (an ID); "
         "to use it, give --categorical customer\n"

@@ -8,16 +8,13 @@ from metacost_nb.c45 import prune as pruning
 from metacost_nb.c45.grow import grow
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.prune import prune
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
 from tests.support import examples
 
 
 def pruned(training, options):
-    shape = grow(training, training.sample, options)
-    shape = prune(shape, training.matrix, training.sample, options.confidence)
-    return as_naive(shape, training.schema)
+    return as_naive(TreeLearner(options).fit(training, training.sample, None), training.schema)
 
 
 @examples(4)

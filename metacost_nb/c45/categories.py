@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
+from metacost_nb.c45.tallies import Tally
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import helper
 
@@ -21,7 +22,6 @@ _LIGHT = 0.5
 
 
 class CategorySpace(NamedTuple):
-    tally: Floats  # categories x classes; all zero between uses
     seen: Ints  # by category; all zero between uses
     present: Ints  # the category of each group, before any joining
     groups: Floats  # groups x (classes, then their total)
@@ -31,20 +31,15 @@ class CategorySpace(NamedTuple):
 def category_space(n_categories: int, n_classes: int) -> CategorySpace:
     size = n_categories + 1
     seen, present, owner = np.zeros((3, size), np.int64)
-    return CategorySpace(
-        np.zeros((size, n_classes)), seen, present, np.zeros((size, n_classes + 1)), owner
-    )
+    return CategorySpace(seen, present, np.zeros((size, n_classes + 1)), owner)
 
 
 @helper
-def find_groups(codes: Array, n_categories: int, cases: Array, k: int, space: CategorySpace) -> int:
-    """Make a group of each category among the cases, and return how many there are."""
-    tally, seen = space.tally, space.seen
-    for i in range(cases.size):
-        case = cases[i]
-        code = codes[case["row"]]
-        tally[code, case["local"]] += case["weight"]
-        seen[code] = 1
+def find_groups(
+    codes: Array, n_categories: int, cases: Array, k: int, counted: Tally, space: CategorySpace
+) -> int:
+    """Empty the cases' tally into a group for each category, and return how many there are."""
+    tally, seen = counted.weights, counted.seen
     for c in range(k):
         tally[n_categories, c] = 0.0
     seen[n_categories] = 0

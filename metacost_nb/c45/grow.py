@@ -10,13 +10,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.categories import CategorySpace, category_space
-from metacost_nb.c45.cuts import CutSpace, cut_space
+from metacost_nb.c45.categories import category_space
+from metacost_nb.c45.cuts import cut_space
 from metacost_nb.c45.information import EPSILON, WEIGHT_TOLERANCE, xlgx_table
 from metacost_nb.c45.nodes import CASE, NODE, ROUTE, Shape, cases_of, compacted
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.partition import move_to_sides, plan_sides, sample_lanes
-from metacost_nb.c45.split import COLUMN, MODULUS, Limits, Source, choose_test, draw_columns
+from metacost_nb.c45.split import (
+    COLUMN,
+    MODULUS,
+    Limits,
+    Source,
+    SplitSpace,
+    choose_test,
+    draw_columns,
+)
+from metacost_nb.c45.tallies import tally_space
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
@@ -44,7 +53,7 @@ def grow(
     ranks, size, k = training.ranks, len(sample.rows), sample.n_classes
     widest = max(2, int(ranks.n_categories.max()))
     source = Source(training.matrix, ranks.lanes, ranks.codes, sample.weights, xlgx_table())
-    depth, n_drawn = options.max_depth or -1, n_drawn or len(ranks.slots)
+    depth, n_drawn = options.max_depth or -1, n_drawn or len(ranks.n_values)
     limits = Limits(float(options.min_cases), float(sample.n_possible), depth, n_drawn)
     space = _Space(
         _columns(ranks, float(sample.weights.sum()), options.subsets),
@@ -54,10 +63,13 @@ def grow(
         np.empty(k, np.int64),
     )
     joins = np.empty((widest, widest)) if options.subsets else None
-    fixed = source, limits, space, cut_space(size, k), category_space(widest, k), joins
+    tally = tally_space(int(ranks.n_values[ranks.code_slots >= 0].max(initial=0)), k, size)
+    splitting = SplitSpace(tally, cut_space(size, k), category_space(widest, k))
+    fixed = source, limits, space, splitting, joins
 
     room = size + 2
-    cases, lanes = cases_of(sample, room), sample_lanes(ranks.lanes, sample.rows, room)
+    cases = cases_of(sample, room)
+    lanes = sample_lanes(ranks.lanes[: ranks.n_uncoded], sample.rows, room)
     shape = Shape(np.zeros(256, NODE), np.zeros(256, ROUTE), np.zeros((256, k)))
     tasks = np.array([(0, 0, 1, 0, size, 0)], _TASK)
     used = np.array([1, 1, 0, 1 + seed % (MODULUS - 1)], np.int64)
@@ -81,8 +93,9 @@ def grow(
 
 
 def _columns(ranks: Ranks, weight: float, subsets: bool) -> Array:
-    columns = np.zeros(len(ranks.slots), COLUMN)
-    columns["slot"], columns["n_categories"] = ranks.slots, ranks.n_categories
+    columns = np.zeros(len(ranks.n_values), COLUMN)
+    columns["lane_slot"], columns["code_slot"] = ranks.lane_slots, ranks.code_slots
+    columns["n_values"] = ranks.n_values
     has_many = ranks.n_categories >= _MANY_VALUES * weight - WEIGHT_TOLERANCE
     columns["is_averaged"] = ~has_many | subsets | has_many.all()
     return columns
@@ -99,8 +112,7 @@ def _grow(
     source: Source,
     limits: Limits,
     space: _Space,
-    cuts: CutSpace,
-    categories: CategorySpace,
+    splitting: SplitSpace,
     joins: Floats | None,
 ) -> Any:
     """Work until done, out of time or out of room. Return the room that cases need."""
@@ -140,7 +152,7 @@ def _grow(
                     used[_RANDOM] = draw_columns(space.columns, n_drawn, used[_RANDOM])
                     choose_test(
                         node, routes, here, lanes, start, space.totals[:k], space.columns,
-                        source, limits, cuts, categories, joins,
+                        source, limits, splitting, joins,
                     )  # fmt: skip
                     if node["n_children"] > 0 or n_drawn >= space.columns.size:
                         break

@@ -17,6 +17,7 @@ from metacost_nb.c45.categories import (
 )
 from metacost_nb.c45.cuts import CutSpace, best_cut
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE
+from metacost_nb.c45.tallies import Tally, count_cases, merge_into_lane
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.ranks import ROW_SHIFT
@@ -25,8 +26,9 @@ MODULUS = 2**31 - 1
 
 COLUMN = np.dtype(
     [
-        ("slot", np.int64),
-        ("n_categories", np.int64),  # -1 for a numeric column
+        ("lane_slot", np.int64),  # -1 for a categorical column
+        ("code_slot", np.int64),  # -1 for a numeric one of many values
+        ("n_values", np.int64),
         ("is_averaged", np.int64),  # whether its gain enters the average
         ("is_drawn", np.int64),  # whether it may be tested at the node in hand
         # Its best test there:
@@ -42,6 +44,12 @@ class Limits(NamedTuple):
     n_classes: float
     max_depth: int
     n_drawn: int  # how many columns each node draws
+
+
+class SplitSpace(NamedTuple):
+    tally: Tally
+    cuts: CutSpace
+    categories: CategorySpace
 
 
 class Source(NamedTuple):
@@ -65,35 +73,44 @@ def choose_test(
     columns: Array,
     source: Source,
     limits: Limits,
-    cuts: CutSpace,
-    categories: CategorySpace,
+    space: SplitSpace,
     joins: Floats | None,
 ) -> None:
     """Write the best test into `node`, or leave it a leaf. `joins` is None without subsets."""
     k, weight, table = totals.size, node["weight"], source.table
+    tally, cuts, categories = space
     # Every column is rated in turn. One more round remakes the winner's groups, and writes it.
     for turn in range(columns.size + 1):
         j = turn if turn < columns.size else _best_column(columns, weight)
         if j < 0:
             return
         column = columns[j]
-        slot, n_categories = column["slot"], column["n_categories"]
+        slot, n_categories = column["lane_slot"], column["n_values"]
         if not column["is_drawn"]:
             column["gain"] = -math.inf
             continue
-        if n_categories < 0:
-            lane = lanes[slot, start : start + cases.size]
+        if column["code_slot"] >= 0:
+            count_cases(source.codes[column["code_slot"]], cases, tally.weights, tally.seen)
+        if slot >= 0:
+            if column["code_slot"] >= 0:
+                lane, held = (
+                    tally.lane[: merge_into_lane(column["n_values"], k, tally)],
+                    tally.cases,
+                )
+            else:
+                lane, held = lanes[slot, start : start + cases.size], cases
             if turn < columns.size:
-                rating = best_cut(lane, cases, totals, limits, table, cuts)
+                rating = best_cut(lane, held, totals, limits, table, cuts)
                 column["gain"], column["information"], column["cut"] = rating
                 continue
             values = source.matrix[:, j]
-            low = values[cases[lane[column["cut"] - 1] >> ROW_SHIFT]["row"]]
-            high = values[cases[lane[column["cut"]] >> ROW_SHIFT]["row"]]
+            low = values[held[lane[column["cut"] - 1] >> ROW_SHIFT]["row"]]
+            high = values[held[lane[column["cut"]] >> ROW_SHIFT]["row"]]
             node["threshold"] = _threshold(low, high, values, source.lanes[slot], source.weights)
             node["n_children"] = 2
         else:
-            n_groups = find_groups(source.codes[slot], n_categories, cases, k, categories)
+            codes = source.codes[column["code_slot"]]
+            n_groups = find_groups(codes, n_categories, cases, k, tally, categories)
             groups, rest = categories.groups[:n_groups], -1
             lists_all = n_categories <= MAX_LISTED_CATEGORIES
             if joins is not None:  # noqa: SIM102  (Numba drops this branch only if it stands alone)

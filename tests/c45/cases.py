@@ -1,11 +1,13 @@
 """Training sets and options for the tests of trees and rules."""
 
 import numpy as np
+import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
 
 from metacost_nb import testing
 from metacost_nb.c45.options import Options
+from metacost_nb.core import ranks
 from metacost_nb.core.training import training_set
 
 options = st.builds(
@@ -25,7 +27,11 @@ def training_sets(draw, **sizes):
     weights = np.random.default_rng(draw(st.integers(0, 99))).choice(choices, len(y))
     assume(len(set(y[weights > 0])) > 1)
     declared = [name for name in X if name.startswith("text")]
-    return training_set(X, y, weights, None, declared)
+    training = training_set(X, y, weights, None, declared)
+    with pytest.MonkeyPatch.context() as patch:  # so that numbers go both ways: sorted and coded
+        patch.setattr(ranks, "ROWS_A_CODED_VALUE", draw(st.sampled_from([1, 8, 1000])))
+        assert training.ranks is training.ranks
+    return training
 
 
 def training_of(X, y, **keywords):

@@ -29,12 +29,16 @@ class RuleCoder:
         self._categories = training.schema.categories
         weights = sample.weights[sample.rows]
         ranks, bits = training.ranks, np.empty(len(self._categories))
-        for j, slot in enumerate(ranks.slots):
-            if ranks.n_categories[j] < 0:
-                n_distinct = _count_distinct(ranks.lanes[slot], sample)
-                bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
+        for j, slot in enumerate(ranks.code_slots.tolist()):
+            if slot < 0:
+                n_distinct = _count_distinct(ranks.lanes[ranks.lane_slots[j]], sample)
+                bits[j] = _threshold_bits(n_distinct)
+            elif ranks.n_categories[j] < 0:
+                present = np.zeros(ranks.n_values[j] + 1, bool)
+                present.put(ranks.codes[slot].take(sample.rows), True)
+                bits[j] = _threshold_bits(int(np.count_nonzero(present)))
             else:
-                counts: Array = np.bincount(ranks.codes[slot, sample.rows], weights)
+                counts: Array = np.bincount(ranks.codes[slot].take(sample.rows), weights)
                 bits[j] = _entropy(counts[: ranks.n_categories[j]], counts.sum())
         self._choice_bits = _entropy(bits, bits.sum())
         self._value_bits = bits.tolist()
@@ -48,6 +52,10 @@ class RuleCoder:
                 len(self._categories[feature] or ()) if is_subset else self._value_bits[feature]
             )
         return total
+
+
+def _threshold_bits(n_distinct: int) -> float:
+    return 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
 
 
 def _count_distinct(lane: Array, sample: Sample) -> int:

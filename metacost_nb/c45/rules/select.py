@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.bits import ZERO
+from metacost_nb.c45.rules.bits import ONE, ZERO
 from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
 from metacost_nb.c45.rules.layout import Layout, weigh
 from metacost_nb.core.arrays import Bools, Floats, Words
@@ -64,27 +64,42 @@ def select(pool: Pool, reach: Floats, layout: Layout, starts: Sequence[Bools]) -
 def select_in_full(pool: Pool, layout: Layout) -> Bools:
     """Try every subset. A tie goes to the first in binary counting order."""
     n_rules = len(pool.bits)
-    # Weigh the rows by which rules cover them, and whether they are of the class...
-    bits = np.unpackbits(pool.covers.astype("<u8").view(np.uint8), axis=1, bitorder="little")
-    cells = np.repeat(layout.words["label"] != pool.label, 64).astype(np.uint16)
-    for rule in range(n_rules):
-        cells += bits[rule] * np.uint16(2 << rule)
-    within = np.bincount(cells, layout.weights.ravel(), 2 << n_rules).reshape(-1, 2)
-    # ...then sum over subsets, to weigh the rows that no rule outside each subset covers.
-    for rule in range(n_rules):
-        halves = within.reshape(-1, 2, 2 << rule)
-        halves[:, 1] += halves[:, 0]
-    subsets = np.arange(2**n_rules)[:, None] >> np.arange(n_rules) & 1
-    theory = np.column_stack([(subsets * pool.bits).sum(axis=1), subsets.sum(axis=1)])
-    return np.asarray(subsets[_shortest(theory, within[-1] - within[::-1], pool.census)] == 1)
+    best = _shortest(pool, layout, np.zeros((2**n_rules, 2)))
+    return np.asarray(best >> np.arange(n_rules) & 1 == 1)
 
 
 @kernel
-def _shortest(theory: Floats, covered: Floats, census: Census) -> int:
+def _shortest(pool: Pool, layout: Layout, within: Floats) -> int:
+    covers, n_rules = pool.covers, pool.bits.size
+    # Weigh the rows by which rules cover them, and by whether they are of the class...
+    for word in range(layout.words.size):
+        waiting = layout.words[word]["used"]
+        side = np.int64(layout.words[word]["label"] != pool.label)
+        while waiting:
+            row, alike, subset = waiting & ~(waiting - ONE), waiting, 0
+            for rule in range(n_rules):
+                is_covered = covers[rule, word] & row != ZERO
+                alike &= covers[rule, word] if is_covered else ~covers[rule, word]
+                subset |= int(is_covered) << rule
+            within[subset, side] += weigh(alike, word, layout)
+            waiting ^= alike
+    # ...then sum over subsets, to weigh the rows that no rule outside each subset covers.
+    for rule in range(n_rules):
+        for subset in range(within.shape[0]):
+            if subset >> rule & 1:
+                within[subset, 0] += within[subset - (1 << rule), 0]
+                within[subset, 1] += within[subset - (1 << rule), 1]
+
     best, shortest = 0, np.inf
-    for subset in range(theory.shape[0]):
-        length = theory_bits(theory[subset, 0], theory[subset, 1])
-        length += exception_bits(covered[subset, 0], covered[subset, 1], census)
+    for subset in range(within.shape[0]):
+        rule_bits, count = 0.0, 0.0
+        for rule in range(n_rules):
+            rule_bits += pool.bits[rule] * (subset >> rule & 1)
+            count += subset >> rule & 1
+        length = theory_bits(rule_bits, count)
+        if length < shortest:
+            hits, misses = within[-1, 0] - within[~subset, 0], within[-1, 1] - within[~subset, 1]
+            length += exception_bits(hits, misses, pool.census)
         if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
             best, shortest = subset, length
     return best

@@ -9,8 +9,9 @@ import numpy as np
 from metacost_nb.c45.rules.bits import ONE, ZERO, lowest_bit
 from metacost_nb.core.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.core.jit import helper, kernel
+from metacost_nb.distilling.grid import MAX_BINS, Grid
 
-EMPTY = -1
+EMPTY = NO_SEED = -1
 
 
 class Board(NamedTuple):
@@ -33,6 +34,30 @@ class Conjunction(NamedTuple):
     features: Ints
     passing: Array
     covers: Words
+
+
+def board_for(grid: Grid, cells: Array) -> Board:
+    n_words = -(-len(cells) // 64)
+    padded = np.zeros((64 * n_words, cells.shape[1]), np.uint8)
+    padded[: len(cells)] = cells
+    offsets = np.cumsum([0, *(grid.n_bins + 1)]).astype(np.uint32)
+    return Board(
+        padded,
+        padded.T.copy(),
+        grid.is_category,
+        offsets,
+        gains=np.zeros(len(padded)),
+        live=np.zeros(n_words, np.uint64),
+        rows=np.zeros(len(padded), np.uint32),
+        sums=np.zeros(offsets[-1]),
+        passing=np.zeros(MAX_BINS + 1, np.uint8),
+    )
+
+
+def empty_conjunction(n_slots: int, n_words: int) -> Conjunction:
+    passing = np.zeros((n_slots, MAX_BINS + 1), np.uint8)
+    covers = np.zeros((n_slots, n_words), np.uint64)
+    return Conjunction(np.full(n_slots, EMPTY, np.int64), passing, covers)
 
 
 @helper
@@ -142,24 +167,36 @@ def _adopt(board: Board, rule: Conjunction, slot: int, feature: int) -> None:
     n_bins = board.offsets[feature + 1] - board.offsets[feature]
     for b in range(rule.passing.shape[1]):
         rule.passing[slot, b] = board.passing[b] if b < n_bins else 0
-    for word in range(board.live.size):
-        cells, bits = board.columns[feature, 64 * word : 64 * word + 64], ZERO
-        for b in range(64):
-            bits |= np.uint64(board.passing[cells[b]]) << np.uint64(b)
-        rule.covers[slot, word] = bits
+    covers = rule.covers[slot]
+    covers[:] = ZERO
+    low = 0
+    for b in range(n_bins):
+        if not board.passing[b]:
+            low = b + 1
+        elif b + 1 == n_bins or not board.passing[b + 1]:
+            _add_range(board.columns[feature], low, b, covers)
+
+
+@helper
+def _add_range(column: Array, low: int, high: int, covers: Words) -> None:
+    """Comparing 64 cells at once is far quicker than looking each one up."""
+    least, most = np.uint8(low), np.uint8(high)
+    for word in range(covers.size):
+        cells, bits = column[64 * word : 64 * word + 64], ZERO
+        for b in range(cells.size):
+            bits |= np.uint64((least <= cells[b]) & (cells[b] <= most)) << np.uint64(b)
+        covers[word] |= bits
 
 
 @kernel
-def refit(
-    board: Board, rule: Conjunction, slot: int, seed: int, price: float, draws: int, bold: float
-) -> bool:
+def refit(board: Board, rule: Conjunction, slot: int, seed: int, price: float, draws: int) -> bool:
     """Put the best condition, or none, in one slot, and say if that changed it.
 
     A condition must save its `price`. With a `seed` row the rule is still growing towards that
     row, and losses count only as much as balances the gains: later conditions will shed them.
     """
     count, gains, losses = _collect(board, rule, slot)
-    fear = min(1.0, bold * gains / losses) if seed >= 0 and losses > 0 else 1.0
+    fear = min(1.0, gains / losses) if seed >= 0 and losses > 0 else 1.0
     before = rule.features[slot]
     highest = gains - fear * losses + price
     if before != EMPTY:

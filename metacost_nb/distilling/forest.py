@@ -53,6 +53,6 @@ def leaves_of(tree: Tree, cells: Array, rows: Ints) -> Ints:
     return leaves
 
 
-def vote(data: Examples, tree: Tree, cells: Array, rows: Ints, votes: Floats) -> None:
+def vote(data: Examples, tree: Tree, rows: Ints, leaves: Ints, votes: Floats) -> None:
     for at in in_batches(len(rows), _STEPS_A_ROW):
-        add_votes(data, tree, rows[at], leaves_of(tree, cells, rows[at]), votes)
+        add_votes(data, tree, rows[at], leaves[at], votes)

@@ -18,23 +18,51 @@ class Standing(NamedTuple):
 
 
 @kernel
-def decide(state: Standing, covers: Words, labels: Ints, worths: Floats) -> None:
-    """Match every row, and add up what each rule saves over the next that matches."""
-    for word in range(covers.shape[1]):
-        undecided, unseconded = ~ZERO, ZERO
+def note_insertion(state: Standing, cover: Words, label: int, place: int) -> None:
+    deciders, regrets = state.deciders, state.regrets[label]
+    for at in range(deciders.size):
+        deciders[at] += deciders[at] >= place
+    for word in range(cover.size):
+        bits = cover[word]
+        while bits:
+            row = np.uint64(64 * word + lowest_bit(bits))
+            bits &= bits - ONE
+            if deciders[row] > place:
+                deciders[row], state.current[row] = place, regrets[row]
+
+
+@kernel
+def note_removal(state: Standing, cover: Words, place: int, covers: Words, labels: Ints) -> None:
+    """Hand the rows of the rule that was at `place` to those that are left, the default last."""
+    deciders = state.deciders
+    for word in range(cover.size):
+        orphans = cover[word]
         for rule in range(labels.size):
-            regrets, cover = state.regrets[labels[rule]], covers[rule, word]
-            seconded, decided = cover & unseconded, cover & undecided
-            undecided ^= decided
-            unseconded ^= seconded | decided
-            while decided:
-                row = np.uint64(64 * word + lowest_bit(decided))
-                decided &= decided - ONE
-                state.deciders[row], state.current[row] = rule, regrets[row]
-            while seconded and worths.size:
-                row = np.uint64(64 * word + lowest_bit(seconded))
-                seconded &= seconded - ONE
-                worths[state.deciders[row]] += regrets[row] - state.current[row]
+            if not orphans:
+                break
+            bits = orphans & covers[rule, word]
+            orphans ^= bits
+            while bits and rule >= place:
+                row = np.uint64(64 * word + lowest_bit(bits))
+                bits &= bits - ONE
+                deciders[row], state.current[row] = rule + 1, state.regrets[labels[rule], row]
+    for at in range(deciders.size):
+        deciders[at] -= deciders[at] > place
+
+
+@kernel
+def add_worths(state: Standing, covers: Words, labels: Ints, worths: Floats) -> None:
+    """Add what each rule saves over the next that matches its rows."""
+    for word in range(covers.shape[1]):
+        unmatched, matched_once = ~ZERO, ZERO
+        for rule in range(labels.size):
+            bits = covers[rule, word] & matched_once
+            matched_once ^= bits | (covers[rule, word] & unmatched)
+            unmatched &= ~covers[rule, word]
+            while bits:
+                row = np.uint64(64 * word + lowest_bit(bits))
+                bits &= bits - ONE
+                worths[state.deciders[row]] += state.regrets[labels[rule], row] - state.current[row]
 
 
 @kernel

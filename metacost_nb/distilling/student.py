@@ -9,66 +9,68 @@ import numpy as np
 from metacost_nb.c45.conditions import Condition
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.batches import checkpoint
-from metacost_nb.distilling.conjunction import EMPTY, Board, Conjunction, refit
+from metacost_nb.distilling.conjunction import (
+    EMPTY,
+    NO_SEED,
+    Conjunction,
+    board_for,
+    empty_conjunction,
+    refit,
+)
 from metacost_nb.distilling.grid import Grid
-from metacost_nb.distilling.standing import Standing, decide, find_gains, find_savings
+from metacost_nb.distilling.standing import (
+    Standing,
+    add_worths,
+    find_gains,
+    find_savings,
+    note_insertion,
+    note_removal,
+)
 
-MAX_CONDITIONS = 6
-ROUNDS = 4
-PROPOSALS = 32
-GROW_DRAWS = 300
-DRAWS = 1000
-BOLD = (1.0, 3.0)
-PASSES = 2
-TOP = 0.5
+_MAX_CONDITIONS = 6
+_ROUNDS = 4
+_FEWEST_PROPOSALS = 32
+# A round ends after this many proposals in a row have failed.
+_PATIENCE = 8
+# About how many rows choose a condition, as a rule grows and after. All rows then judge it.
+_GROWING_DRAWS = 200
+_DRAWS = 500
 
 
 class Draft(NamedTuple):
     conjunction: Conjunction
     cover: Words
     label: int
-    length: int
+    price: float
 
     def conditions(self, grid: Grid) -> tuple[Condition, ...]:
-        features, passing, _ = self.conjunction
-        slots = np.flatnonzero(features != EMPTY)
-        return tuple(
-            sorted(grid.condition(int(features[s]), passing[s].nonzero()[0]) for s in slots)
-        )
+        slots = zip(self.conjunction.features.tolist(), self.conjunction.passing, strict=True)
+        tests = [grid.condition(j, passing.nonzero()[0]) for j, passing in slots if j != EMPTY]
+        return tuple(sorted(tests, key=lambda test: (test.feature, -test.low)))
 
 
 class Student:
+    """A list of rules under improvement. Each change lowers its regret plus its price."""
+
     def __init__(self, grid: Grid, cells: Array, regrets: Floats, price: float) -> None:
         """`regrets` is rows x answers. A condition must save `price`, and so must a rule."""
-        self._n_rows = len(cells)
-        n_rows = -(-len(cells) // 64) * 64
-        padding = (0, n_rows - len(cells)), (0, 0)
-        cells, regrets = np.pad(cells, padding), np.pad(regrets, padding)
-        offsets = np.cumsum([0, *(grid.n_bins + 1)]).astype(np.uint32)
-        self._board = Board(
-            cells,
-            cells.T.copy(),
-            grid.is_category,
-            offsets,
-            gains=np.zeros(n_rows),
-            live=np.zeros(n_rows // 64, np.uint64),
-            rows=np.zeros(n_rows, np.uint32),
-            sums=np.zeros(offsets[-1]),
-            passing=np.zeros(256, np.uint8),
-        )
-        self._state = Standing(regrets.T.copy(), np.zeros(n_rows, np.uint32), np.zeros(n_rows))
-        self._everyone, self._price = ~self._board.live, price
         self.rules: list[Draft] = []
         self.default = int(regrets.sum(axis=0).argmin())
-        self._decide()
+        self._board, self._n_rows, self._price = board_for(grid, cells), len(cells), price
+        padded = np.zeros((regrets.shape[1], len(self._board.gains)))
+        padded[:, : len(cells)] = regrets.T
+        deciders = np.zeros(padded.shape[1], np.uint16)
+        self._state = Standing(padded, deciders, padded[self.default].copy())
+        self._everyone = ~self._board.live
 
     def learn(self, max_size: int, random: np.random.Generator) -> None:
-        for _ in range(ROUNDS):
-            for _ in range(PROPOSALS):
-                checkpoint()
-                if self._propose(random) and len(self.rules) > max_size:
-                    self._drop_weakest()
+        for _ in range(_ROUNDS):
+            has_grown = self._extend(max_size, random)
             self._revise()
+            if not has_grown:
+                break
+        while self.rules and (profits := self._profits()).min() <= 0:
+            self._remove(int(profits.argmin()))
 
     def labels(self) -> Ints:
         return np.array([*(rule.label for rule in self.rules), self.default], np.int64)
@@ -77,66 +79,73 @@ class Student:
         """Each row's rule; the default is the last."""
         return self._state.deciders[: self._n_rows].astype(np.int64)
 
-    def _decide(self, with_worths: bool = False) -> Floats:
-        covers = np.array([*(rule.cover for rule in self.rules), self._everyone])
-        worths = np.zeros(len(self.rules) * with_worths)
-        decide(self._state, covers, self.labels(), worths)
-        return worths
+    def _extend(self, max_size: int, random: np.random.Generator) -> bool:
+        """Add rules that pay; once the list is full, each displaces the weakest. Did any stay?"""
+        failures, has_grown, ends = 0, False, self._state.current.cumsum()
+        for _ in range(max(max_size, _FEWEST_PROPOSALS)):
+            if failures == _PATIENCE or ends[-1] <= 2 * self._price:
+                break
+            checkpoint()
+            place = self._propose(int(ends[:-1].searchsorted(random.random() * ends[-1], "right")))
+            if len(self.rules) > max_size:
+                self._remove(weakest := int(self._profits().argmin()))
+                place = None if weakest == place else place
+            failures += 1
+            if place is not None:
+                failures, has_grown, ends = 0, True, self._state.current.cumsum()
+        return has_grown
 
-    def _propose(self, random: np.random.Generator) -> bool:
-        """Grow a rule round a row that is answered badly, and keep it if it pays."""
-        ends = self._state.current.cumsum()
-        if ends[-1] <= 2 * self._price:
-            return False
-        seed = int(ends.searchsorted(random.random() * ends[-1], "right"))
-        label = int(self._state.regrets[:, seed].argmin())
-        place = 0 if random.random() < TOP else int(self._state.deciders[seed])
-        rule = Conjunction(
-            np.full(MAX_CONDITIONS, EMPTY, np.int64),
-            np.zeros((MAX_CONDITIONS, 256), np.uint8),
-            np.zeros((MAX_CONDITIONS, len(self._everyone)), np.uint64),
-        )
-        find_gains(self._state, label, place, self._board.gains, self._board.live)
-        bold = random.uniform(*BOLD)
-        for slot in range(MAX_CONDITIONS):
-            if not refit(self._board, rule, slot, seed, self._price, GROW_DRAWS, bold):
+    def _propose(self, seed: int) -> int | None:
+        """Grow a rule round a row that is answered badly."""
+        label, place = self._state.regrets[:, seed].argmin(), self._state.deciders[seed]
+        find_gains(self._state, int(label), int(place), self._board.gains, self._board.live)
+        rule = empty_conjunction(_MAX_CONDITIONS, len(self._everyone))
+        for slot in range(_MAX_CONDITIONS):
+            if not refit(self._board, rule, slot, seed, self._price, _GROWING_DRAWS):
                 break
         return self._settle(rule)
 
     def _revise(self) -> None:
-        """Take out each rule in turn, fit it afresh to the rest, and put it where it does best."""
+        """Take out each rule in turn and fit it afresh to the rest; then the default."""
         for rule in list(self.rules):
             checkpoint()
             place = next(at for at, other in enumerate(self.rules) if other is rule)
-            del self.rules[place]
-            self._decide()
+            self._remove(place)
             find_gains(self._state, rule.label, place, self._board.gains, self._board.live)
             self._settle(rule.conjunction)
         undecided = self._state.deciders == len(self.rules)
-        self.default = int((self._state.regrets @ undecided).argmin())
-        self._decide()
+        self.default = int(self._state.regrets[:, undecided].sum(axis=1).argmin())
+        self._state.current[undecided] = self._state.regrets[self.default, undecided]
 
-    def _settle(self, rule: Conjunction) -> bool:
-        for _ in range(PASSES):
-            features = rule.features.tolist()
-            slots = [at for at, feature in enumerate(features) if feature != EMPTY]
-            slots += [features.index(EMPTY)] if EMPTY in features else []
-            if not sum(refit(self._board, rule, at, -1, self._price, DRAWS, 1.0) for at in slots):
+    def _settle(self, rule: Conjunction) -> int | None:
+        """Refit each condition and try one more. If the rule pays, put it where it does best."""
+        for slot in np.flatnonzero(rule.features != EMPTY).tolist():
+            refit(self._board, rule, slot, NO_SEED, self._price, _DRAWS)
+        for slot in np.flatnonzero(rule.features == EMPTY).tolist():
+            if not refit(self._board, rule, slot, NO_SEED, self._price, _DRAWS):
                 break
         covers = rule.covers[rule.features != EMPTY]
         if len(covers) == 0:
-            return False
-        cover = np.bitwise_and.reduce(covers)
+            return None
+        cover, price = np.bitwise_and.reduce(covers), self._price * (1 + len(covers))
         savings = np.zeros((len(self.rules) + 1, len(self._state.regrets)))
         find_savings(self._state, cover, savings)
         place, label = divmod(int(savings.argmax()), savings.shape[1])
-        if savings[place, label] <= self._price * (1 + len(covers)):
-            return False
-        self.rules.insert(place, Draft(rule, cover, label, len(covers)))
-        self._decide()
-        return True
+        if savings[place, label] <= price:
+            return None
+        self.rules.insert(place, Draft(rule, cover, label, price))
+        note_insertion(self._state, cover, label, place)
+        return place
 
-    def _drop_weakest(self) -> None:
-        prices = self._price * np.array([rule.length for rule in self.rules])
-        del self.rules[int((self._decide(with_worths=True) - prices).argmin())]
-        self._decide()
+    def _remove(self, place: int) -> None:
+        cover = self.rules.pop(place).cover
+        note_removal(self._state, cover, place, self._covers(), self.labels())
+
+    def _profits(self) -> Floats:
+        """What each rule saves, less its price."""
+        profits = np.array([-rule.price for rule in self.rules])
+        add_worths(self._state, self._covers(), self.labels(), profits)
+        return profits
+
+    def _covers(self) -> Words:
+        return np.array([*(rule.cover for rule in self.rules), self._everyone])

@@ -22,9 +22,9 @@ from metacost_nb.distilling.student import Student
 
 MAX_SIZE = 1000
 # A condition must save this share of the teacher's risk...
-_PRICE = 0.001
+_PRICE = 0.0003
 # ...and this share of what one real row stands to save.
-_ROW_PRICE = 0.05
+_ROW_PRICE = 0.015
 
 
 def distill(

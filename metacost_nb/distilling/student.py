@@ -31,7 +31,7 @@ _MAX_CONDITIONS = 6
 _ROUNDS = 4
 _FEWEST_PROPOSALS = 32
 # A round ends after this many proposals in a row have failed.
-_PATIENCE = 8
+_PATIENCE = 20
 # About how many rows choose a condition, as a rule grows and after. All rows then judge it.
 _GROWING_DRAWS = 200
 _DRAWS = 500
@@ -44,9 +44,13 @@ class Draft(NamedTuple):
     price: float
 
     def conditions(self, grid: Grid) -> tuple[Condition, ...]:
-        slots = zip(self.conjunction.features.tolist(), self.conjunction.passing, strict=True)
-        tests = [grid.condition(j, passing.nonzero()[0]) for j, passing in slots if j != EMPTY]
-        return tuple(sorted(tests, key=lambda test: (test.feature, -test.low)))
+        """In column order, with one test for each column of categories or end of a range."""
+        merged: dict[tuple[int, bool], Array] = {}
+        for j, passing in zip(self.conjunction.features, self.conjunction.passing, strict=True):
+            if j != EMPTY:
+                key = int(j), bool(passing[1] and not grid.is_category[j])
+                merged[key] = merged.get(key, passing) & passing
+        return tuple(grid.condition(key[0], merged[key].nonzero()[0]) for key in sorted(merged))
 
 
 class Student:

@@ -16,8 +16,10 @@ from metacost_nb.distilling.random_tree import Examples
 _N_TREES = 6
 # How far apart, in a tree's order of the rows, two that are crossed may be.
 _REACH = 10
-_FEWEST_ROWS = 4000
+_FEWEST_ROWS = 6000
+# The pool is this many times the real rows, until it is large enough without.
 _COPIES = 3
+_AMPLE_ROWS = 200_000
 
 
 class Pool(NamedTuple):
@@ -29,7 +31,7 @@ class Pool(NamedTuple):
 
 def pool_of(grid: Grid, data: Examples, random: np.random.Generator) -> Pool:
     n_rows, n_columns = grid.cells.shape
-    copies = max(_COPIES, -(-_FEWEST_ROWS // n_rows))
+    copies = int(np.clip(_AMPLE_ROWS // n_rows, 1, max(_COPIES, -(-_FEWEST_ROWS // n_rows))))
     sources = np.tile(np.arange(n_rows, dtype=np.int64), copies)
     cells = grid.cells[sources]
     crossed, partners = cells[n_rows:], _partners(grid, data, sources[n_rows:], random)

@@ -26,6 +26,9 @@ from metacost_nb.core.jit import announce_compile
 
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size
 
+# For each kernel that this process compiled and could not save, why not.
+unsaved: dict[str, str] = {}
+
 
 def cache_folders() -> list[Path]:
     """Where entries are kept. Never a shared folder such as /tmp, since they hold code."""
@@ -57,13 +60,18 @@ class CodeCache(NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
+            unsaved[self._name] = "its code holds addresses of this process"
             return
         file_name, payload = self._file_name(sig, cres.codegen), serialize.dumps(cres._reduce())
+        troubles = []
         for folder in cache_folders():
-            with contextlib.suppress(OSError):
+            try:
                 folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(folder / file_name, _checksum(file_name, payload) + payload)
                 return
+            except OSError as error:
+                troubles.append(f"{folder}: {error.strerror}")
+        unsaved[self._name] = "; ".join(troubles)
 
     def _file_name(self, sig: Any, codegen: Any) -> str:
         host = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple()

@@ -8,10 +8,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from metacost_nb.core.code_cache import CodeCache
-from metacost_nb.core.jit import Helper
+from metacost_nb.core.jit import Helper, compiling
 
 # Set on every function, or a helper inherits them from whichever caller compiles it first.
 _OPTIONS: dict[str, Any] = {
@@ -21,11 +20,16 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,  # no allocation, and so no reference counts in the loops
     "no_cfunc_wrapper": True,
 }
+_CONSTANTS = (int, float, str, tuple, np.generic, np.dtype)
+
+
+def is_switched_off() -> bool:
+    return bool(getattr(numba.config, "DISABLE_JIT", False))
 
 
 def dispatcher_for(function: Callable[..., Any], is_entry: bool) -> Any:
     """Numba's lazily compiled form of the function. Helpers are cached inside their callers."""
-    if getattr(numba.config, "DISABLE_JIT", False):
+    if is_switched_off():
         return function
     if not is_entry:
         inner: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
@@ -41,7 +45,7 @@ def _without_collection(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Compiling makes millions of objects, and sweeping them as it goes costs a tenth of it."""
 
     def paused(signature: Any) -> Any:
-        with global_compiler_lock:
+        with compiling:
             was_enabled = gc.isenabled()
             gc.disable()
             try:
@@ -56,11 +60,13 @@ def _without_collection(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
     """All that Numba bakes into the function: its code, constants, helpers and tuple layouts."""
     code = function.__code__
-    yield code.co_code, code.co_consts, code.co_names
+    yield code.co_code, code.co_consts, code.co_names, function.__defaults__
     for name, value in sorted(function.__globals__.items()):
         if isinstance(value, type) and hasattr(value, "_fields"):
             yield value._fields
         elif name in code.co_names and isinstance(value, Helper):
             yield from _ingredients(value.python)
-        elif name in code.co_names and isinstance(value, (int, float, tuple, np.generic)):
+        elif name in code.co_names and isinstance(value, np.ndarray):
+            yield name, value.dtype, value.tolist()
+        elif name in code.co_names and isinstance(value, _CONSTANTS):
             yield name, value

@@ -6,10 +6,12 @@ is first needed, so small jobs, and hosts without Numba, run the same source unc
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -20,8 +22,9 @@ SMALL_JOB = 20_000
 # ...or, once it has, before one more kernel would.
 TINY_JOB = 500
 
-_lock = threading.RLock()
+compiling = threading.RLock()  # held while Numba is being imported, or is at work
 _listeners: list[Callable[[], object]] = []
+_eager = threading.local()
 
 
 class Helper(Generic[P, R]):
@@ -37,7 +40,8 @@ class Helper(Generic[P, R]):
         return self.python(*args, **kwargs)
 
     def _compiled(self) -> Any:
-        with _lock:
+        _make_forks_wait()
+        with compiling:
             if self._dispatcher is None:
                 from metacost_nb.core.compiler import dispatcher_for
 
@@ -63,8 +67,18 @@ class Kernel(Helper[P, R]):
         """The quicker way to run a job of about this many steps."""
         is_small = steps <= (TINY_JOB if sys.modules.get("numba") else SMALL_JOB)
         if self._dispatcher is None and (is_small or not _numba_is_installed()):
-            return self.python
+            return self if getattr(_eager, "is_on", False) else self.python
         return self
+
+
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Compile the kernels that this thread runs, however small their jobs."""
+    _eager.is_on = True
+    try:
+        yield
+    finally:
+        _eager.is_on = False
 
 
 @contextmanager
@@ -80,6 +94,19 @@ def on_compile(callback: Callable[[], object]) -> Iterator[None]:
 def announce_compile() -> None:
     for callback in list(_listeners):
         callback()
+
+
+@cache
+def _make_forks_wait() -> None:
+    """A child forked in mid-compile would wait for ever on locks whose owner it does not have."""
+    # A fork runs the latest hook first. Ours must precede logging's, whose lock Numba needs.
+    import logging  # noqa: F401
+
+    if hasattr(os, "register_at_fork"):
+        release = compiling.release
+        os.register_at_fork(
+            before=compiling.acquire, after_in_parent=release, after_in_child=release
+        )
 
 
 def _numba_is_installed() -> bool:

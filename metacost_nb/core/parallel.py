@@ -78,8 +78,8 @@ class Workers:
         """As `map`, but each item is made only when a worker will soon be free for it."""
         results = self._results(task, items, total)
         try:
-            for done, result in enumerate(results, 1):
-                yield result
+            for done in range(1, total + 1):
+                yield next(results)  # unnamed, so that it is not kept while the next is made
                 if self._progress is not None:
                     self._progress(done, total)
         finally:

@@ -29,13 +29,7 @@ class Encoded(NamedTuple):
 
     matrix: Floats
     table: Table
-    positions: list[int]
-
-    def source(self) -> Any:
-        """The user's table with the training columns, in their order."""
-        if self.positions == list(range(self.table.n_columns)):
-            return self.table.source
-        return self.table.take_columns(self.positions)
+    positions: list[int]  # of the training columns in `table`
 
 
 class Schema(NamedTuple):

@@ -52,6 +52,7 @@ class Poll:
             for member, barred, ballot in voters:
                 (ballot or audience.ballot(member, barred, self._recipe.p)).add_to(total)
                 members += [member] * keep
+                del member, barred, ballot  # or they would live while the next is fitted
         return self._panel._replace(members=tuple(members)), self._panel.shares(total)
 
     def _count_in_chunks(self) -> tuple[Panel, Floats]:

@@ -7,6 +7,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
+from bench.data import DATASETS
 from tests.metacost.spies import Neighbours, numbered
 
 NAMES = list("abcd")
@@ -59,6 +60,13 @@ def test_a_black_box_gets_the_users_kind_of_table_and_labels(kind, options):
     for model in mc.fit(table, y, C, 4, learner=learner, **options), mc.refit(bag, C):
         assert model.predict(table).tolist() == expected.tolist()
     assert not hasattr(learner, "tree")
+
+
+def test_a_table_read_from_a_file_reaches_it_with_its_names():
+    X, y = mc.read_table(DATASETS / "iris.csv")
+    options = {"features_per_model": 2, "q": True}
+    ours, boxed = (mc.bag(X, y, 3, learner=f, **options) for f in ("tree", mc.fit_tree))
+    np.testing.assert_allclose(mc.predict_proba(boxed, X), ours.probabilities)
 
 
 @pytest.mark.parametrize("features_per_model", [None, 2])

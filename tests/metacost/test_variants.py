@@ -61,6 +61,15 @@ def test_rows_keep_their_weights_in_a_part():
     members = members_of(X, y, 2, resampling="partition", sample_weight=weights)[1]
     assert (np.bincount(np.concatenate([member.rows for member in members])) == weights).all()
 
+    given = []
+
+    def weighing(X, y, sample_weight):
+        given.extend(sample_weight)
+        return Neighbours(X, y)
+
+    mc.bag(X, y, 2, learner=weighing, resampling="partition", sample_weight=weights / 2)
+    assert sorted(given) == sorted(weights / 2)
+
 
 @pytest.mark.parametrize("q", [False, True])
 def test_boosting_is_samme(q):
@@ -125,7 +134,7 @@ def test_each_model_sees_its_own_columns_and_the_final_one_all(value, count):
     assert len(set(seen[:-1])) > 1 or count == 8
 
 
-@pytest.mark.parametrize("learner", ["tree", "rules"])
+@pytest.mark.parametrize("learner", ["tree", "rules", "lvq"])
 def test_built_in_models_vote_by_their_own_columns(learner):
     y = np.arange(60) % 2
     X = {"blank": np.zeros(60), "word": np.array(["no", "yes"])[y], "void": np.ones(60)}

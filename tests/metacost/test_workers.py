@@ -8,7 +8,13 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +43,8 @@ class Post(Executor):
 
 
 @pytest.mark.parametrize(
-    "variant", [*VARIANTS, {"learner": "tree"}, {"learner": Neighbours}, {"n": 10}]
+    "variant",
+    [*VARIANTS, {"learner": "tree"}, {"learner": "lvq"}, {"learner": Neighbours}, {"n": 10}],
 )
 def test_the_bag_is_the_same_to_the_bit_however_the_work_is_spread(variant):
     X, y, _ = numbered(100)
@@ -117,6 +124,28 @@ mc.fit(X, X[:, 0] > X[:, 1], {True: 2}, 10**6, q=True, learner="tree", n_jobs=2,
             assert process.communicate(timeout=60)[1].rstrip().endswith(b"KeyboardInterrupt")
         finally:
             process.kill()
+
+
+def test_calls_from_several_threads_do_not_disturb_each_other():
+    X, y, C = numbered(100)
+    bag = mc.bag(X, y, 3, 10)
+
+    def call(seed):
+        fitted = mc.fit(X, y, C, 3, random_state=seed, n_jobs=2)
+        return fingerprint(fitted, X), fingerprint(mc.refit(bag, {seed % 3: 3}), X)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(call, range(4))) == list(map(call, range(4)))
+
+
+@pytest.mark.compiled
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_after_use_trains_on_threads_of_its_own():
+    X, y, C = numbered(100)
+    expected = fingerprint(mc.fit(X, y, C, 4, n_jobs=2), X)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert fingerprint(pool.submit(mc.fit, X, y, C, 4, n_jobs=2).result(120), X) == expected
 
 
 @pytest.mark.compiled

@@ -1,0 +1,64 @@
+"""Compiles every kernel ahead of its first use, by running each method on a small table."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+import metacost_nb as mc
+from metacost_nb.core.jit import eagerly
+from metacost_nb.files.tabular.scanner import scan
+
+
+def precompile() -> None:
+    """Fill the cache of compiled code, so that no later process on such a machine compiles.
+
+    Run it while building an image. It raises OSError if the code could not be saved.
+    """
+    from metacost_nb.core.code_cache import unsaved
+    from metacost_nb.core.compiler import is_switched_off
+
+    if is_switched_off():
+        raise RuntimeError("nothing can be compiled while NUMBA_DISABLE_JIT is set")
+    with eagerly(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        _work_out()
+    if unsaved:
+        raise OSError(
+            f"compiled code could not be saved ({next(iter(unsaved.values()))}); "
+            "set NUMBA_CACHE_DIR to a folder of your own that has room"
+        )
+
+
+def _work_out() -> None:
+    """All on this thread, the only one that compiles eagerly."""
+    X, y = _table()
+    C = {0: 2.0, 1: 3.0}
+    models = [
+        mc.fit(X, y, C, 2, learner="rules", n_jobs=1),
+        mc.fit_rules(X, y, max_depth=2),  # few rules are searched in another way
+        mc.fit(X, y, C, 2, learner="tree", learner_options={"subsets": True}, n_jobs=1),
+        mc.fit_lvq(X, y, C, prototypes=5, epochs=2),
+        mc.fit_ensemble(X, y, C, members=3, combiner="pso", prototypes=5, epochs=2, n_jobs=1),
+        mc.distill(X, y, C, max_size=4, n_jobs=1),
+    ]
+    for model in models:
+        mc.predict(model, X)
+        mc.predict_proba(model, X)
+    for minimise in mc.pso, mc.ga, mc.sa:
+        minimise(np.sum, [0.0, 0.0], [1.0, 1.0], max_evaluations=200)
+    mc.ahp([[1, 2, 5], [1 / 2, 1, 2], [1 / 5, 1 / 2, 1]])
+    for column in scan("1\n", ",", 1, None) or ():  # read_table scans only large files so
+        column.plain_numbers(".")
+        column.distinct()
+
+
+def _table() -> tuple[dict[str, Any], Any]:
+    """Numbers, categories and gaps, with labels noisy enough to need many rules."""
+    random = np.random.default_rng(0)
+    numbers, codes = random.normal(size=(2, 400)), random.integers(5, size=400)
+    y = np.digitize(numbers.sum(axis=0) + codes % 2 + random.normal(size=400), [0.0, 1.0])
+    numbers[:, ::10] = np.nan
+    return {"a": numbers[0], "b": numbers[1], "c": np.array(list("vwxyz"))[codes]}, y

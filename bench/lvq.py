@@ -20,6 +20,7 @@ from bench.data import synthetic
 from bench.timing import best_times, print_table
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import kernel
+from metacost_nb.core.wide_vectors import use_wide_vectors
 
 PROTOTYPES, FEATURES, CLASSES, EPOCHS = 100, 30, 10, 20
 COSTS = {0: 1, 1: 5}
@@ -55,6 +56,7 @@ def r_seconds(X: Floats, y: Ints, updates: int) -> float | None:
 @kernel
 def _arithmetic(values: Array, rounds: int) -> None:
     """The search's own three operations, on data in the first cache, with nothing else to do."""
+    use_wide_vectors()
     for _ in range(rounds):
         for i in range(values.size):
             value = total = values[i]
@@ -65,7 +67,7 @@ def _arithmetic(values: Array, rounds: int) -> None:
 
 
 def vector_peak() -> float:
-    """Float32 operations a second, at the vector width that Numba picks and without fusing."""
+    """Float32 operations a second, in the widest vectors and without fused multiply-add."""
     values, rounds = np.ones(2048, np.float32), 20_000
     [(seconds, _)] = best_times([partial(_arithmetic, values, rounds)])
     return 31 * values.size * rounds / seconds

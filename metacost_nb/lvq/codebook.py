@@ -14,6 +14,7 @@ import numpy as np
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import helper, kernel
+from metacost_nb.core.wide_vectors import use_wide_vectors
 from metacost_nb.lvq.prototypes import coordinate
 
 # A pass over the distances adds this many axes, whose values stay in registers.
@@ -21,7 +22,7 @@ GROUP = 10
 # Prototypes side by side. A constant stride spares address arithmetic and checks for overlap,
 # and seven cache lines spread over every set of the cache.
 TILE = 112
-LANES = 8
+LANES = 16
 # Rows lie from 0 to 1. A prototype that is pushed more than pulled would run off to infinity...
 BOUND = np.float32(4.0)
 # ...and one that is pulled towards 0 would reach subnormal numbers, which are very slow.
@@ -101,6 +102,7 @@ def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
 
 @helper
 def nearest(book: Codebook, row: Array) -> int:
+    use_wide_vectors()
     distances, bits = book.distances, book.bits
     for tile in range(book.tiles.shape[0]):
         part = distances[tile * TILE : (tile + 1) * TILE]

@@ -14,6 +14,9 @@ from metacost_nb.search.genetic import evolve
 from metacost_nb.search.optimum import Run, Search
 from metacost_nb.search.swarm import swarm
 
+# A search that stalls on a plateau before this starts afresh.
+_EVALUATIONS_A_MEMBER = 500
+
 
 def _simple(table: VoteTable, random: np.random.Generator) -> Floats:
     return np.ones(table.n_members)
@@ -34,11 +37,12 @@ def _worst(table: VoteTable, random: np.random.Generator) -> Floats:
 def _searched(run: Run, table: VoteTable, random: np.random.Generator) -> Floats:
     """What the search finds, unless equal votes are as good or one member is better."""
     equal = _simple(table, random)
-    search = Search(table.costs, 0 * equal, equal, np.inf)
-    if search.values(equal[None])[0] > table.floor():
+    search, floor = Search(table.costs, table.n_members), table.floor()
+    search.values(equal[None])
+    while search.best > floor and search.evaluations < _EVALUATIONS_A_MEMBER * table.n_members:
         run(search, random)
     search.values(_best(table, random)[None])
-    return search.optimum().x
+    return search.place
 
 
 _COMBINERS: dict[str, Callable[[VoteTable, np.random.Generator], Floats]] = {

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.checks import one_of, real_number, whole_number
+from metacost_nb.core.checks import one_of, real_number, shown, warn, whole_number
 from metacost_nb.core.costs import bind_costs, warn_if_one_answer
-from metacost_nb.core.model import Model, new_model, warn_if_constant
+from metacost_nb.core.model import Model, new_model
 from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.core.training import Sample, TrainingSet, training_set
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
@@ -24,6 +24,7 @@ from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.stakes import Stakes, stakes_of
 
 MAX_MEMBERS = 1000
+_PROBED_ROWS = 64
 # Members take the streams from 0, so these two are never theirs.
 _SPLIT_STREAM, _SEARCH_STREAM = (0, 0), (0, 1)
 
@@ -72,7 +73,7 @@ def fit_ensemble(
     method = f"Selective ensemble (members={count}, combiner={combiner})"
     model = new_model(method, committee, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
-        warn_if_constant(model, "at these costs, no member finds that another answer pays")
+        _warn_if_constant(committee, panel.training)
     return model
 
 
@@ -112,6 +113,18 @@ class Panel:
                 for one, weight in zip(kept, weights[weights > 0], strict=True)
             ]
         return Committee(predictors, weights, self.preference, tables)
+
+
+def _warn_if_constant(committee: Committee, training: TrainingSet) -> None:
+    """Members that each give several answers may still vote for one, so look at the rows."""
+    rows = training.sample.rows
+    for probe in (rows[:: max(1, len(rows) // _PROBED_ROWS)], rows):
+        if len(answers := np.unique(committee.decide(training.encoded(), probe))) > 1:
+            return
+    warn(
+        f"the model gives only one answer, {shown(training.classes[answers[0]])}, on the training "
+        "rows: at these costs, nothing found in X makes another answer pay"
+    )
 
 
 def _preference(sample: Sample, stakes: Stakes) -> Ints:

@@ -34,14 +34,15 @@ class VoteTable:
         is_split = (ranks != ranks[:, :1]).any(axis=1)
         self._constant = float(losses[~is_split, ranks[~is_split, 0]].sum())
         self._ranks, self._losses = read_only(ranks[is_split]), read_only(losses[is_split])
+        space = np.empty(self.n_members), np.zeros(len(preference))
+        self._arguments = self._ranks, self._losses, self._constant, *space
 
     def costs(self, weights: Floats) -> Floats:
         """The cost of voting by each row of weights, once `normalised`."""
-        weights, totals = normalised(weights), np.zeros(self._losses.shape[1])
-        costs = np.full(len(weights), self._constant)
+        costs = np.empty(len(weights))
         for batch in in_batches(len(weights), self._ranks.size):
-            _add_costs(self._ranks, self._losses, weights[batch], totals, costs[batch])
-        return _rounded(costs)
+            _costs(*self._arguments, weights[batch], costs[batch])
+        return costs
 
     def member_costs(self) -> Floats:
         return _rounded(self._constant + self._member_losses().sum(axis=0))
@@ -76,14 +77,26 @@ def _patterns(votes: Array, n_classes: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _add_costs(ranks: Ints, losses: Floats, weights: Floats, totals: Floats, costs: Floats) -> None:
+def _costs(
+    ranks: Ints,
+    losses: Floats,
+    constant: float,
+    shares: Floats,
+    totals: Floats,
+    weights: Floats,
+    costs: Floats,
+) -> None:
     """Counts as `Committee` does, to the bit. `totals` is all zeros between patterns."""
     for i in range(costs.size):
-        cost = 0.0
+        cost, whole = constant, 0.0
+        for weight in weights[i]:
+            whole += weight
+        for member in range(shares.size):
+            shares[member] = weights[i, member] / whole if whole > 0 else 1 / shares.size
         for pattern in range(ranks.shape[0]):
             cast = ranks[pattern]
             for member in range(cast.size):
-                totals[np.uint64(cast[member])] += weights[i, member]
+                totals[np.uint64(cast[member])] += shares[member]
             winner, most = cast[0], 0.0
             for rank in cast:
                 total = totals[np.uint64(rank)]
@@ -91,4 +104,4 @@ def _add_costs(ranks: Ints, losses: Floats, weights: Floats, totals: Floats, cos
                 if total > most or (total == most and rank < winner):
                     winner, most = rank, total
             cost += losses[pattern, winner]
-        costs[i] += cost
+        costs[i] = np.rint(cost / _GRAIN) * _GRAIN

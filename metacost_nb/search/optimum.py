@@ -39,16 +39,23 @@ class _SpentError(Exception):
 
 
 class Search:
-    """An objective seen as a function on the unit cube. It remembers the best point."""
+    """An objective on the unit cube, with a budget. It remembers the best `place`."""
 
     def __init__(
-        self, objective: Callable[[Floats], Floats], lower: Floats, upper: Floats, budget: float
+        self, objective: Callable[[Floats], Floats], n_dimensions: int, budget: float = np.inf
     ) -> None:
         """`objective` takes points x dimensions and gives a value for each."""
-        self._objective, self._lower, self._upper, self._left = objective, lower, upper, budget
+        self._objective, self.n_dimensions, self._left = objective, n_dimensions, budget
         self._values: list[float] = []
-        self._x, self.best = lower, np.inf
-        self.n_dimensions = len(lower)
+        self.place, self.best = np.zeros(n_dimensions), np.inf
+
+    @property
+    def history(self) -> Floats:
+        return np.minimum.accumulate(self._values)
+
+    @property
+    def evaluations(self) -> int:
+        return len(self._values)
 
     def values(self, places: Floats) -> Floats:
         """The objective at these places in the unit cube."""
@@ -56,20 +63,13 @@ class Search:
             if self._left:
                 self.values(places[: int(self._left)])
             raise _SpentError
-        with np.errstate(all="ignore"):  # this form cannot overflow but by its last rounding
-            points = self._lower * (1 - places) + self._upper * places
-        points = np.minimum(np.maximum(points, self._lower), self._upper)
-        values = self._objective(points)
+        values = self._objective(places)
         at = values.argmin()
         if values[at] < self.best or not self._values:
-            self._x, self.best = points[at], float(values[at])
+            self.place, self.best = places[at].copy(), float(values[at])
         self._values += values.tolist()
         self._left -= len(places)
         return values
-
-    def optimum(self) -> Optimum:
-        history = np.minimum.accumulate(self._values)
-        return Optimum(x=self._x.copy(), value=self.best, evaluations=len(history), history=history)
 
 
 Run = Callable[[Search, np.random.Generator], None]
@@ -98,8 +98,9 @@ def minimise(
         raise TypeError(f"f must be a function of one point, not {shown(f)}")
     is_open = max_evaluations is None
     budget = np.inf if is_open else whole_number(max_evaluations, "max_evaluations")
+    box = _box(lower, upper)
     search = Search(
-        lambda points: np.array([_value(f, point) for point in points]), *_box(lower, upper), budget
+        lambda places: np.array([_value(f, x) for x in _points(places, *box)]), len(box[0]), budget
     )
     random, patience = stream(root_seed(random_state)), Patience(IDLE_RUNS)
     try:
@@ -108,7 +109,13 @@ def minimise(
             run(search, random)
     except _SpentError:
         pass
-    return search.optimum()
+    x = _points(search.place, *box)
+    return Optimum(x=x, value=search.best, evaluations=search.evaluations, history=search.history)
+
+
+def _points(places: Floats, lower: Floats, upper: Floats) -> Floats:
+    with np.errstate(all="ignore"):  # this form can overflow only by its last rounding
+        return np.minimum(np.maximum(lower * (1 - places) + upper * places, lower), upper)
 
 
 def _box(lower: Any, upper: Any) -> tuple[Floats, Floats]:

@@ -1,0 +1,151 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import metacost_nb as mc
+from metacost_nb.core.training import Sample
+from metacost_nb.ensemble.members import split
+from metacost_nb.testing import problems
+from tests.support import examples
+
+fit = partial(mc.fit_ensemble, members=4, prototypes=(3, 8), epochs=1, n_jobs=1)
+X = np.random.default_rng(0).normal(size=(60, 2))
+y = (X[:, 0] + np.random.default_rng(1).normal(size=60) > 0).astype(int)
+C = {1: 2}
+
+
+def points(model):
+    return [member.points.tolist() for member in model._predictor.members]
+
+
+@pytest.mark.parametrize("name", ["auto", "direct", "pso", "ga", "sa", "best", "worst"])
+def test_a_seed_gives_the_same_members_whatever_the_combiner(name):
+    everyone, model = points(fit(X, y, C, combiner="simple")), fit(X, y, C, combiner=name)
+    assert points(model) == [everyone[at] for at in np.flatnonzero(model.weights)]
+    assert model.weights.shape == (4,)
+    assert model.weights.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["pso", "ga", "sa"])
+@examples(0.15)
+@given(problems(min_rows=16, max_rows=30))
+def test_searched_votes_do_not_lose_on_the_validation_rows(name, problem):
+    held = np.arange(0, len(problem.y), 3)
+    X, y, _ = problem.take(held)
+    costs = {}
+    for combiner in (name, "simple", "best", "worst"):
+        model = fit(*problem, combiner=combiner, validation=held)
+        costs[combiner] = mc.mean_cost(y, model.predict(X), model.costs)
+    assert costs[name] <= min(costs["simple"], costs["best"]) + 1e-9
+    assert costs["best"] <= costs["worst"] + 1e-9
+
+
+def test_members_never_see_the_validation_rows():
+    is_held = np.arange(60) < 20
+    other = fit(X + 9 * is_held[:, None], np.where(is_held, 1 - y, y), C, validation=is_held)
+    assert points(other) == points(fit(X, y, C, validation=range(20)))
+
+
+def test_rows_of_no_weight_change_nothing():
+    weights = np.arange(60) % 3
+    kept = weights > 0
+    model = fit(X, y, C, sample_weight=weights)
+    other = fit(X[kept], y[kept], C, sample_weight=weights[kept])
+    assert points(model) == points(other) != points(fit(X[kept], y[kept], C))
+    assert model.predict(X).tolist() == other.predict(X).tolist()
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.25, [10, 2, 0]), (0.9, [36, 7, 0])])
+def test_validation_is_stratified_and_leaves_each_class_a_row(share, expected):
+    sample = Sample(np.repeat([0, 1, 2], [40, 8, 1]), np.ones(49), 3)
+    pool, held = split(sample, share, np.random.default_rng(0))
+    assert held.class_weights().tolist() == expected
+    assert (pool.weights + held.weights == 1).all()
+
+
+def test_with_no_rows_to_spare_the_weights_are_chosen_on_the_training_rows():
+    best, worst = (fit(X, y, C, validation=0, combiner=it).predict(X) for it in ("best", "worst"))
+    assert mc.mean_cost(y, best, C) < mc.mean_cost(y, worst, C)
+
+
+def test_member_sizes_cover_the_whole_range():
+    sizes = {len(it) for it in points(fit(X, y, C, members=30, prototypes=(2, 4), epochs=0))}
+    assert sizes == {2, 3, 4}
+    assert fit(X, y, C, prototypes=5).size == 20
+
+
+@given(problems(max_rows=24))
+@examples(0.4)
+def test_auto_gives_the_answer_that_its_members_rows_found_cheapest(problem):
+    X, y, C = problem
+    weights = np.arange(len(y)) % 3 + 1
+    model = fit(X, y, C, sample_weight=weights)
+    losses = C[:, np.searchsorted(model.classes, y)] * weights
+    risks = np.zeros((len(y), len(C)))
+    for member in model._predictor.members:
+        cells = member.outcomes(*model._encode(X))
+        for row, cell in enumerate(cells):
+            risks[row] += losses[:, cells == cell].sum(axis=1) / (weights[cells == cell].sum() + 1)
+    chosen = risks[np.arange(len(y)), np.searchsorted(model.classes, model.predict(X))]
+    assert chosen == pytest.approx(risks.min(axis=1))
+
+
+@pytest.mark.parametrize(("costs", "winner"), [({0: 1.5}, 0), ({1: 1.5}, 1), ({1: 1}, 0)])
+def test_a_tied_vote_goes_to_the_class_that_is_dearer_to_miss(costs, winner):
+    model = fit(X, y, costs, members=2, combiner="simple")
+    first, second = (member.decide(*model._encode(X)) for member in model._predictor.members)
+    assert set(model.predict(X)[first != second]) == {winner}
+
+
+def test_kinds_of_member_take_turns():
+    model = fit(X, y, C, learner=("tree", "lvq", "rules"))
+    kinds = [type(member).__name__ for member in model._predictor.members]
+    assert kinds == ["Tree", "Prototypes", "RuleList", "Tree"]
+
+
+@pytest.mark.parametrize("learner", ["tree", "rules"])
+def test_trees_and_rules_heed_the_costs_but_estimate_the_real_shares(learner):
+    model = fit(
+        np.zeros((60, 1)), np.arange(60) % 3 == 0, {True: 9}, learner=learner, combiner="best"
+    )
+    assert model.predict([[0.0]]).tolist() == [True]
+    assert mc.predict_proba(model, [[0.0]])[0, 1] < 0.5
+
+
+@pytest.mark.parametrize("name", ["auto", "direct"])
+def test_dropping_light_members_shrinks_the_model(name):
+    whole, small = (fit(X, y, C, combiner=name, min_weight=least) for least in (0, 0.4))
+    kept = np.flatnonzero(small.weights)
+    assert len(kept) == 2
+    assert small.size == sum(len(points(whole)[at]) for at in kept)
+
+
+def test_progress_counts_the_members():
+    calls = []
+    fit(X, y, C, progress=lambda *call: calls.append(call))
+    assert calls == [(1, 4), (2, 4), (3, 4), (4, 4)]
+
+
+@pytest.mark.parametrize("name", ["auto", "simple"])
+def test_a_model_with_only_one_answer_is_warned_of(name):
+    with pytest.warns(UserWarning, match="gives only one answer, 1"):
+        fit(np.zeros((60, 1)), y, {1: 50}, combiner=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("members", [0, 10**6, 1.5]),
+        ("combiner", ["mean", None]),
+        ("learner", ["forest", [], len]),
+        ("prototypes", [0, (5, 3), (1, 2, 3), "many"]),
+        ("validation", [1, -0.1, [60], [-1], [0.5], [True], range(60), np.zeros(60, bool), None]),
+        ("min_weight", [-0.1, 2]),
+    ],
+)
+def test_a_bad_option_is_named(name, values):
+    for value in values:
+        with pytest.raises((TypeError, ValueError), match=name):
+            fit(X, y, C, **{name: value})

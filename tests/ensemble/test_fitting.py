@@ -88,6 +88,9 @@ def test_auto_gives_the_answer_that_its_members_rows_found_cheapest(problem):
         cells = member.outcomes(*model._encode(X))
         for row, cell in enumerate(cells):
             risks[row] += losses[:, cells == cell].sum(axis=1) / (weights[cells == cell].sum() + 1)
+    totals = model._predictor.totals(*model._encode(X))
+    leads = (risks[:, :1] - risks) / np.ptp(C, axis=0).max() / len(model.weights)
+    assert totals - totals[:, :1] == pytest.approx(leads, abs=1e-8)
     chosen = risks[np.arange(len(y)), np.searchsorted(model.classes, model.predict(X))]
     assert chosen == pytest.approx(risks.min(axis=1))
 

@@ -70,6 +70,7 @@ class Student:
     def learn(self, max_size: int, random: np.random.Generator) -> None:
         for _ in range(_ROUNDS):
             has_grown = self._extend(max_size, random)
+            has_grown |= self._invert_default(max_size)
             self._revise()
             if not has_grown:
                 break
@@ -103,7 +104,7 @@ class Student:
         """Grow a rule round a row that is answered badly."""
         label, place = self._state.regrets[:, seed].argmin(), self._state.deciders[seed]
         find_gains(self._state, int(label), int(place), self._board.gains, self._board.live)
-        rule = empty_conjunction(_MAX_CONDITIONS, len(self._everyone))
+        rule = self._blank()
         for slot in range(_MAX_CONDITIONS):
             if not refit(self._board, rule, slot, seed, self._price, _GROWING_DRAWS):
                 break
@@ -117,9 +118,33 @@ class Student:
             self._remove(place)
             find_gains(self._state, rule.label, place, self._board.gains, self._board.live)
             self._settle(rule.conjunction)
-        undecided = self._state.deciders == len(self.rules)
-        self.default = int(self._state.regrets[:, undecided].sum(axis=1).argmin())
-        self._state.current[undecided] = self._state.regrets[self.default, undecided]
+        self._set_default(int(self._undecided_regrets().sum(axis=1).argmin()))
+
+    def _invert_default(self, max_size: int) -> bool:
+        """Try another default, with a rule for the old one. No rule can reach a row's gaps."""
+        regrets, old, before = self._undecided_regrets(), self.default, self._state.current.sum()
+        self._set_default(int(np.maximum(regrets[old] - regrets, 0).sum(axis=1).argmax()))
+        find_gains(self._state, old, len(self.rules), self._board.gains, self._board.live)
+        if (place := self._settle(self._blank())) is not None:
+            profits, is_full = self._profits(), len(self.rules) > max_size
+            saved = before - self._state.current.sum() - self.rules[place].price
+            if saved > (profits.min() if is_full else 0):
+                if is_full:
+                    self._remove(int(profits.argmin()))
+                return True
+            self._remove(place)
+        self._set_default(old)
+        return False
+
+    def _undecided_regrets(self) -> Floats:
+        return self._state.regrets[:, self._state.deciders == len(self.rules)]
+
+    def _set_default(self, label: int) -> None:
+        undecided, self.default = self._state.deciders == len(self.rules), label
+        self._state.current[undecided] = self._state.regrets[label, undecided]
+
+    def _blank(self) -> Conjunction:
+        return empty_conjunction(_MAX_CONDITIONS, len(self._everyone))
 
     def _settle(self, rule: Conjunction) -> int | None:
         """Refit each condition and try one more. If the rule pays, put it where it does best."""

@@ -15,7 +15,7 @@ from metacost_nb.distilling.random_tree import Examples
 
 _N_TREES = 6
 # How far apart, in a tree's order of the rows, two that are crossed may be.
-_REACH = 10
+_REACH = 5
 _FEWEST_ROWS = 6000
 # The pool is this many times the real rows, until it is large enough without.
 _COPIES = 3

@@ -68,9 +68,11 @@ def test_doubtful_rows_are_referred():
     assert not mc.predict_proba(model, X)[:, 1].any()
 
 
-def test_a_gap_can_be_the_evidence():
-    X, y = {"x": [1.0, 2.0, None, None] * 15}, [0, 0, 1, 1] * 15
-    assert mc.distill(X, y, COSTS).predict(X).tolist() == y
+@pytest.mark.parametrize("max_size", [1, 32])
+@pytest.mark.parametrize("of_gaps", [0, 1])
+def test_a_gap_can_be_the_evidence_for_either_class(of_gaps, max_size):
+    X, y = {"x": [1.0, 2.0, None] * 20}, [1 - of_gaps, 1 - of_gaps, of_gaps] * 20
+    assert mc.distill(X, y, COSTS, max_size=max_size).predict(X).tolist() == y
 
 
 @pytest.mark.parametrize("column", [[np.nan] * 4, [3.0] * 4, ["a"] * 4])

@@ -54,7 +54,9 @@ def test_lightgbm_can_teach_from_a_frame_with_categories_and_gaps():
     lightgbm = pytest.importorskip("lightgbm")
     X = pd.DataFrame({"size": [1.0, None, 3.0] * 40, "kind": pd.Categorical(list("abcd") * 30)})
     y = X["kind"].isin(["a", "c"]) & X["size"].notna()
-    teacher = lightgbm.LGBMClassifier(min_data_per_group=1, cat_smooth=1, verbose=-1, n_jobs=1)
+    teacher = lightgbm.LGBMClassifier(
+        min_child_samples=2, min_data_per_group=1, cat_smooth=1, verbose=-1, n_jobs=1
+    )
     assert mc.distill(X, y, COSTS, teacher=teacher).predict(X).tolist() == y.tolist()
 
 

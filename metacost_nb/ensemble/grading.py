@@ -22,8 +22,8 @@ def ballots(member: Member, sample: Sample, stakes: Stakes) -> Floats:
     cells, weights = member.outcomes[sample.rows].astype(np.int64), sample.weights[sample.rows]
     risks = stakes.risks(cells, len(member.answers), sample)
     dearest = risks.max(axis=1, keepdims=True)
-    support = np.bincount(cells, weights, len(risks)) + min(1.0, weights.mean())
     with np.errstate(under="ignore"):
+        support = np.bincount(cells, weights, len(risks)) + min(1.0, weights.mean())
         savings = np.where(risks < dearest * (1 - TIE_TOLERANCE), dearest - risks, 0.0)
         fractions, exponents = np.frexp(savings / support[:, None])
         return np.asarray(np.ldexp(np.rint(fractions * 2**_BITS), exponents - _BITS))

@@ -88,7 +88,8 @@ def _named_rows(validation: Any, sample: Sample) -> Bools:
 
 
 def resample(pool: Sample, random: np.random.Generator) -> Sample:
-    return bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
+    with np.errstate(under="ignore"):
+        return bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
 
 
 def fit_member(

@@ -33,8 +33,12 @@ def principal(matrix: Floats) -> tuple[Floats, float]:
         raise ValueError("these judgements multiply up to cost ratios too large for a number")
     balanced = np.where(gaps, 0.0, np.exp(logs - guess[:, None] + guess))
     np.fill_diagonal(balanced, 1 + gaps.sum(axis=1))
-    vector, value = _eigenpair(balanced)
-    weights = vector * np.exp(guess - guess.max())
+    with np.errstate(all="ignore"):
+        vector, value = _eigenpair(balanced)
+        weights = vector / vector.max() * np.exp(guess - guess.max())
+        is_sound = np.allclose(balanced @ vector / vector, value, rtol=1e-8)
+    if not (is_sound and weights.min() > np.exp(-_WIDEST_LOG_RATIO) * weights.max()):
+        raise ValueError("these judgements contradict each other too much to give any weights")
     is_exact = value < len(matrix) * (1 + 10 * _PRECISION)
     return weights / weights.sum(), float(len(matrix) if is_exact else value)
 
@@ -67,8 +71,10 @@ def _eigenpair(matrix: Floats) -> tuple[Floats, float]:
     # Strong cycles, or very few answers, leave other eigenvalues almost as large.
     values, vectors = np.linalg.eig(matrix)
     largest = values.real.argmax()
-    vector = np.abs(vectors[:, largest])
-    return matrix @ vector / values[largest].real, float(values[largest].real)
+    # Its smallest entries are only rounding, until iteration has worked them out from the rest.
+    vector = np.maximum(np.abs(vectors[:, largest]), _PRECISION)
+    iterate(matrix, most, vector, np.empty(len(matrix)))
+    return vector, float(values[largest].real)
 
 
 @kernel

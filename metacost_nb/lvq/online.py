@@ -87,9 +87,8 @@ def _starts(lesson: Lesson, most: int, random: np.random.Generator) -> Ints:
 
 def _visits(weights: Floats) -> tuple[Ints, Floats]:
     """Each row as often as an epoch visits it, and the share of a full step that a visit takes."""
-    mean = weights.mean()
     with np.errstate(under="ignore"):
-        if not 1 <= mean <= MOST_VISITS_A_ROW:
+        if not 1 <= (mean := weights.mean()) <= MOST_VISITS_A_ROW:
             weights = weights / weights.max()
             weights *= (1 if mean < 1 else MOST_VISITS_A_ROW) / weights.mean()
         counts = np.maximum(np.ceil(weights - 1e-9), 1).astype(np.int64)

@@ -125,6 +125,18 @@ def test_dropping_light_members_shrinks_the_model(name):
     assert small.size == sum(len(points(whole)[at]) for at in kept)
 
 
+@pytest.mark.parametrize("weights", [np.r_[1e15, [1e-310] * 59], [5e-324] * 60, [1e14] * 60])
+@pytest.mark.parametrize("name", ["auto", "direct"])
+def test_extreme_weights_raise_no_floating_point_error(weights, name):
+    with np.errstate(all="raise"):
+        models = (
+            fit(X, y, {0: 1e-300}, sample_weight=weights, combiner=name, learner=["lvq", "tree"]),
+            mc.fit_lvq(X, y, C, sample_weight=weights, prototypes=4, epochs=1),
+        )
+        for model in models:
+            assert mc.predict_proba(model, X).sum(axis=1) == pytest.approx(1)
+
+
 def test_progress_counts_the_members():
     calls = []
     fit(X, y, C, progress=lambda *call: calls.append(call))

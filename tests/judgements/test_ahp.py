@@ -98,6 +98,17 @@ def test_the_eigenvector_is_numpys_in_whatever_order_the_classes_come(matrix, po
     assert mc.ahp(matrix[np.ix_(order, order)], classes=order).weights == result.weights
 
 
+def test_a_wild_contradiction_gives_true_weights_or_an_error():
+    def chain(length):
+        return mc.ahp({(at, at + 1): 1 for at in range(length)} | {(0, 2): 1e12})
+
+    result = chain(8)
+    # The last class has one answer, so its row of Harker's matrix is w[7] + 8 w[8] = lambda w[8].
+    assert result.ratios[7] == pytest.approx(result.lambda_max - 8)
+    with pytest.raises(ValueError, match="contradict each other too much"):
+        chain(90)
+
+
 @pytest.mark.parametrize("n_classes", [3, 5, 9, 15])
 def test_simulation_reproduces_the_table_that_it_extends(n_classes):
     assert simulated_index(n_classes) == pytest.approx(RANDOM_INDEX[2005][n_classes - 3], abs=0.015)

@@ -83,6 +83,7 @@ class Summary:
     def _tested(self, rival: str, cost_model: str) -> str:
         pairs = self._pairs(cost_model)
         gaps = np.array([self.ours[(*p, "metacost")] - self.ours[(*p, rival)] for p in pairs])
+        gaps = gaps.round(9)  # equal costs, summed in another order, are a tie
         tally = f"{(gaps < 0).sum()}-{(gaps > 0).sum()}"
         return f"{tally}; {sign_test(gaps):.2g}, {wilcoxon_test(gaps):.2g}"
 

@@ -92,12 +92,16 @@ class SqlSource:
         return f"(SELECT {column} FROM {name})"
 
     def first_best(self, score: str, sources: Sequence[Relation], slack: float = 0.0) -> str:
-        """The least key whose score is within `slack` of the top. The key is the first column."""
+        """The least key whose score is within `slack` of the top.
+
+        The key is the first column of the last source. SQLite computes a later source again for
+        each row of an earlier one, so one that reads the user's row should come first.
+        """
         key, points, top = (self._prefix + name for name in ("key", "score", "top"))
         name = f"{self._prefix}{len(self._definitions)}"
         self._definitions.append(
-            f"{name} ({key}, {points}) AS (SELECT {sources[0].columns[0]}, {score} "
-            f"FROM {', '.join(source.name for source in sources)})"
+            f"{name} ({key}, {points}) AS (SELECT {sources[-1].columns[0]}, {score} "
+            f"FROM {' CROSS JOIN '.join(source.name for source in sources)})"
         )
         return (
             f"(SELECT MIN({key}) FROM (SELECT {key}, {points}, MAX({points}) OVER () AS {top} "

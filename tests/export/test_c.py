@@ -5,7 +5,7 @@ import pytest
 
 import metacost_nb as mc
 from tests.export.consumers import STRICT, by_c, needs, run_c
-from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded
+from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded, tree_of
 
 pytestmark = needs("gcc")
 
@@ -25,6 +25,18 @@ def test_it_is_freestanding_and_writes_to_no_global(dtype, tmp_path):
     assert set(kinds.values()) <= set("Ttr")  # nothing undefined, and nothing writable
     public = {name for name, kind in kinds.items() if kind == "T"}
     assert public == {"m_predict", "m_class_name", "m_feature_name", "m_category_code"}
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("level", ["-O2", "-Os"])
+def test_an_optimiser_finds_nothing_to_warn_of_in_tiny_models(level, tmp_path):
+    sources = []
+    for seed, features in enumerate([{"u": None}, {"w": ["a", "b"]}, FEATURES] * 2):
+        maker = Maker(seed, features, [0, 1])
+        members = [tree_of(maker.branch(1), [0, 1]), maker.rules(3), maker.prototypes(3)]
+        model = loaded(document(features, [0, 1], maker.ensemble(members)))
+        sources.append(mc.to_c(model, name=f"m{seed}"))
+    assert compiled("".join(sources), tmp_path, level).stderr == ""
 
 
 def test_fast_math_is_refused_since_it_would_lose_missing_values(tmp_path):

@@ -96,7 +96,7 @@ def sql(model: Committee, out: SqlSource, results: Sequence[str]) -> str:
         )
         for label in model.preference
     ]
-    rank = out.first_best(picked(ranks.columns[0], totals), [ranks, row])
+    rank = out.first_best(picked(ranks.columns[0], totals), [row, ranks])
     return picked(rank, [results[label] for label in model.preference])
 
 

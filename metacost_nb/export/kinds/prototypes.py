@@ -120,7 +120,7 @@ def sql(model: Prototypes, out: SqlSource, results: Sequence[str]) -> str:
     points = out.relation([[str(at), *map(number, p)] for at, p in enumerate(model.points)])
     pairs = zip(row.columns, points.columns[1:], strict=True)
     distance = " + ".join(f"({a} - {b}) * ({a} - {b})" for a, b in pairs)
-    return picked(out.first_best(f"-({distance})", [points, row]), results)
+    return picked(out.first_best(f"-({distance})", [row, points]), results)
 
 
 def _coordinate(axis: tuple[int, int, float, float, float], out: SqlSource) -> str:

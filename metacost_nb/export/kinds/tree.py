@@ -49,21 +49,21 @@ static double $self(const $real *x, int32_t at, int label)
     $index fork[$depth], child[$depth];
     double sum[$depth], below;
     volatile double term; /* a fused multiply-add would round otherwise */
-    int32_t top = -1;
+    int32_t top = 0;
+    fork[0] = ($index)at, child[0] = $first_child[at], sum[0] = 0.0;
     for (;;) {
+        at = $follow(x, child[top]);
         if ($n_children[at]) {
             top++;
             fork[top] = ($index)at, child[top] = $first_child[at], sum[top] = 0.0;
-        } else {
-            below = $votes[(int32_t)$votes_row[at] * $K + label];
-            for (; top >= 0; top--) {
-                term = $ratio[child[top]++] * below;
-                below = sum[top] += term;
-                if (child[top] - $first_child[fork[top]] < $n_children[fork[top]]) break;
-            }
-            if (top < 0) return below;
+            continue;
         }
-        at = $follow(x, child[top]);
+        for (below = $votes[(int32_t)$votes_row[at] * $K + label];; top--) {
+            term = $ratio[child[top]++] * below;
+            below = sum[top] += term;
+            if (child[top] - $first_child[fork[top]] < $n_children[fork[top]]) break;
+            if (top == 0) return below;
+        }
     }
 }
 """
@@ -151,7 +151,7 @@ def c(tree: Tree, out: CSource) -> str:
         **shape,
         follow=follow,
         index=index_type(len(nodes)),
-        depth=depths_of(nodes).max(),
+        depth=depths_of(nodes).max() + 1,
         ratio=out.doubles("ratio", tree.ratios()),
         votes=out.doubles("votes", votes),
         votes_row=out.integers("votes_row", votes_row),

@@ -67,7 +67,7 @@ def _commonest(mass: Array) -> Ints:
     """A bin for each category that there is room for. The rest fail every test, as gaps do."""
     is_kept = np.zeros(len(mass), bool)
     is_kept[np.argsort(-mass, kind="stable")[:MAX_BINS]] = True
-    return np.cumsum(is_kept) * is_kept
+    return np.where(is_kept, np.cumsum(is_kept), GAP)
 
 
 def _ranges(mass: Array, most: int) -> Ints:

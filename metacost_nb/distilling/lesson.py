@@ -39,7 +39,7 @@ def lesson_for(training: TrainingSet, teacher: Any, seed: int, workers: Workers)
     else:
         box = fitted_teacher(teacher, training, random)
         probabilities = ask_teacher(box, training.table, rows, pool, random)
-        truths = probabilities.any(axis=0).nonzero()[0]
+        truths = np.flatnonzero(probabilities.any(axis=0))
         probabilities = probabilities[:, truths]
     masses = probabilities * weights[pool.sources, None]
     return Lesson(grid, pool.cells, rows[pool.sources], truths, masses)

@@ -47,7 +47,7 @@ def tree_space(n_rows: int, n_classes: int) -> Tree:
 
 
 @helper
-def _draw(seed: Ints, n: int) -> int:
+def _draw(seed: Ints, n: int | np.int64) -> int:
     seed[0] = seed[0] * 48271 % _MODULUS
     return int(seed[0] * n >> 31)
 

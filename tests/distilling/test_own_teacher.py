@@ -41,6 +41,12 @@ def test_the_student_learns_what_the_teacher_believes(teacher):
     assert not hasattr(teacher, "was_fitted")
 
 
+def test_light_rows_count_for_less_in_a_rules_probabilities():
+    weights = np.where((COLUMNS["size"] > 19) & (COLUMNS["kind"] == "a"), 1.0, 0.01)
+    model = mc.distill(COLUMNS, LABELS, 1 - np.eye(2), teacher=Oracle(), sample_weight=weights)
+    assert mc.predict_proba(model, COLUMNS)[0, 1] > 0.27
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize("fit", [mc.bag, mc.fit_tree])
 def test_our_own_models_can_teach(fit):

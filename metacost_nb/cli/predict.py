@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,8 @@ from metacost_nb.report.explanation import explain_rows
 
 # So much output is held back, so that a fault in any but a large file leaves none.
 _HELD_BYTES = 2**18
+# A few rows at a time run uncompiled, which for so many rows is quicker than loading Numba.
+_FEW_ROWS, _SMALL_FILE = 50, 3000
 
 
 def run(args: Namespace, console: Console) -> None:
@@ -39,7 +42,10 @@ def _answers(model: Model, args: Namespace, console: Console) -> Iterator[bytes]
         if len(X) == 0:
             yield as_csv([name] for name in _header(model, args, list(kept)))
             continue
-        yield as_csv([*_columns(model, X, args), *kept.values()])
+        step = _FEW_ROWS if n_rows + len(X) <= _SMALL_FILE else len(X)
+        pieces = [list(_columns(model, X[at : at + step], args)) for at in range(0, len(X), step)]
+        answers = [list(itertools.chain(*column)) for column in zip(*pieces, strict=True)]
+        yield as_csv([*answers, *kept.values()])
         n_rows += len(X)
         console.begin(f"Predicted {n_rows:,} rows")
 

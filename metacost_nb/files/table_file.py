@@ -33,6 +33,7 @@ _REMEDIES = {
     "row numbers or an ID": "numeric",
     "an ID": "categorical",
     "free text": "categorical",
+    "numbers mixed with words": "categorical",
 }
 
 

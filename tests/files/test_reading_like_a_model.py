@@ -1,7 +1,9 @@
 import pytest
 
 import metacost_nb as mc
-from tests.files.reading import cells, read
+from metacost_nb.files.table_file import stream_table
+from metacost_nb.files.tabular.options import Options
+from tests.files.reading import cells, file_of, read
 
 X_TRAINED = {
     "doors": ["2", "more", "NA"] * 2,
@@ -32,6 +34,12 @@ def test_columns_types_and_labels_follow_the_model(model, content):
 def test_a_target_first_without_a_header(model):
     X, y, _ = read("1,2,1.5,true\n0,NA,?,false\n", like=model, target=0)
     assert (cells(X), y) == (WANTED, [1, 0])
+
+
+def test_a_file_of_one_column_is_not_split():
+    model = mc.fit_tree({"v": [1, 2]}, ["a", "b"])
+    pieces = stream_table(file_of("v\n1,5\n2,5\n"), model, Options(), ())
+    assert [row for X, _ in pieces for row in X] == [(1.5,), (2.5,)]
 
 
 def test_unseen_values_are_missing_and_reported(model):

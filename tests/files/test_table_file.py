@@ -91,6 +91,10 @@ REPORTED = {
     "details": (joined("Owner:,Ann,,", "Rows:,6,,", "", *LINES), "and 1 more line"),
     "group names": (joined("who,money,,answer", *LINES), "line 1"),
     "units": (joined(LINES[0], ",EUR,%,", *LINES[1:]), "line 2 ('EUR %')"),
+    "markdown": (
+        joined(*(f"|{r}|" for r in [LINES[0], "---,--:,---,---", *LINES[1:]])).replace(",", "|"),
+        "line 2",
+    ),
     "totals": (joined(*LINES, "Total,2501227,,"), "line 8"),
     "footer": (joined(*LINES, "", "Source: the bank"), "line 9"),
     "joined files": (joined(*LINES[:3], LINES[0], *LINES[3:]), "repeating the header"),
@@ -223,6 +227,17 @@ def test_ambiguous_marks():
     assert read(column_file(["1.234", "12"], ","))[2] == ""
 
 
+def test_long_runs_of_digits():
+    for values in (["1" * 100_000 + "x", "1" * 99_999], [2**53, 2**53 + 1, 3]):
+        assert read(column_file(values), header=True)[0].types == {"v": "categorical"}
+
+
+def test_doubtful_numbers_are_reported():
+    assert "if 02134 is a code" in read(column_file(["90210", "02134"]))[0].notes[0]
+    X, _, _ = read(column_file([*range(40), *(f"{n} or so" for n in range(20))]))
+    assert X.left_out == {"v": "numbers mixed with words"}
+
+
 def test_units():
     X, _, _ = read(column_file([f"{n} kg" for n in range(12)]))
     assert (cells(X)["v"], X.notes) == (
@@ -291,6 +306,7 @@ REFUSED = [
     (",,\n,,\n", {}, "no table"),
     (LINES[0], {}, "no data rows"),
     ("a\nb\nc\n", {}, "only one column"),
+    (LOANS.replace("rate,", ""), {}, "line 1 names 3 columns, but the rows have 4"),
     (LOANS + "north,1,bad\n", {}, "line 8 has 3 cells"),
     (LOANS + "north\n", {}, "line 8 has 1 cell"),
     (LOANS + "north,1,2,3,bad\n", {}, "line 8 has 5 cells"),

@@ -24,7 +24,7 @@ from metacost_nb.files.tabular.sheet import (
     check_width,
 )
 from metacost_nb.files.tabular.text import Text
-from metacost_nb.files.tabular.words import tidy
+from metacost_nb.files.tabular.words import name_key, tidy
 
 _CELLS_ASKED = 2000
 
@@ -33,7 +33,7 @@ def read_delimited(text: Text, options: Options, expected: Collection[str]) -> S
     hinted = excel_separator(text.head)
     skip = options.skip_rows or int(hinted is not None)
     lines, head = _from_line(text, skip)
-    separator = options.separator or hinted or guess_separator(head)
+    separator = options.separator or hinted or _separator(head, expected)
     sample = sample_lines(head)
     check_width(max(line.count(separator) for line in sample) + 1 if separator != " " else 0)
     tidied = (
@@ -55,6 +55,12 @@ def read_delimited(text: Text, options: Options, expected: Collection[str]) -> S
     decimal = mark_of(itertools.islice(marked, _CELLS_ASKED))
     blocks = Body(layout, separator, rows, text).blocks(source)
     return Sheet(_fields(layout, text.notes), blocks, None, decimal, separator)
+
+
+def _separator(head: str, expected: Collection[str]) -> str:
+    """Under a header of one known name, commas and spaces are part of the cells."""
+    first = name_key(head.partition("\n")[0].strip('"'))
+    return "\t" if list(map(name_key, expected)) == [first] else guess_separator(head)
 
 
 def _from_line(text: Text, skip: int) -> tuple[Iterator[str], str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -26,6 +27,7 @@ from metacost_nb.files.tabular.words import whole_key
 
 # Cells are kept as text until so many differ that a column of numbers cannot be codes.
 _ENOUGH_TO_TELL = 64
+_ZERO_LED = re.compile(r"^0\d{2,20}$", re.M)
 
 
 class Feature:
@@ -60,8 +62,13 @@ class Feature:
 
     def _become_numbers(self) -> Numbers:
         tally, texts = self._tally, self._tally.texts()
-        known = [text for text in texts[:200] if not self._reading.gaps.among_numbers(text)]
-        are_dates = self._wanted == "numeric" and why_useless(known, 0) == "dates"
+        known = (text for text in texts if not self._reading.gaps.among_numbers(text))
+        are_dates = self._wanted == "numeric" and why_useless(list(known), 0) == "dates"
+        if self._kind == "guess" and (code := _ZERO_LED.search("\n".join(texts))):
+            self._reading.notes.remark(
+                f"read {shown(self.name)} as numbers; if {code[0]} is a code, use "
+                f"{option('categorical', [self.name])}"
+            )
         self._numbers = Numbers(self.name, self._reading, self._kind == "guess", are_dates)
         self.name += DAYS_SUFFIX * are_dates
         values = self._numbers.convert(texts, tally.lines(), tally.counts())
@@ -88,7 +95,8 @@ class Feature:
         column = categories(self._tally, self._field, self._reading)
         values, notes = list(column.values), self._reading.notes
         if kind != "categorical" and (why := why_useless(values, int((column.codes >= 0).sum()))):
-            return why
+            has_words = kind == "mixed" and not all(map(is_number, values))
+            return "numbers mixed with words" if has_words else why
         report_gaps(self._tally, self._field, self._reading)
         if kind == "mixed":
             words = [value for value in values if not is_number(value)]

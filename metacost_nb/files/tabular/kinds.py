@@ -10,7 +10,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Floats
 from metacost_nb.files.tabular.dates import is_date
-from metacost_nb.files.tabular.numerals import fits_unit, unit_of, usual_unit
+from metacost_nb.files.tabular.numerals import fits_unit, is_plain, unit_of, usual_unit
 from metacost_nb.files.tabular.sheet import Field
 from metacost_nb.files.tabular.words import Gaps, label_key
 
@@ -22,7 +22,8 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: 0|row ?(number|num|no)?|#)|.*[a-z]I[dD]"
 )
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|day|timestamp)|date[\W_].*)|.*[a-z]Date")
-_LONG_INTEGER = re.compile(r"\d{17,}")
+_LONG = 16  # digits; from here on, float64 may run whole numbers together
+_LONG_INTEGER = re.compile(rf"\d{{{_LONG},}}")
 
 
 def guess_kind(counts: Counter[str], gaps: Gaps) -> str:
@@ -30,6 +31,8 @@ def guess_kind(counts: Counter[str], gaps: Gaps) -> str:
 
     A numeric column may hold stray words; they are refused when it is converted.
     """
+    if all(map(is_plain, counts)) and max(map(len, counts), default=0) < _LONG:
+        return "numeric"
     known = [text for text in list(counts)[:_MOST_ASKED] if not gaps.among_numbers(text)]
     if not known:
         return "numeric" if all(map(gaps.among_words, counts)) else "text"
@@ -38,8 +41,9 @@ def guess_kind(counts: Counter[str], gaps: Gaps) -> str:
     numbers = [text for text, unit in zip(known, units, strict=True) if fits_unit(unit, usual)]
     if not numbers or (usual.isalpha() and len(numbers) <= _FEW):
         return "text"
-    if all(map(_LONG_INTEGER.fullmatch, numbers)):
-        return "mixed"  # account numbers, which float64 would run together
+    long = list(filter(_LONG_INTEGER.fullmatch, numbers))
+    if len(long) == len(numbers) or len(set(map(float, long))) < len(long):
+        return "mixed"  # account numbers
     n_cells, n_numbers = sum(counts[text] for text in known), sum(counts[text] for text in numbers)
     n_words, n_word_cells = len(known) - len(numbers), n_cells - n_numbers
     if not n_words:

@@ -35,11 +35,13 @@ def find_layout(records: list[Record], options: Options, expected: Collection[st
     if not is_header:
         return Layout(width, None, line, records[:start])
     header = _aligned(first, body, width)
+    if len(header) < width:
+        raise ValueError(f"line {line} names {len(header)} columns, but the rows have {width}")
     width = max(width, filled_width(header))
     units = records[start + 1 : start + 2] if options.skip_rows is None and _has_units(body) else []
     after = records[start + 1 + len(units) :]
     first_line = after[0][0] if after else line + 1 + sum(name.count("\n") for name in first)
-    return Layout(width, (header + [""] * width)[:width], first_line, records[:start] + units)
+    return Layout(width, header[:width], first_line, records[:start] + units)
 
 
 def filled_width(row: list[str]) -> int:
@@ -166,6 +168,8 @@ def _are_column_numbers(numbers: list[str], has_word: bool) -> bool:
 
 def _has_units(body: list[list[str]]) -> bool:
     """Whether the row under the header has words over numbers, and no value of any column."""
+    if body and all(cell.strip(":-") == "" and len(cell) != 1 for cell in body[0]):
+        return True  # the rule under a Markdown header
     if len(body) < 3 or any(map(is_number, body[0])):
         return False
     pairs = list(zip(body[0], _columns(body[1:]), strict=False))

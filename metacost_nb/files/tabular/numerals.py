@@ -15,10 +15,10 @@ from metacost_nb.core.arrays import Floats
 from metacost_nb.files.tabular.notes import option
 
 _CURRENCIES = "$\u20ac\xa3\xa5\u20b9\u20a9\u20bd"
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.A)
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.A)
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{0,2}}[{_CURRENCIES}]|(?:USD|EUR|GBP|CHF) )? ?"
-    r"(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?(?:[eE][-+]?\d+)?)(?P<last>-?)"
+    r"(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<last>-?)"
     rf"(?P<after> ?[%{_CURRENCIES}]| ?\xb0[CF]?|[kmc]?[gm]| [^\W\d_]{{1,8}}(?:/[^\W\d_]+)?[23]?)?",
 )
 _DIGITS = {
@@ -31,12 +31,18 @@ _DIGITS = {
 _LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _MOST_GAP_SPELLINGS = 100
+_LONGEST_DRESSED = 100  # matching takes quadratic time
+
+
+is_plain = _PLAIN.fullmatch
 
 
 def parse(text: str, decimal: str) -> tuple[float, str] | None:
     """A number and its unit, if that is what the text is under this decimal mark."""
     if decimal == "." and _PLAIN.fullmatch(text):
         return float(text), ""
+    if len(text) > _LONGEST_DRESSED:
+        return None
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
     is_bracketed = text.startswith("(") and text.endswith(")")
     match = _DRESSED.fullmatch(text[1:-1] if is_bracketed else text)

@@ -15,7 +15,7 @@ _MISSING_NUMBER = re.compile(
     r"n[./]?a\.?|-?nan|null|none|nil|missing|unknown|[-.?\u2013\u2014]+|#[\w/ ]+[!?]|#n/?[av]", re.I
 )
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
-_HARMLESS = re.compile(r"[-+/=@]+|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?%?")
+_HARMLESS = re.compile(r"[-+/=@]+|[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?%?")
 
 
 class Gaps:

@@ -44,7 +44,13 @@ class Post(Executor):
 
 @pytest.mark.parametrize(
     "variant",
-    [*VARIANTS, {"learner": "tree"}, {"learner": "lvq"}, {"learner": Neighbours}, {"n": 10}],
+    [
+        *VARIANTS,
+        {"learner": "tree"},
+        {"learner": "lvq", "learner_options": {"prototypes": 4, "epochs": 1}},
+        {"learner": Neighbours},
+        {"n": 10},
+    ],
 )
 def test_the_bag_is_the_same_to_the_bit_however_the_work_is_spread(variant):
     X, y, _ = numbered(100)

@@ -18,6 +18,19 @@ def softmax(scores: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
+def trusting_mix(scores: Floats, labels: Ints, weights: Floats, usual: Floats) -> Floats:
+    """The best mix in which no opinion but the last is turned on its head.
+
+    Holding a row out makes its own class look rarer, so on noise the opposite seems to pay.
+    """
+    kept, mix = np.arange(len(scores)), np.zeros(len(scores))
+    while True:
+        mix[kept] = best_mix(scores[kept], labels, weights, usual[kept])
+        if mix[worst := mix[:-1].argmin()] >= 0:
+            return mix
+        kept, mix[worst] = kept[kept != worst], 0.0
+
+
 def best_mix(scores: Floats, labels: Ints, weights: Floats, usual: Floats) -> Floats:
     """Newton's method on the log loss of softmax(mix @ scores); scores is opinions x rows x K."""
     rows, n_opinions = np.arange(len(labels)), len(scores)

@@ -9,7 +9,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.parallel import Workers, stream
-from metacost_nb.distilling.blending import best_mix, softmax
+from metacost_nb.distilling.blending import softmax, trusting_mix
 from metacost_nb.distilling.forest import leaves_of, trees, vote
 from metacost_nb.distilling.grid import Grid
 from metacost_nb.distilling.random_tree import Examples
@@ -38,7 +38,7 @@ def teach(grid: Grid, data: Examples, cells: Array, seed: int, workers: Workers)
     unseen_scores, scores = ridge_scores(terms_of(grid), cells[jury], targets, weights, cells)
     usual = np.broadcast_to(np.log(prior), targets.shape)
     opinions = np.array([_log_shares(unseen_votes[jury], prior), unseen_scores, usual])
-    forest, linear, common = best_mix(opinions, labels, weights, np.array(_USUAL_MIX))
+    forest, linear, common = trusting_mix(opinions, labels, weights, np.array(_USUAL_MIX))
     return softmax(forest * _log_shares(votes, prior) + linear * scores + common * np.log(prior))
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from metacost_nb.core.parallel import Workers
 from metacost_nb.core.training import training_set
 from metacost_nb.distilling import forest
-from metacost_nb.distilling.blending import CAUTION, best_mix, softmax
+from metacost_nb.distilling.blending import CAUTION, best_mix, softmax, trusting_mix
 from metacost_nb.distilling.grid import GAP, grid_of
 from metacost_nb.distilling.random_tree import Examples, _purity
 from metacost_nb.distilling.ridge import _PENALTIES, ridge_scores, terms_of
@@ -108,6 +108,15 @@ def test_the_mix_has_the_least_loss(usual):
         loss(mix)
         < min(loss(mix + step) for step in np.random.default_rng(1).normal(size=(99, 2)) / 4) + 0.1
     )
+
+
+def test_an_opinion_that_is_always_wrong_is_ignored_not_reversed():
+    labels = np.arange(90) % 3
+    right = np.eye(3)[labels]
+    scores = np.array([-right, right * (np.arange(90) < 45)[:, None], np.zeros((90, 3))])
+    wrong, useful, _ = trusting_mix(scores, labels, np.ones(90), np.zeros(3))
+    assert wrong == 0
+    assert useful > 1
 
 
 @pytest.mark.compiled

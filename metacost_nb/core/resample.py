@@ -43,7 +43,8 @@ class Urn:
             places, counts = np.unique(self._places(n, random), return_counts=True)
         else:
             if n > _MOST_DRAWS_A_ROW * size:
-                counts = random.multinomial(n, self._weights / self._weights.sum())
+                with np.errstate(under="ignore"):
+                    counts = random.multinomial(n, self._weights / self._weights.sum())
             else:
                 counts = np.bincount(self._places(n, random))
             places = np.flatnonzero(counts != 0)
@@ -56,7 +57,9 @@ class Urn:
             points *= len(self._rows)
             return points.astype(np.int64)
         points.sort()
-        return np.asarray(np.searchsorted(self._ends[:-1], points * self._ends[-1], side="right"))
+        with np.errstate(under="ignore"):
+            points *= self._ends[-1]
+        return np.asarray(np.searchsorted(self._ends[:-1], points, side="right"))
 
 
 def bootstrap(sample: Sample, n: int, random: np.random.Generator) -> Sample:

@@ -212,5 +212,15 @@ def test_numpy_scalars_and_raised_float_events_change_nothing(variant):
         assert fingerprint(mc.fit(np.asfortranarray(X), y, C, **options), X) == expected
 
 
+@pytest.mark.parametrize("resampling", ["bootstrap", "stratified", "boosting"])
+@pytest.mark.parametrize("n", [None, 20])
+def test_weights_far_apart_raise_no_float_event(resampling, n):
+    X, y, _ = numbered()
+    options = {"sample_weight": np.where(np.arange(40) < 4, 1e-300, 1e9), "n_jobs": 1}
+    with np.errstate(all="raise"):
+        bag = mc.bag(X, y, 2, n, learner="tree", resampling=resampling, **options)
+    np.testing.assert_allclose(bag.probabilities.sum(axis=1), 1)
+
+
 def test_a_huge_n_needs_no_memory():
     assert mc.bag(*numbered()[:2], 2, 10**12, learner="tree").probabilities.shape == (40, 3)

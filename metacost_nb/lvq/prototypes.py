@@ -16,6 +16,7 @@ from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.wide_vectors import use_wide_vectors
 from metacost_nb.core.wording import bare, counted, support
 
 if TYPE_CHECKING:
@@ -140,11 +141,20 @@ def coordinate(axis: Any, values: Floats) -> float:
 def _nearest(
     axes: Array, by_axis: Floats, matrix: Floats, rows: Ints, distances: Floats, cells: Ints
 ) -> None:
+    use_wide_vectors()
     for i in range(rows.size):
         for p in range(distances.size):
             distances[p] = 0.0
-        for j in range(axes.size):
-            place = coordinate(axes[j], matrix[rows[i]])
+        values = matrix[rows[i]]
+        for j in range(0, axes.size - 3, 4):  # four axes a pass, still added one after another
+            w, x = coordinate(axes[j], values), coordinate(axes[j + 1], values)
+            y, z = coordinate(axes[j + 2], values), coordinate(axes[j + 3], values)
+            four = by_axis[j:]
+            for p in range(distances.size):
+                a, b, c, d = w - four[0, p], x - four[1, p], y - four[2, p], z - four[3, p]
+                distances[p] = distances[p] + a * a + b * b + c * c + d * d
+        for j in range(axes.size - axes.size % 4, axes.size):
+            place = coordinate(axes[j], values)
             for p in range(distances.size):
                 gap = place - by_axis[j, p]
                 distances[p] += gap * gap

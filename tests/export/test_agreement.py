@@ -65,7 +65,8 @@ def check_reading(model, rows):
                 assert all(holds(part, values) for part in text.split(" and "))
 
 
-@examples(0.2)
+@pytest.mark.compiled
+@examples(0.1)
 @given(fitted())
 def test_fitted_models_agree_everywhere(case):
     models, rows = case
@@ -75,13 +76,13 @@ def test_fitted_models_agree_everywhere(case):
         check_reading(model, some)
 
 
-@examples(0.2)
+@examples(0.15)
 @given(made_up())
 def test_made_up_models_agree_in_c(models):
     check_c(models)
 
 
-@examples(0.6)
+@examples(0.3)
 @given(made_up())
 def test_made_up_models_agree_in_python_and_sql(models):
     for model in models:

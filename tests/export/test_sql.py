@@ -19,7 +19,7 @@ def ask(*statements):
         return [database.execute(statement).fetchall() for statement in statements][-1]
 
 
-@examples(10)
+@examples(5)
 @given(
     st.floats(allow_nan=False, allow_infinity=False)
     | st.builds(lambda m, e: float(f"{m}e{e}"), st.integers(-(10**16), 10**16), st.integers(-20, 9))

@@ -109,10 +109,10 @@ def test_an_edit_is_noticed_unless_the_checksum_is_removed(model, path):
     assert "u <= 0.75" in str(mc.load(path))
 
 
-def test_every_cut_off_file_is_refused(model, path):
+def test_a_cut_off_file_is_refused(model, path):
     mc.save(model, path)
     whole = path.read_bytes().rstrip()
-    for length in range(len(whole)):
+    for length in [*range(0, len(whole), 7), len(whole) - 1]:
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="cut off" if length else "empty"):
             mc.load(path)

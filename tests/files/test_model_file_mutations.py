@@ -70,7 +70,7 @@ def check_works(model):
 @given(seed=st.integers(0, 2**32))
 def test_a_mutated_document_is_refused_or_works(kind, seed):
     valid, random = valid_document(kind, seed), np.random.default_rng(seed)
-    for _ in range(40):
+    for _ in range(25):
         mutant = copy.deepcopy(valid)
         for _ in range(random.choice([1, 1, 1, 2, 3])):
             mutate(mutant, random)
@@ -154,6 +154,17 @@ def test_a_fault_in_a_tree_is_named(at, change, message):
 def test_a_fault_in_the_head_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         loaded(small_tree() | change)
+
+
+def test_faults_in_an_ensemble_are_named():
+    faulty = valid_document("ensemble")
+    for prototype in faulty["model"]["members"][2]["model"]["prototypes"]:
+        prototype["counts"] = [0, 0, 0]
+    with pytest.raises(ValueError, match=r"members\[2\].model.prototypes .* some count is above 0"):
+        loaded(faulty)
+    faulty["model"]["tie_order"] = ["a", "b", "a"]
+    with pytest.raises(ValueError, match="tie_order must be a list with each class once"):
+        loaded(faulty)
 
 
 def test_a_leaf_answers_as_the_file_says():

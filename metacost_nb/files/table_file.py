@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from metacost_nb.core.arrays import Array
-from metacost_nb.core.checks import shown
-from metacost_nb.core.frame import Frame, new_frame
+import numpy as np
+
+from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.checks import listed, shown
+from metacost_nb.core.frame import Coded, Frame, new_frame
 from metacost_nb.core.model import Estimator, as_model
 from metacost_nb.files.tabular.columns import Reading
 from metacost_nb.files.tabular.features import Feature
@@ -27,6 +29,7 @@ from metacost_nb.files.tabular.sheet import Block
 
 Keys = Key | Sequence[Key] | None
 
+_ENOUGH_TO_BE_EMPTY = 10  # rows; in fewer, a column of gaps may be chance
 # The option that brings back a column left out for each reason.
 _REMEDIES = {
     "dates": "numeric",
@@ -84,14 +87,22 @@ def stream_table(
         positions = feature_positions(model, reading, _given_target(reading))
         columns, names = known_columns(model, positions, reading), sheet.names
         copied = [sheet.position(key, "a column to keep") for key in kept]
+        empty, n_rows = set(model.feature_names), 0
         for cells, lines in itertools.chain([Block([()] * len(names), ())], sheet.blocks):
             X = {column.name: column.convert(cells[j], lines) for j, column in columns.items()}
+            empty, n_rows = {name for name in empty if _is_empty(X[name])}, n_rows + len(lines)
             yield new_frame(X, len(lines)), {names[j]: cells[j] for j in copied}
         for column in columns.values():
             column.finish()
+        if empty and n_rows >= _ENOUGH_TO_BE_EMPTY:
+            notes.warn(f"no row has a known value for {listed(sorted(empty))}")
         for remark in notes.remarks:
             if "blank row" in remark:  # the answers no longer line up with the file's rows
                 notes.warn(remark)
+
+
+def _is_empty(column: Floats | Coded) -> bool:
+    return bool((column.codes < 0 if isinstance(column, Coded) else np.isnan(column)).all())
 
 
 def _given_target(reading: Reading) -> int | None:

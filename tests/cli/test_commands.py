@@ -133,6 +133,12 @@ def test_predict_on_few_rows_or_none(run):
     assert "skipped 1 blank row" in err
 
 
+def test_predict_warns_of_a_column_without_values(run):
+    for row, name in (("1,\n", "home"), (",own\n", "debt")):
+        assert run("predict model.json -", "debt,home\n" + row * 10).err.endswith(f"for '{name}'\n")
+        assert run("predict model.json -", "debt,home\n" + row * 10 + "1,own\n").err == ""
+
+
 def test_predict_streams(run, monkeypatch):
     """Answers are out before the end of the file is read."""
     monkeypatch.setattr("metacost_nb.cli.predict._HELD_BYTES", 10)

@@ -22,6 +22,8 @@ _LESIONS = (
     "single-model-probabilities",
     "metacost-p-false",
     "metacost-q-true",
+    "metacost-laplace",  # these two are not the paper's
+    "metacost-laplace-m10",
 )
 _LEARNERS = ("metacost-whole-cover", "metacost-q-true", "metacost-tree", "metacost-tree-q-true")
 _COST_MODELS = {

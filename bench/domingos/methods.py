@@ -93,9 +93,19 @@ class _WholeCoverRules(RulesLearner):
         return replaced(rules, estimates=estimates)
 
 
-def _whole_cover(split: Split) -> ForCosts:
+class _SmoothedRules(RulesLearner):
+    """Laplace's estimate: each rule counts one more row of every class."""
+
+    def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> RuleList:
+        rules = super().fit(training, sample, random)
+        assert isinstance(rules, RuleList)
+        counts = rules.counts + 1
+        return replaced(rules, estimates=counts / counts.sum(axis=1, keepdims=True))
+
+
+def _over(learner: type[RulesLearner], split: Split, m: int = 50) -> ForCosts:
     training = training_set(split.X, split.y, None, None, split.nominal)
-    recipe = recipe_for(training, _WholeCoverRules(Options()), 50, None, True, False, split.seed)
+    recipe = recipe_for(training, learner(Options()), m, None, True, False, split.seed)
     bag = fit_bag(training, recipe, Workers(n_jobs=1))
     return lambda C: mc.refit(bag, C).predict
 
@@ -113,7 +123,9 @@ METHODS: dict[str, Callable[[Split], ForCosts]] = {
     "single-model-probabilities": _single_model,
     "metacost-p-false": partial(metacost, p=False),
     "metacost-q-true": partial(metacost, q=True),
-    "metacost-whole-cover": _whole_cover,
+    "metacost-whole-cover": partial(_over, _WholeCoverRules),
+    "metacost-laplace": partial(_over, _SmoothedRules),
+    "metacost-laplace-m10": partial(_over, _SmoothedRules, m=10),
     "metacost-tree": partial(metacost, learner="tree"),
     "metacost-tree-q-true": partial(metacost, learner="tree", q=True),
 }

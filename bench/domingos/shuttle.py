@@ -13,7 +13,7 @@ import metacost_nb as mc
 from bench import data
 from bench.domingos.methods import METHODS, ForCosts, Predict, Split, metacost
 from bench.timing import best_times, print_table
-from metacost_nb.core.arrays import Ints
+from metacost_nb.core.arrays import Floats, Ints
 
 # The paper's cost and minutes:seconds (on a 300 MHz Pentium), clean and then noisy.
 _PAPER = {
@@ -26,6 +26,7 @@ _PAPER = {
     "m=50, n=s": ("0.6 in 28:49", "-"),
     "m=50, n=s/10": ("0.6 in 2:38", "52.5 in 21:35"),
 }
+_NOISE = 0.1
 _RECIPES = ((10, 10), (10, 100), (20, 4), (20, 10), (50, 1), (50, 10))
 
 
@@ -53,6 +54,9 @@ def print_table_5(folder: Path, name: str, repeats: int) -> None:
             cost = matrix[predict(test.X), y_test].mean()
             paper = _PAPER[label][noisy] if is_papers and label in _PAPER else "-"
             rows.append([label, f"{cost:.2f}", f"{seconds:.3f}", paper])
+        if noisy:
+            cost = matrix[_best_given_clean_label(matrix)[test.y], y_test].mean()
+            rows.append(["knowing the clean label", f"{cost:.2f}", "-", "-"])
         print("With 10% class noise.\n" if noisy else "Clean.\n")
         print_table(["method", "cost", "CPU s", "the paper's cost and time"], rows)
 
@@ -69,7 +73,13 @@ def _fit(method: Callable[[Split], ForCosts], split: Split, C: mc.Costs) -> Pred
     return method(split)(C)
 
 
+def _best_given_clean_label(matrix: Floats) -> Ints:
+    """No model can expect to do better than these answers."""
+    chances = np.where(np.eye(len(matrix)), 1 - _NOISE, _NOISE / (len(matrix) - 1))
+    return np.asarray((matrix @ chances).argmin(axis=0))
+
+
 def _with_noise(y: Ints, n_classes: int, seed: int) -> Ints:
     random = np.random.RandomState(seed)
-    changed = random.random_sample(len(y)) < 0.1
+    changed = random.random_sample(len(y)) < _NOISE
     return np.where(changed, (y + random.randint(1, n_classes, len(y))) % n_classes, y)

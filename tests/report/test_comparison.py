@@ -110,6 +110,7 @@ def test_a_real_gain_is_found_and_its_statistics_are_right():
     ours, theirs = (np.array(report.fold_costs[name]) for name in ("undersample", "constant"))
     test = report.test("undersample")
     assert (test.wins, test.losses, test.sign_p, test.wilcoxon_p) == (10, 0, 2 / 1024, 2 / 1024)
+    assert report.to_dict()["tests"]["undersample"] == test._asdict()
     widening = np.sqrt(1 + 10 / 4)
     assert report.stderr["undersample"] == pytest.approx(stats.sem(ours) * widening)
     t = stats.ttest_rel(ours, theirs).statistic / widening

@@ -60,7 +60,13 @@ def test_only_plain_numbers_are_read():
         "1,5",
         "--1",
     ]
-    assert np.isnan(parsed(others)).all()
+    assert np.isnan(parsed([*others, "e", "1e 5", "+", "-e999", "1" * 41])).all()
+    assert list(map(repr, parsed(["-0.0", "+.5 ", "5.", "1E+2"]))) == [
+        "-0.0",
+        "0.5",
+        "5.0",
+        "100.0",
+    ]
     assert parsed(["1,5", "-,5e1", "7,"], ",") == [1.5, -5, 7]
     np.testing.assert_array_equal(parsed(["1.5", "007"], None), [np.nan, 7])
 

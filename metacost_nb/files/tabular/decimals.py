@@ -18,6 +18,7 @@ _SPACE, _PLUS, _MINUS, _ZERO, _UPPER_E, _LOWER_E = b" +-0Ee"
 _MOST_POWER = 250  # within this, no part of a pair overflows or underflows
 _EXACT_POWER, _EXACT_DIGITS = 22, 2**53
 _FULL = 10**17  # one more digit still fits 63 bits
+_UNREAD = 9999  # a power that no exponent brings back into range
 _DOUBT = 2.0**-90
 _SPLITTER = 2.0**27 + 1
 
@@ -41,47 +42,54 @@ def _parse_cells(
     data: Array, starts: Array, ends: Array, mark: int, powers: Floats, numbers: Floats
 ) -> None:
     for row in range(len(starts)):
-        numbers[row] = _parse(data[starts[row] : ends[row]], mark, powers)
+        at, end = int(np.int64(starts[row])), int(np.int64(ends[row]))
+        first = int(data[np.uint64(at)])  # a separator or quote, if the cell is empty
+        at += (at < end) & ((first == _MINUS) | (first == _PLUS))  # signs defeat branch prediction
+        digits, tail, power, at = _digits(data, at, end, mark)
+        if at < end:
+            power += _exponent(data[at:end])
+        size = _scaled(digits, tail, power, powers) if abs(power) <= _MOST_POWER else np.nan
+        numbers[row] = size * (1 - 2 * (first == _MINUS))
 
 
 @helper
-def _parse(cell: Array, mark: int, powers: Floats) -> float:
-    end = len(cell)
-    while end and cell[end - 1] == _SPACE:
-        end -= 1
-    start = 1 if end and (cell[0] == _MINUS or cell[0] == _PLUS) else 0
-    digits = power = n_digits = 0
-    tail, place, has_mark = 0.0, 1.0, False  # the tail is what lies below the last digit kept
-    for at in range(start, end):
-        digit = np.int64(cell[np.uint64(at)]) - _ZERO
-        if 0 <= digit <= 9:
-            n_digits += 1
-            if digits < _FULL:
-                digits, power = 10 * digits + int(digit), power - has_mark
-            else:
-                place, power = place / 10, power + 1 - has_mark
-                tail += int(digit) * place
-        elif cell[at] == mark and not has_mark:
-            has_mark = True
-        elif cell[at] == _LOWER_E or cell[at] == _UPPER_E:
-            power += _exponent(cell[at + 1 : end])
-            break
+def _digits(data: Array, start: int, end: int, mark: int) -> tuple[int, float, int, int]:
+    """The first 18 digits, the rest as a fraction, their power of ten, and where they end."""
+    digits = n_dropped = 0
+    tail, place, at, mark_at = 0.0, 1.0, start, -1
+    while at < end:
+        digit = int(np.int64(data[np.uint64(at)])) - _ZERO
+        if not 0 <= digit <= 9:
+            if digit != mark - _ZERO or mark_at >= 0:
+                break
+            mark_at = at
+        elif digits < _FULL:
+            digits = 10 * digits + digit
         else:
-            return np.nan
-    if n_digits == 0 or n_digits > 40 or abs(power) > _MOST_POWER:
-        return np.nan
-    size = _scaled(digits, tail, power, powers)
-    return -size if cell[0] == _MINUS else size
+            place, n_dropped = place / 10, n_dropped + 1
+            tail += digit * place
+        at += 1
+    power = n_dropped - (at - mark_at - 1 if mark_at >= 0 else 0)
+    return digits, tail, power if 0 < at - start - (mark_at >= 0) <= 40 else _UNREAD, at
 
 
 @helper
 def _exponent(text: Array) -> int:
-    """Far out of range unless it is a sign and up to three digits."""
-    start = 1 if len(text) and (text[0] == _MINUS or text[0] == _PLUS) else 0
-    value = 0 if 0 < len(text) - start <= 3 else 9999
-    for byte in text[start : start + 3]:
-        value = 10 * value + int(byte) - _ZERO if _ZERO <= byte <= _ZERO + 9 else 9999
-    return -value if start and text[0] == _MINUS else value
+    """What follows the digits: spaces, after at most an e, a sign and three digits."""
+    end = len(text)
+    while end and text[end - 1] == _SPACE:
+        end -= 1
+    if end == 0:
+        return 0
+    start = 2 if end > 1 and (text[1] == _MINUS or text[1] == _PLUS) else 1
+    if (text[0] != _LOWER_E and text[0] != _UPPER_E) or not 0 < end - start <= 3:
+        return _UNREAD
+    value = 0
+    for byte in text[start:end]:
+        if not _ZERO <= byte <= _ZERO + 9:
+            return _UNREAD
+        value = 10 * value + int(byte) - _ZERO
+    return -value if text[1] == _MINUS else value
 
 
 @helper

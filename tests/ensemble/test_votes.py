@@ -77,6 +77,7 @@ def test_a_search_matches_a_fine_grid(name, n_members, n_levels):
         assert table.costs(found[None])[0] <= table.costs(grid).min()
 
 
+@pytest.mark.compiled
 def test_one_member_is_kept_if_a_search_misses_that_it_is_the_best():
     # Only the first is ever right, and it must outweigh all the others together.
     y = np.arange(4) % 2

@@ -1,0 +1,55 @@
+"""What has been released stays. See public_interface.txt."""
+
+import argparse
+import inspect
+import re
+from pathlib import Path
+
+import metacost_nb as mc
+from metacost_nb import testing
+from metacost_nb.cli.arguments import build_parser
+
+ROOT = Path(__file__).parent.parent
+
+
+def described(name, value):
+    """One line for each thing that a program could rely on."""
+    yield name
+    if inspect.isclass(value):
+        fields = [field for kind in value.__mro__ for field in inspect.get_annotations(kind)]
+        members = {*fields, *dir(value)} - set(dir(tuple))
+        yield from (f"{name}.{member}" for member in sorted(members) if member[0] != "_")
+        return
+    for at, parameter in enumerate(inspect.signature(value).parameters.values()):
+        place = f"{at}: " if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{name}({place}{parameter.name}{default})"
+
+
+def interface():
+    for name in mc.__all__:
+        yield from described(name, getattr(mc, name))
+    for name in testing.__all__:
+        yield from described(f"testing.{name}", getattr(testing, name))
+    [commands] = [a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction)]
+    for command, parser in commands.choices.items():
+        for action in parser._actions:
+            yield from (f"$ {command} {flag}" for flag in action.option_strings or [action.dest])
+
+
+def test_the_interface_is_as_pinned():
+    pinned = (ROOT / "tests" / "public_interface.txt").read_text(encoding="utf-8").splitlines()
+    assert sorted(interface()) == sorted(pinned)
+
+
+def test_nothing_else_is_public():
+    assert dir(mc) == sorted([*mc.__all__, "__version__"])
+    assert not hasattr(mc, "fit_forest")
+
+
+def test_type_checkers_see_every_name_and_the_reference_lists_it():
+    source = Path(mc.__file__).read_text(encoding="utf-8").split("else:")[0]
+    imported = ", ".join(re.findall(r"    from metacost_nb\S+ import (.*)", source))
+    assert sorted(imported.split(", ")) == mc.__all__
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert [name for name in mc.__all__ if f"`{name}`" not in reference] == []

@@ -19,7 +19,7 @@ LAYERS = [
     {"__init__", "__main__", "cli", "precompiling", "testing"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-OPTIONAL = {"hypothesis": "testing", "matplotlib": "report", "numba": "core"}
+LATE = {("hypothesis", "testing"), ("matplotlib", "report"), ("matplotlib", "cli"), ("numba", "core")}
 
 
 def imports():
@@ -43,7 +43,7 @@ def test_imports_point_only_downward():
 def test_numpy_and_numba_are_the_only_dependencies():
     allowed = {"numpy", PACKAGE.name, *sys.stdlib_module_names} - {"pickle"}
     outside = {(name[0], part) for part, name in imports() if name[0] not in allowed}
-    assert outside == set(OPTIONAL.items())
+    assert outside == LATE
 
 
 @pytest.mark.compiled

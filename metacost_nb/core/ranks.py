@@ -47,7 +47,7 @@ class Ranks(Frozen):
             lane_slots[j] = free.pop() if is_coded[j] else free.popleft()
             lanes[lane_slots[j]] = lane
         codes = np.empty((np.count_nonzero(is_coded), len(matrix)), np.uint32)
-        for column, j in zip(codes, np.flatnonzero(is_coded).tolist(), strict=True):
+        for column, j in zip(codes, np.flatnonzero(is_coded), strict=True):
             if n_categories[j] < 0:
                 lane = lanes[lane_slots[j]]
                 column[(lane >> ROW_SHIFT).astype(np.intp)] = (lane & RISES).cumsum() - 1

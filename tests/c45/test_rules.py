@@ -89,7 +89,8 @@ def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
 
 
 def test_a_limit_on_leaves_keeps_every_class(monkeypatch):
-    monkeypatch.setattr(seeds, "leaf_limit", lambda weight: 3)
+    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
+    monkeypatch.setattr(seeds, "leaf_limit", lambda *_: 3)
     X = np.repeat(np.arange(7), [30, 30, 30, 30, 30, 30, 10])[:, None]
     y = np.array([0, 1, 0, 1, 0, 1, 2])[X[:, 0]]
     model = mc.fit_rules(X, y, categorical_features=[0])

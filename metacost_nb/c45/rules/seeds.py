@@ -15,16 +15,17 @@ from metacost_nb.core.arrays import Bools
 from metacost_nb.core.training import Sample, TrainingSet
 
 # The original's steps take time in proportion to rows x the sum of the leaves' squared depths.
-EXACT_WORK = 5e10
+EXACT_WORK = 4e9
+_MOST_EXACT_LEAVES = 4096
 # Past both of these, a tree is also large if it is mostly noise: if pruning keeps so few leaves.
 _SMALL_WEIGHT, _SMALL_TREE, _NOISE_KEEPS = 2000, 128, 1 / 8
 # Pruning is blind to costs, so it can wipe out a rare class. Each keeps this many of its leaves.
 _RESCUED = 4
 
 
-def leaf_limit(weight: float) -> int:
-    """How many leaves may give candidates. Each needs a bit for every row."""
-    return int(min(max(2**30 / max(weight, 1.0), 1024), 8192))
+def leaf_limit(weight: float, n_classes: int) -> int:
+    """How many leaves of a large tree may give candidates. Each needs a bit for every row."""
+    return int(max(min(2**28 / weight, 1024), 512, _RESCUED * n_classes))
 
 
 def seed_paths(
@@ -32,12 +33,13 @@ def seed_paths(
 ) -> tuple[list[Rule], bool]:
     """The paths, and whether the tree is large."""
     weight, leaves = shape.nodes["weight"][0], _usable_leaves(shape)
-    n_leaves, limit = leaves.sum(), leaf_limit(weight)
+    n_leaves = leaves.sum()
     work = weight * np.square(depths_of(shape.nodes)[leaves], dtype=np.float64).sum()
-    is_large = work > EXACT_WORK or n_leaves > limit
+    is_large = work > EXACT_WORK or n_leaves > _MOST_EXACT_LEAVES
     if is_large or (weight > _SMALL_WEIGHT and n_leaves > _SMALL_TREE):
         pruned = prune(shape, training.matrix, sample, confidence)
         if is_large or _usable_leaves(pruned).sum() <= _NOISE_KEEPS * n_leaves:
+            limit = leaf_limit(weight, sample.n_possible)
             return _large_paths(shape, pruned, training, limit), True
     return leaf_rules(shape, training.schema, leaves, tightest_only=False), False
 

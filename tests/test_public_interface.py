@@ -1,13 +1,12 @@
 """What has been released stays. See public_interface.txt."""
 
-import argparse
 import inspect
 import re
 from pathlib import Path
 
 import metacost_nb as mc
 from metacost_nb import testing
-from metacost_nb.cli.arguments import build_parser
+from metacost_nb.cli.arguments import parsers
 
 ROOT = Path(__file__).parent.parent
 
@@ -31,8 +30,7 @@ def interface():
         yield from described(name, getattr(mc, name))
     for name in testing.__all__:
         yield from described(f"testing.{name}", getattr(testing, name))
-    [commands] = [a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction)]
-    for command, parser in commands.choices.items():
+    for command, parser in parsers()[1].items():
         for action in parser._actions:
             yield from (f"$ {command} {flag}" for flag in action.option_strings or [action.dest])
 

@@ -17,7 +17,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
+    """The top parser, and each command's."""
     parser = _Parser(
         prog="metacost-nb",
         description="Fit small, readable classifiers that minimise the cost of their mistakes.",
@@ -30,12 +31,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     for add in (_fit, _predict, _evaluate, _compare, _show, _export, _ahp):
         add(commands)
+    return parser, commands.choices
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser, commands = parsers()
     if not argv:
         parser.exit(2, parser.format_help())
     args, unknown = parser.parse_known_args(_with_misses_joined(argv))
     if unknown or args.command is None:
         fault = f"unrecognized arguments: {' '.join(unknown)}" if unknown else "name a command"
-        commands.choices.get(args.command, parser).error(fault)
+        commands.get(args.command, parser).error(fault)
     return args
 
 

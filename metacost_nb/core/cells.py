@@ -15,6 +15,7 @@ from metacost_nb.core.tables import library_of
 Value = str | bool | int | float
 
 _EXACT_INTEGERS = 2**53
+_LARGEST_CODE = 4095
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 
 
@@ -29,7 +30,7 @@ class Levels(NamedTuple):
 
     def mapped(self, targets: list[Any]) -> Floats:
         """Each row's entry in `targets`, which follows `values`; NaN where it is missing."""
-        return np.array([*targets, np.nan], dtype=np.float64)[self.codes]
+        return np.array([*targets, np.nan], dtype=np.float64).take(self.codes)
 
 
 class Cells:
@@ -89,6 +90,8 @@ class Cells:
 
     def _find_levels(self) -> Levels:
         if self._array.dtype.kind in "biuf":
+            if (levels := _small_whole_levels(self._array)) is not None:
+                return levels
             distinct = np.unique(self._array)  # its inverse would take five times the memory
             codes = np.searchsorted(distinct, self._array)
             raw = distinct.tolist()
@@ -172,6 +175,20 @@ def _as_array(column: Any) -> tuple[Array, bool]:
     if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
         return _objects(column.tolist()), False  # a masked array, which lists its gaps as None
     return (_objects(column) if dtype is None else np.asarray(column)), False
+
+
+def _small_whole_levels(array: Array) -> Levels | None:
+    """The levels, found without sorting, if the numbers are all codes like 0, 1, 2."""
+    if array.dtype.kind == "b" or len(array) == 0:
+        return None
+    with np.errstate(invalid="ignore"):
+        codes = array.astype(np.int64)
+    # Seen as unsigned, a negative number is large too.
+    if codes.view(np.uint64).max() > _LARGEST_CODE or (codes != array).any():
+        return None
+    is_used = np.bincount(codes) > 0
+    values = is_used.nonzero()[0].tolist()
+    return Levels(values, codes if len(values) == len(is_used) else (is_used.cumsum() - 1)[codes])
 
 
 def _levels_in_use(column: Coded) -> Levels:

@@ -214,8 +214,10 @@ def _categories(cells: Cells, in_use: Bools, is_declared: bool) -> Categories | 
             )
         if texts:
             _warn_of_odd_text(cells.where, texts, int((levels.codes >= 0).sum()))
-    seen = np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
-    values = [levels.values[code] for code in seen.tolist()]
+    values = levels.values
+    if not in_use.all():
+        seen = np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
+        values = [values[code] for code in seen.tolist()]
     return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
 
 

@@ -214,6 +214,8 @@ def as_table(X: Any) -> Table:
 
 def library_of(value: Any) -> str | None:
     """Which frame library a value is from, found without importing either."""
+    if type(value) is np.ndarray:
+        return None
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
     return next((name for name in packages if name in ("pandas", "polars")), None)
 

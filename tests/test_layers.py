@@ -19,7 +19,12 @@ LAYERS = [
     {"__init__", "__main__", "cli", "precompiling", "testing"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-LATE = {("hypothesis", "testing"), ("matplotlib", "report"), ("matplotlib", "cli"), ("numba", "core")}
+LATE = {
+    ("hypothesis", "testing"),
+    ("matplotlib", "report"),
+    ("matplotlib", "cli"),
+    ("numba", "core"),
+}
 
 
 def imports():

@@ -29,6 +29,9 @@ class _C45Learner(Learner):
         """This learner, but choosing each test among that many columns drawn at random."""
         return type(self)(self.options, n_columns)
 
+    def skips_unused_rows(self, training: TrainingSet) -> bool:
+        return training.ranks.n_uncoded == 0
+
     def _grow(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Shape:
         seed = int(random.integers(2**62)) if self._n_drawn else 0
         return grow(training, sample, self.options, self._n_drawn, seed)

@@ -78,11 +78,16 @@ class Tree(Predictor):
         return labels
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        table, lines = self.probability_table(data, rows)
+        return table.take(lines, axis=0)
+
+    def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
         stops, halted = descend(self.nodes, self.routes, data.matrix, rows)
-        result = self.estimates.take(stops, axis=0)
-        if len(halted):
-            result[halted] = self._blend(self.estimates, data.matrix, rows[halted], stops[halted])
-        return result
+        if len(halted) == 0:
+            return self.estimates, stops
+        blended = self._blend(self.estimates, data.matrix, rows[halted], stops[halted])
+        stops[halted] = len(self.estimates) + np.arange(len(halted))
+        return np.concatenate([self.estimates, blended]), stops
 
     def _blend(self, values: Floats, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
         return blend(Shape(self.nodes, self.routes, values), matrix, rows, starts)

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from metacost_nb.core.arrays import Floats, Frozen, Ints
 from metacost_nb.core.schema import Encoded, Schema
 
@@ -55,6 +57,10 @@ class Predictor(Frozen, ABC):
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         """The model as lines for a person."""
 
+    def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
+        """The `probabilities` as a table, which may be short, and each row's line of it."""
+        return self.probabilities(data, rows), np.arange(len(rows), dtype=np.int64)
+
     def outcomes(self, data: Encoded, rows: Ints) -> Ints:
         """What each row tells an ensemble: its class, unless a kind has something finer."""
         return self.decide(data, rows)
@@ -79,6 +85,10 @@ class Learner(ABC):
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:  # noqa: B027
         """Check, and do once, whatever fits on samples of this total weight will share."""
+
+    def skips_unused_rows(self, training: TrainingSet) -> bool:
+        """Whether a small sample is fitted as quickly in place as when it is copied out."""
+        return False
 
     @abstractmethod
     def fit(self, training: TrainingSet, sample: Sample, random: Generator) -> Predictor: ...

@@ -49,7 +49,8 @@ class Sample(Frozen):
         return replaced(self, labels=self.labels[rows]).reweighted(self.weights[rows])
 
     def class_weights(self) -> Floats:
-        return np.asarray(np.bincount(self.labels, self.weights, self.n_classes), np.float64)
+        rows = slice(None) if 2 * len(self.rows) > len(self.labels) else self.rows
+        return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(np.float64)
 
 
 def _count_classes(labels: Ints, rows: Ints) -> int:

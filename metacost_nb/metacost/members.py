@@ -35,6 +35,12 @@ class Member(NamedTuple):
         votes[np.arange(len(rows)), self.decide(data, rows)] = 1.0
         return votes
 
+    def vote_table(self, data: Encoded, rows: Ints, p: bool, n_classes: int) -> tuple[Floats, Ints]:
+        """The votes as a table, and each row's line of it."""
+        if p:
+            return self.predictor.probability_table(*self._view(data, rows))
+        return self.vote(data, rows, p, n_classes), np.arange(len(rows), dtype=np.int64)
+
     def _view(self, data: Encoded, rows: Ints) -> tuple[Encoded, Ints]:
         if self.columns is None or len(rows) == 0:
             return data, rows
@@ -73,7 +79,7 @@ class Fitter:
             or recipe.is_raw
             or training.is_on_disk
             or recipe.variant.features_per_model is not None
-            or recipe.n * _SPARSE <= training.n_rows
+            or _is_sparse(training, recipe)
         )
         prepare(training, recipe, self._shares_table)
 
@@ -87,6 +93,13 @@ class Fitter:
             training = _with_columns(training, columns, is_raw)
         sample = replaced(draw.of(training.sample), is_drawn=has_counts)
         return Job(self._learner, training, sample, random, columns, is_raw)
+
+
+def _is_sparse(training: TrainingSet, recipe: Recipe) -> bool:
+    if recipe.n * _SPARSE > training.n_rows:
+        return False
+    # With final_rows the whole table is never sorted, and asking the learner would sort it.
+    return bool(recipe.variant.final_rows) or not recipe.learner.skips_unused_rows(training)
 
 
 def prepare(training: TrainingSet, recipe: Recipe, shares_table: bool) -> None:

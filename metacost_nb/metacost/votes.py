@@ -40,10 +40,12 @@ class Panel(NamedTuple):
 
 class Ballot(NamedTuple):
     places: Ints  # among the rows voted on
-    votes: Floats
+    table: Floats
+    lines: Ints  # each place's votes in the table
 
     def add_to(self, total: Floats) -> None:
-        _add_votes.sized(self.votes.size)(self.places, read_only(self.votes), total)
+        add = _add_votes.sized(len(self.places) * total.shape[1])
+        add(self.places, read_only(self.table), self.lines, total)
 
 
 class Audience:
@@ -66,7 +68,7 @@ class Audience:
         is_open = np.ones(self.training.n_rows, bool)
         is_open[self._places_of(barred)] = False
         places = np.flatnonzero(is_open)
-        return Ballot(places, member.vote(self.data, places, p, self._n_classes))
+        return Ballot(places, *member.vote_table(self.data, places, p, self._n_classes))
 
     def _places_of(self, rows: Ints) -> Ints:
         if self._rows is None:
@@ -77,11 +79,11 @@ class Audience:
 
 
 @kernel
-def _add_votes(places: Ints, votes: Floats, total: Floats) -> None:
+def _add_votes(places: Ints, table: Floats, lines: Ints, total: Floats) -> None:
     for i in range(places.size):
-        row = total[np.uint64(places[i])]
+        row, votes = total[np.uint64(places[i])], table[np.uint64(lines[i])]
         for c in range(row.size):
-            row[c] += votes[i, c]
+            row[c] += votes[c]
 
 
 @kernel

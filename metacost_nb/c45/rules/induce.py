@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from metacost_nb.c45.nodes import Shape
@@ -12,10 +14,10 @@ from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, candidates
 from metacost_nb.c45.rules.layout import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.order import default_class, harmless, order_classes
 from metacost_nb.c45.rules.paths import Rule, leaf_rules
-from metacost_nb.c45.rules.rule_list import RuleList, count_rules
+from metacost_nb.c45.rules.rule_list import RuleList, count_rules, shares_of
 from metacost_nb.c45.rules.seeds import seed_paths
 from metacost_nb.c45.rules.select import MOST_TRIED_IN_FULL, Pool, select, select_in_full
-from metacost_nb.core.arrays import Words
+from metacost_nb.core.arrays import Floats, Words
 from metacost_nb.core.training import Sample, TrainingSet
 
 # A rule this unreliable never matches.
@@ -46,18 +48,29 @@ def induce_rules(
     chosen, odds = {}, _LARGE_STARTS if is_large else _EXACT_STARTS
     for label in sorted(by_class):
         census = Census(float(totals.sum()), float(totals[label]))
-        if kept := _choose(by_class.pop(label), coder, census, layout, odds, random):
-            chosen[label] = kept
+        if best := _choose(by_class.pop(label), coder, census, layout, odds, random):
+            chosen[label] = best
 
-    unions = {c: np.bitwise_or.reduce([cover for _, cover in kept]) for c, kept in chosen.items()}
+    unions = {c: reduce(np.bitwise_or, (cover for _, cover in best)) for c, best in chosen.items()}
     classes, uncovered = order_classes(unions, layout, sample.n_classes)
     default = default_class(uncovered, totals)
-    rules = [rule for label in classes for rule, _ in chosen[label]]
-    if rules:
-        covers = np.array([cover for label in classes for _, cover in chosen[label]])
-        labels = np.array([rule.label for rule in rules], np.int64)
-        rules = [rules[at] for at in harmless(covers, labels, default, layout)]
-    return count_rules(rules, default, training.matrix, sample)
+    listed = [found for label in classes for found in chosen.pop(label)]
+    rules = [rule for rule, _ in listed]
+    covers = np.array([*(cover for _, cover in listed), layout.words["used"]])
+    del listed
+    kept = harmless(covers[:-1], np.array([r.label for r in rules], np.int64), default, layout)
+    counts, evidence = _support(covers, [*kept, -1], layout, sample.n_classes)
+    return RuleList([rules[at] for at in kept], default, counts, shares_of(evidence))
+
+
+def _support(covers: Words, kept: list[int], layout: Layout, k: int) -> tuple[Floats, Floats]:
+    """What each kept rule decides, and that again or else what it covers. This spoils `covers`."""
+    reach, undecided = class_weights(covers, layout, k)[kept], layout.words["used"].copy()
+    for at in kept:
+        covers[at] &= undecided
+        undecided ^= covers[at]
+    counts = class_weights(covers, layout, k)[kept]
+    return counts, np.where(counts.any(axis=1, keepdims=True), counts, reach)
 
 
 def _choose(

@@ -56,10 +56,13 @@ class RuleList(Predictor):
         return np.unique(self.labels)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
-        return self.labels[self.first_matches(data.matrix, rows)]
+        return self.labels.take(self.first_matches(data.matrix, rows))
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self.estimates.take(self.first_matches(data.matrix, rows), axis=0)
+
+    def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
+        return self.estimates, self.first_matches(data.matrix, rows)
 
     def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
         """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
@@ -115,9 +118,12 @@ def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sam
     for at in np.flatnonzero(~counts.any(axis=1)).tolist():
         covered = bare_list.first_matches(matrix, sample.rows, only=at) == 0
         evidence[at] = np.bincount(labels, weights * covered if covered.any() else weights, k)
+    return replaced(bare_list, counts=counts, estimates=shares_of(evidence))
+
+
+def shares_of(counts: Floats) -> Floats:
     with np.errstate(under="ignore"):
-        estimates = evidence / evidence.sum(axis=1, keepdims=True)
-    return replaced(bare_list, counts=counts, estimates=estimates)
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
 @kernel

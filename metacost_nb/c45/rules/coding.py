@@ -10,7 +10,7 @@ import numpy as np
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import RISES, ROW_SHIFT
+from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
 from metacost_nb.core.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6
@@ -34,9 +34,10 @@ class RuleCoder:
                 n_distinct = _count_distinct(ranks.lanes[ranks.lane_slots[j]], sample)
                 bits[j] = _threshold_bits(n_distinct)
             elif ranks.n_categories[j] < 0:
-                present = np.zeros(ranks.n_values[j] + 1, bool)
-                present.put(ranks.codes[slot].take(sample.rows), True)
-                bits[j] = _threshold_bits(int(np.count_nonzero(present)))
+                n_distinct = ranks.n_values[j] + (ranks.lanes[ranks.lane_slots[j], -1] & MISSING > 0)
+                if len(sample.rows) < len(sample.weights):
+                    n_distinct = np.count_nonzero(np.bincount(ranks.codes[slot].take(sample.rows)))
+                bits[j] = _threshold_bits(n_distinct)
             else:
                 counts: Array = np.bincount(ranks.codes[slot].take(sample.rows), weights)
                 bits[j] = _entropy(counts[: ranks.n_categories[j]], counts.sum())

@@ -187,7 +187,7 @@ def _small_whole_levels(array: Array) -> Levels | None:
     if codes.view(np.uint64).max() > _LARGEST_CODE or (codes != array).any():
         return None
     is_used = np.bincount(codes) > 0
-    values = is_used.nonzero()[0].tolist()
+    values: list[Any] = is_used.nonzero()[0].tolist()
     return Levels(values, codes if len(values) == len(is_used) else (is_used.cumsum() - 1)[codes])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT, Ranks
 from metacost_nb.core.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6
@@ -29,18 +29,14 @@ class RuleCoder:
         self._categories = training.schema.categories
         weights = sample.weights[sample.rows]
         ranks, bits = training.ranks, np.empty(len(self._categories))
-        for j, slot in enumerate(ranks.code_slots.tolist()):
-            if slot < 0:
-                n_distinct = _count_distinct(ranks.lanes[ranks.lane_slots[j]], sample)
-                bits[j] = _threshold_bits(n_distinct)
-            elif ranks.n_categories[j] < 0:
-                n_distinct = ranks.n_values[j] + (ranks.lanes[ranks.lane_slots[j], -1] & MISSING > 0)
-                if len(sample.rows) < len(sample.weights):
-                    n_distinct = np.count_nonzero(np.bincount(ranks.codes[slot].take(sample.rows)))
-                bits[j] = _threshold_bits(n_distinct)
+        for j, n_categories in enumerate(ranks.n_categories.tolist()):
+            if n_categories < 0:
+                n_distinct = _count_distinct(ranks, j, sample)
+                bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
             else:
-                counts: Array = np.bincount(ranks.codes[slot].take(sample.rows), weights)
-                bits[j] = _entropy(counts[: ranks.n_categories[j]], counts.sum())
+                codes = ranks.codes[ranks.code_slots[j]].take(sample.rows)
+                counts: Array = np.bincount(codes, weights)
+                bits[j] = _entropy(counts[:n_categories], counts.sum())
         self._choice_bits = _entropy(bits, bits.sum())
         self._value_bits = bits.tolist()
 
@@ -55,16 +51,18 @@ class RuleCoder:
         return total
 
 
-def _threshold_bits(n_distinct: int) -> float:
-    return 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
-
-
-def _count_distinct(lane: Array, sample: Sample) -> int:
-    """How many values the sample's rows have, with missing as one more."""
-    rises = np.flatnonzero(lane & RISES != 0)
+def _count_distinct(ranks: Ranks, j: int, sample: Sample) -> int:
+    """How many values of a numeric column the sample's rows have, with missing as one more."""
+    lane = ranks.lanes[ranks.lane_slots[j]]
     if len(sample.rows) == len(lane):
-        return len(rises)
-    return int(np.count_nonzero(np.add.reduceat(sample.weights.take(lane >> ROW_SHIFT), rises)))
+        return int(ranks.n_values[j]) + bool(lane[-1] & MISSING)
+    by_value: Array
+    if ranks.code_slots[j] >= 0:
+        by_value = np.bincount(ranks.codes[ranks.code_slots[j]].take(sample.rows))
+    else:
+        rises = np.flatnonzero(lane & RISES != 0)
+        by_value = np.add.reduceat(sample.weights.take(lane >> ROW_SHIFT), rises)
+    return int(np.count_nonzero(by_value))
 
 
 def _entropy(parts: Floats, total: float) -> float:

@@ -121,7 +121,7 @@ def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sam
     return replaced(bare_list, counts=counts, estimates=shares_of(evidence))
 
 
-def shares_of(counts: Floats) -> Floats:
+def shares_of(counts: Array) -> Floats:
     with np.errstate(under="ignore"):
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 

@@ -1,4 +1,4 @@
-"""How time and memory grow with the rows and with m, and how near the tree is to the memory bus.
+"""How time and memory grow with the rows, and how near the tree is to the memory bus.
 
 Memory is the peak of what the call allocates, beyond X and the imports. Kernels allocate nothing,
 so Python's tracer sees all of it.
@@ -50,15 +50,6 @@ def ten_times_the_rows() -> None:
     print_table(["From 20,000 to 200,000 noisy rows", "CPU s", "Time", "Memory"], rows)
 
 
-def memory_of_fit() -> None:
-    X, y = synthetic(1_000_000)
-    rows = []
-    for m, n in ((2, len(y)), (10, len(y) // 10), (40, len(y) // 10)):
-        peak = peak_bytes(partial(mc.fit, X, y, _COSTS, m, n, n_jobs=1))
-        rows.append([f"m={m}, n={n:,}", f"{peak / 1e6:.0f}", f"{peak / X.nbytes:.2f}x"])
-    print_table(["`fit` on 1,000,000 x 20", "Peak MB", "Of the size of X"], rows)
-
-
 def bandwidth() -> None:
     X, y = synthetic(1_000_000)
     training, copy = training_set(X, y, None, None, None), X.copy()
@@ -75,7 +66,6 @@ def bandwidth() -> None:
 
 def main() -> None:
     ten_times_the_rows()
-    memory_of_fit()
     bandwidth()
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
-from bench import growth, startup
+from bench import growth, memory, startup
 from bench.data import Dataset, load, shuttle, synthetic
 from bench.peers.programs import J48, AbsentError, c50_tree, weka_metacost, weka_seconds
 from bench.peers.scikit import sklearn_metacost, sklearn_tree
@@ -141,7 +141,11 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "fitted": fitted,
     "threads": threads,
 }
-TABLES: dict[str, Callable[[], None]] = {"growth": growth.main, "startup": startup.main}
+TABLES: dict[str, Callable[[], None]] = {
+    "growth": growth.main,
+    "memory": memory.main,
+    "startup": startup.main,
+}
 
 
 def main() -> None:

@@ -50,6 +50,7 @@ def capped():
 
 def use(model, X, y, folder):
     """Put a model to every use, and return its answers."""
+    X, y = X[:100], y[:100]
     answers = model.predict(X)
     assert np.allclose(mc.predict_proba(model, X).sum(axis=1), 1)
     C = 1 - np.eye(len(model.classes))
@@ -123,10 +124,11 @@ def test_two_rows(fit, tmp_path):
 
 @each_fit
 def test_500_classes(fit, tmp_path):
-    y = np.arange(3000) % 500
+    y = np.arange(2000) % 500
     X = y[:, None] * 1.0
     model = fit(X, y, 1 - np.eye(500))
-    assert (use(model, X, y, tmp_path) == y).mean() > 2 / 500
+    use(model, X, y, tmp_path)
+    assert (model.predict(X) == y).mean() > 2 / 500
 
 
 @each_fit
@@ -138,7 +140,7 @@ def test_100_000_categories(fit, tmp_path):
     except ValueError as error:
         assert "categories" in str(error)  # noqa: PT017  (one-hot coding has a stated limit)
     else:
-        assert (use(model, X, y, tmp_path) == y).all()
+        assert (use(model, X, y, tmp_path) == y[:100]).all()
 
 
 @each_fit

@@ -32,8 +32,10 @@ from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.ranks import Ranks
 from metacost_nb.core.training import Sample, TrainingSet
 
-# The siblings [low, high) of one parent, and where their cases lie.
-_TASK = np.dtype([(name, np.int64) for name in ("parent", "low", "high", "start", "size", "depth")])
+# The siblings [low, high) of one parent, where their cases lie, and the parent's number of classes.
+_TASK = np.dtype(
+    [(name, np.int64) for name in ("parent", "low", "high", "start", "size", "depth", "k")]
+)
 _N_TASKS, _N_NODES, _N_ROUTES, _RANDOM = range(4)
 _MANY_VALUES = 0.3
 
@@ -71,7 +73,7 @@ def grow(
     cases = cases_of(sample, room)
     lanes = sample_lanes(ranks.lanes[: ranks.n_uncoded], sample.rows, room)
     shape = Shape(np.zeros(256, NODE), np.zeros(256, ROUTE), np.zeros((256, k)))
-    tasks = np.array([(0, 0, 1, 0, size, 0)], _TASK)
+    tasks = np.array([(0, 0, 1, 0, size, 0, 0)], _TASK)
     used = np.array([1, 1, 0, 1 + seed % (MODULUS - 1)], np.int64)
     while used[_N_TASKS]:
         checkpoint()
@@ -147,6 +149,10 @@ def _grow(
             errors = node["weight"] - counts[at, node["label"]]
             is_large = node["weight"] >= 2 * limits.min_cases - WEIGHT_TOLERANCE
             if errors > WEIGHT_TOLERANCE and is_large and task["depth"] != limits.max_depth:
+                if k != task["k"]:  # else the parent's numbering still holds
+                    task["k"] = k
+                    for i in range(size):
+                        here[i]["local"] = space.local[here[i]["label"]]
                 node["first_route"], node["first_child"] = used[_N_ROUTES], used[_N_NODES]
                 for n_drawn in (limits.n_drawn, space.columns.size):
                     used[_RANDOM] = draw_columns(space.columns, n_drawn, used[_RANDOM])
@@ -183,8 +189,6 @@ def _weigh(node: Any, counts: Floats, cases: Array, totals: Floats, local: Ints)
         if counts[c] > counts[label] + WEIGHT_TOLERANCE:
             label = c
     node["label"] = label
-    for i in range(cases.size):
-        cases[i]["local"] = local[cases[i]["label"]]
     return k
 
 

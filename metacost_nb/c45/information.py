@@ -17,16 +17,18 @@ GAIN_TOLERANCE = 1e-10
 # The original's own allowance, in the average-gain filter and in collapsing.
 EPSILON = 1e-3
 
+_TABULATED = 2**16
+
 
 @cache
 def xlgx_table() -> Floats:
-    whole = np.arange(2**16, dtype=np.float64)
+    whole = np.arange(_TABULATED, dtype=np.float64)
     return read_only(whole * np.log2(np.maximum(whole, 1.0)))
 
 
 @helper
 def xlgx(x: float, table: Floats) -> float:
     whole = np.int64(x)
-    if whole == x and 0 <= whole < table.size:
+    if whole >= x and 0 <= whole < _TABULATED:  # one compare fewer than for ==
         return table[whole]  # type: ignore[no-any-return]
     return x * math.log2(x) if x > 0.0 else 0.0

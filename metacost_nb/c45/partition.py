@@ -64,11 +64,14 @@ def plan_sides(
 ) -> tuple[int, int, float, float]:
     """Note each case's sides in `moves`. Return each side's size, and its share of the unknowns."""
     n_left, n_right, left_weight, right_weight = 0, 0, 0.0, 0.0
+    values, threshold, is_cut = matrix[:, node["feature"]], node["threshold"], node["n_routes"] == 0
     for i in range(cases.size):
         case = cases[i]
-        branch = branch_of(node, routes, matrix[case["row"], node["feature"]])
-        is_right = branch >= first_right
-        is_left = (branch != UNKNOWN) & (branch < first_right)
+        value = values[case["row"]]
+        is_left, is_right = value <= threshold, value > threshold
+        if not is_cut:
+            branch = branch_of(node, routes, value)
+            is_left, is_right = (branch != UNKNOWN) & (branch < first_right), branch >= first_right
         moves[i, 0], moves[i, 1] = not is_right, not is_left
         n_left += is_left
         n_right += is_right
@@ -90,17 +93,17 @@ def move_to_sides(
     n_left, n_right, left_share, right_share = plan
     spare_cases, spare_lane = spare
     here = cases[start:]
-    at_left = at_right = np.int64(0)
+    at_left = at_right = np.uint64(0)
     for i in range(size):
-        goes_left, goes_right = np.int64(moves[i, 0]), np.int64(moves[i, 1])
+        goes_left, goes_right = np.uint64(moves[i, 0]), np.uint64(moves[i, 1])
         spare_cases[at_right] = here[i]
         here[at_left] = here[i]
         if goes_left & goes_right:
             here[at_left]["weight"] *= left_share
             spare_cases[at_right]["weight"] *= right_share
-            goes_left, goes_right = np.int64(n_left > 0), np.int64(n_right > 0)
-        moves[i, 0] = at_left << ROW_SHIFT | goes_left
-        moves[i, 1] = at_right << ROW_SHIFT | goes_right
+            goes_left, goes_right = np.uint64(n_left > 0), np.uint64(n_right > 0)
+        moves[i, 0] = at_left << np.uint64(ROW_SHIFT) | goes_left
+        moves[i, 1] = at_right << np.uint64(ROW_SHIFT) | goes_right
         at_left += goes_left
         at_right += goes_right
     here = cases[start + n_left :]

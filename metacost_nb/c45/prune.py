@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import CASE, UNKNOWN, Shape, branch_of, cases_of, compacted
+from metacost_nb.c45.nodes import CASE, Shape, cases_of, compacted
 from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
+from metacost_nb.c45.visits import VISIT, hand_down
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
@@ -21,33 +22,18 @@ from metacost_nb.core.training import Sample
 
 TOLERANCE = 0.1
 
-_VISIT = np.dtype(
-    [
-        ("start", np.int64),  # its cases are [start, stop)
-        ("stop", np.int64),
-        ("unknown", np.int64),  # once they are sorted by branch, where the unknown ones begin
-        ("free", np.int64),  # no case from here on is in use
-        ("parent", np.int64),
-        ("heaviest", np.int64),
-        ("is_whole", np.int64),  # no row is split into fractions at or below it
-        ("known", np.float64),  # the weight that its parent's test sends it outright
-        ("share", np.float64),  # its share of the parent's unknown cases, until it takes them
-        ("errors", np.float64),  # the pessimistic errors of its subtree
-        ("trial", np.float64),
-    ]
-)
 _ROUTE, _TRY_ALL, _TRY_MORE, _PRICE, _DECIDE = range(5)
 
 
 def prune(shape: Shape, matrix: Floats, sample: Sample, confidence: float) -> Shape:
     shape = Shape(shape.nodes.copy(), shape.routes, shape.counts.copy())
     size = len(sample.rows)
-    cases, visits = cases_of(sample, size + size // 2), np.zeros(len(shape.nodes), _VISIT)
+    cases, visits = cases_of(sample, size + size // 2), np.zeros(len(shape.nodes), VISIT)
     visits[0]["stop"] = visits[0]["free"] = size
     # Row 0 holds the height. Each row above it is a node, an action and the node on trial.
     stack = np.zeros((2 * len(visits) + 2, 3), np.int64)
     stack[0, 0] = 1
-    spare = np.empty(size, CASE), np.empty(size, np.int32), np.empty(sample.n_classes)
+    spare = np.empty(size + 1, CASE), np.empty(size, np.int32), np.empty(sample.n_classes)
     room, caution = 0, caution_for(confidence)
     while stack[0, 0]:
         checkpoint()
@@ -73,10 +59,8 @@ def _prune(
         top = stack[0, 0]
         at, action, judged = stack[top, 0], stack[top, 1], stack[top, 2]
         node, visit = nodes[at], visits[at]
-        first, last = (
-            np.int64(node["first_child"]),
-            node["first_child"] + np.int64(node["n_children"]),
-        )
+        first = np.int64(node["first_child"])
+        last = first + node["n_children"]
         steps += 8 + 2 * (visit["stop"] - visit["start"])
 
         if action == _PRICE:
@@ -137,7 +121,11 @@ def _prune(
         if first == last:
             continue
 
-        heaviest = _sort_by_branch(nodes, routes, matrix, cases, visits, at, action, spare)
+        for child in range(first, last):
+            visits[child]["known"] = nodes[child]["weight"] if action == _TRY_MORE else 0.0
+            visits[child]["parent"] = at
+        here = cases[visit["start"] : visit["stop"]]
+        heaviest = first + hand_down(node, routes, matrix, here, visit, visits[first:last], spare)
         if action == _ROUTE:
             visit["heaviest"], visit["is_whole"] = heaviest, visit["unknown"] == visit["stop"]
             _push(stack, at, np.int64(_PRICE), at)
@@ -172,58 +160,3 @@ def _tally(cases: Array, counts: Floats, present_label: int) -> tuple[float, Any
         if counts[c] > counts[label] + WEIGHT_TOLERANCE:
             label = np.int64(c)
     return weight, label
-
-
-@helper
-def _sort_by_branch(
-    nodes: Array,
-    routes: Array,
-    matrix: Floats,
-    cases: Array,
-    visits: Array,
-    at: int,
-    action: int,
-    spare: Any,
-) -> Any:
-    """Group the node's cases in place, hand each child its own, and return the heaviest child."""
-    node, visit = nodes[at], visits[at]
-    first = np.int64(node["first_child"])
-    children = visits[first : first + node["n_children"]]
-    here, waiting, branches = cases[visit["start"] : visit["stop"]], spare[0], spare[1]
-    for b in range(children.size):
-        children[b]["stop"] = 0
-        children[b]["known"] = nodes[first + b]["weight"] if action == _TRY_MORE else 0.0
-    for i in range(here.size):
-        waiting[i] = here[i]
-        branches[i] = branch_of(node, routes, matrix[here[i]["row"], node["feature"]])
-    for i in range(here.size):
-        if branches[i] != UNKNOWN:
-            children[branches[i]]["stop"] += 1
-            children[branches[i]]["known"] += here[i]["weight"]
-
-    place, known, heaviest = visit["start"], 0.0, 0
-    for b in range(children.size):
-        child, size = children[b], children[b]["stop"]
-        child["start"], child["stop"], child["parent"], child["free"] = (
-            place,
-            place,
-            at,
-            visit["free"],
-        )
-        place += size
-        known += child["known"]
-        if child["known"] >= children[heaviest]["known"] - WEIGHT_TOLERANCE:
-            heaviest = b
-    visit["unknown"] = place
-    for b in range(children.size):
-        has_unknown = place < visit["stop"] and known > 0.0
-        children[b]["share"] = children[b]["known"] / known if has_unknown else 0.0
-    for i in range(here.size):
-        if branches[i] == UNKNOWN:
-            cases[place] = waiting[i]
-            place += 1
-        else:
-            child = children[branches[i]]
-            cases[child["stop"]] = waiting[i]
-            child["stop"] += 1
-    return first + heaviest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from metacost_nb.c45.conditions import Condition, branch_conditions
@@ -27,26 +28,24 @@ def leaf_rules(shape: Shape, schema: Schema, wanted: Bools, tightest_only: bool)
         while not needed[at := parents[at]]:
             needed[at] = True
 
-    rules, nodes = [], shape.nodes.tolist()
+    rules = []
     stack: list[tuple[int, tuple[Condition, ...]]] = [(0, ())]
     while stack:
         at, path = stack.pop()
-        _, first_child, n_children, label, *_ = nodes[at]
+        _, first_child, n_children, label, *_ = node = shape.nodes.item(at)
         if n_children == 0:
             rules += [Rule(path, label)] if path else []
             continue
-        conditions = branch_conditions(nodes[at], shape.routes, schema)
+        conditions = branch_conditions(node, shape.routes, schema)
         for branch in reversed(range(n_children)):
             if needed[first_child + branch]:
                 new = conditions[branch]
-                kept = (
-                    tuple(old for old in path if not _implies(new, old)) if tightest_only else path
-                )
+                kept: Iterable[Condition] = path
+                if tightest_only:
+                    kept = [c for c in path if c.feature != new.feature or not _implies(new, c)]
                 stack.append((first_child + branch, (*kept, new)))
     return rules
 
 
 def _implies(new: Condition, old: Condition) -> bool:
-    if new.feature != old.feature:
-        return False
     return old.low <= new.low and new.high <= old.high and set(new.members) <= set(old.members)

@@ -1,4 +1,4 @@
-"""LVQ's speed beside R's `class::lvq1`, and how `fit_ensemble` scales with threads and rows."""
+"""LVQ's speed beside R's `class::lvq1`."""
 
 from __future__ import annotations
 
@@ -6,24 +6,19 @@ import argparse
 import shutil
 import subprocess
 import tempfile
-import time
-import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import metacost_nb as mc
-from bench.data import synthetic
 from bench.timing import best_times, print_table
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import kernel
 from metacost_nb.core.wide_vectors import use_wide_vectors
 
 PROTOTYPES, FEATURES, CLASSES, EPOCHS = 100, 30, 10, 20
-COSTS = {0: 1, 1: 5}
 
 R_SCRIPT = """
 arguments <- commandArgs(TRUE); sizes <- as.integer(arguments[-1])
@@ -92,39 +87,10 @@ def searches(n_rows: int) -> None:
     print(f"{ours / 1e9:.1f} GFLOP/s: {ours / peak:.0%} of a bare loop's {peak / 1e9:.1f}.\n")
 
 
-def wall_seconds(job: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
-def peak_bytes(job: Callable[[], Any]) -> int:
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def scaling(n_rows: int) -> None:
-    small, large = (partial(mc.fit_ensemble, *synthetic(n), COSTS) for n in (n_rows, 10 * n_rows))
-    jobs = [partial(small, n_jobs=1), partial(small, n_jobs=2), partial(large, n_jobs=1)]
-    one, two, more = np.min([[wall_seconds(job) for job in jobs] for _ in range(3)], axis=0)
-    rows = [
-        ["speed-up from two threads", f"{one / two:.2f}x"],
-        ["time for ten times the rows", f"{more / one:.1f}x"],
-        ["memory for ten times the rows", f"{peak_bytes(jobs[2]) / peak_bytes(jobs[0]):.1f}x"],
-    ]
-    print_table([f"fit_ensemble, {n_rows:,} x 20", f"{one:.2f} s"], rows)
-
-
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=25_000)
-    n_rows = parser.parse_args(argv).rows
-    searches(n_rows)
-    scaling(n_rows)
+    searches(parser.parse_args(argv).rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -125,10 +126,14 @@ def _sklearn_predict(X: Floats, y: Ints, X_test: Floats) -> tuple[float, str]:
 
 def threads() -> Iterator[Row]:
     X, y, _, _, C = shuttle(noisy=True)
-    for fit in (mc.fit, mc.fit_ensemble):
-        jobs = [partial(fit, X, y, C, n_jobs=n_jobs) for n_jobs in (2, 1)]
-        (two, _), (one, _) = best_times(jobs, 3, time.perf_counter)
-        work = f"`{fit.__name__}`, noisy shuttle, two threads"
+    tables: dict[str, Any] = {
+        "noisy shuttle": (X, y, C),
+        "10,000 x 20": (*synthetic(10_000), {0: 3}),
+    }
+    for name, fit in product(tables, (mc.fit, mc.fit_ensemble)):
+        jobs = [partial(fit, *tables[name], n_jobs=n_jobs) for n_jobs in (2, 1)]
+        (two, _), (one, _) = best_times(jobs, 2, time.perf_counter)
+        work = f"`{fit.__name__}`, {name}, two threads"
         yield work, "one thread", f"{two:.3g}", f"{one:.3g}", f"{one / two:.2f}x", "wall time"
 
 

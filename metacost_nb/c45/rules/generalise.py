@@ -28,28 +28,32 @@ _PATH = np.dtype(
     ]
 )
 # Paths are taken in batches, to bound the memory of their conditions' bitsets.
-_WORDS_PER_BATCH = 2**21
+_WORDS_PER_BATCH = 2**19
+
+Candidate = tuple[Rule, Words]  # with the rows that it covers
 
 
 def candidates(
     paths: list[Rule], matrix: Floats, layout: Layout, totals: Floats, caution: Caution
-) -> list[tuple[Rule, Words]]:
-    """The distinct rules that survive, each with the rows that it covers."""
-    found: dict[Any, tuple[Rule, Words]] = {}
+) -> dict[int, list[Candidate]]:
+    """The distinct rules that survive, by class."""
+    found: dict[int, list[Candidate]] = {}
+    seen = set()
     default_rates = 1 - (totals + 1) / (totals.sum() + 2)
-    length = max(64, _WORDS_PER_BATCH // len(layout.words))
+    length = max(32, _WORDS_PER_BATCH // len(layout.words))
     for start in range(0, len(paths), length):
         checkpoint()
         batch = paths[start : start + length]
         for rule, cover in _generalised(batch, matrix, layout, default_rates, caution):
-            if (key := (rule.label, frozenset(rule.conditions))) not in found:
-                found[key] = rule, cover.copy()
-    return list(found.values())
+            if (key := (rule.label, frozenset(rule.conditions))) not in seen:
+                seen.add(key)
+                found.setdefault(rule.label, []).append((rule, cover.copy()))
+    return found
 
 
 def _generalised(
     batch: list[Rule], matrix: Floats, layout: Layout, default_rates: Floats, caution: Caution
-) -> list[tuple[Rule, Words]]:
+) -> list[Candidate]:
     # Paths share their nodes' condition objects, and an id is much cheaper to hash.
     every = list(chain.from_iterable(rule.conditions for rule in batch))
     shared = dict(zip(map(id, every), every, strict=True))

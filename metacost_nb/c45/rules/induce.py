@@ -10,10 +10,10 @@ from metacost_nb.c45.nodes import Shape
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for
 from metacost_nb.c45.rules.coding import Census, RuleCoder
-from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, candidates
+from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, Candidate, candidates
 from metacost_nb.c45.rules.layout import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.order import default_class, harmless, order_classes
-from metacost_nb.c45.rules.paths import Rule, leaf_rules
+from metacost_nb.c45.rules.paths import leaf_rules
 from metacost_nb.c45.rules.rule_list import RuleList, count_rules, shares_of
 from metacost_nb.c45.rules.seeds import seed_paths
 from metacost_nb.c45.rules.select import MOST_TRIED_IN_FULL, Pool, select, select_in_full
@@ -25,8 +25,6 @@ _HOPELESS = 0.7
 _EXACT_STARTS = tuple(tenth / 10 for tenth in range(11))
 _LARGE_STARTS = (0.0, 1.0)
 
-Candidate = tuple[Rule, Words]
-
 
 def induce_rules(
     shape: Shape,
@@ -35,31 +33,30 @@ def induce_rules(
     options: Options,
     random: np.random.Generator,
 ) -> RuleList:
-    totals = sample.class_weights()
     if not options.prune:
         return _one_rule_a_leaf(shape, training, sample)
     paths, is_large = seed_paths(shape, training, sample, options.confidence)
-    layout, coder = lay_out(sample), RuleCoder(training, sample)
-    by_class: dict[int, list[Candidate]] = {}
-    for found in candidates(
-        paths, training.matrix, layout, totals, caution_for(options.confidence)
-    ):
-        by_class.setdefault(found[0].label, []).append(found)
+    layout, coder, totals = lay_out(sample), RuleCoder(training, sample), sample.class_weights()
+    found = candidates(paths, training.matrix, layout, totals, caution_for(options.confidence))
     chosen, odds = {}, _LARGE_STARTS if is_large else _EXACT_STARTS
-    for label in sorted(by_class):
+    for label in sorted(found):
         census = Census(float(totals.sum()), float(totals[label]))
-        if best := _choose(by_class.pop(label), coder, census, layout, odds, random):
-            chosen[label] = best
+        chosen[label] = _choose(found.pop(label), coder, census, layout, odds, random)
+    return _listed({c: best for c, best in chosen.items() if best}, layout, totals)
 
-    unions = {c: reduce(np.bitwise_or, (cover for _, cover in best)) for c, best in chosen.items()}
-    classes, uncovered = order_classes(unions, layout, sample.n_classes)
+
+def _listed(chosen: dict[int, list[Candidate]], layout: Layout, totals: Floats) -> RuleList:
+    """The chosen rules in order, without the harmful ones. This empties `chosen`'s lists."""
+    unions = {c: reduce(np.bitwise_or, (cover for _, cover in chosen[c])) for c in chosen}
+    classes, uncovered = order_classes(unions, layout, len(totals))
     default = default_class(uncovered, totals)
-    listed = [found for label in classes for found in chosen.pop(label)]
-    rules = [rule for rule, _ in listed]
-    covers = np.array([*(cover for _, cover in listed), layout.words["used"]])
-    del listed
+    rules = [rule for label in classes for rule, _ in chosen[label]]
+    covers = np.empty((len(rules) + 1, len(layout.words)), np.uint64)
+    for at, rule in enumerate(rules):
+        covers[at] = chosen[rule.label].pop(0)[1]
+    covers[-1] = layout.words["used"]
     kept = harmless(covers[:-1], np.array([r.label for r in rules], np.int64), default, layout)
-    counts, evidence = _support(covers, [*kept, -1], layout, sample.n_classes)
+    counts, evidence = _support(covers, [*kept, -1], layout, len(totals))
     return RuleList([rules[at] for at in kept], default, counts, shares_of(evidence))
 
 
@@ -82,20 +79,19 @@ def _choose(
     random: np.random.Generator,
 ) -> list[Candidate]:
     """One class's best subset of candidates, the most reliable first."""
-    rates = np.array([rule.error_rate for rule, _ in found])
+    rules, covers = [rule for rule, _ in found], np.array([cover for _, cover in found])
+    found.clear()  # on large tables the covers are most of the memory
+    rates = np.array([rule.error_rate for rule in rules])
     can_match = rates <= _HOPELESS + RATE_TOLERANCE
-    covers = np.array([cover for _, cover in found])
     covers[~can_match] = 0
-    pool = Pool(
-        covers, np.array([coder.bits(rule) for rule, _ in found]), found[0][0].label, census
-    )
-    if len(found) <= MOST_TRIED_IN_FULL:
+    pool = Pool(covers, np.array([coder.bits(rule) for rule in rules]), rules[0].label, census)
+    if len(rules) <= MOST_TRIED_IN_FULL:
         picked = select_in_full(pool, layout)
     else:
         reach = class_weights(covers, layout, int(layout.words["label"][-1]) + 1)
-        picked = select(pool, reach, layout, [random.random(len(found)) < p for p in odds])
+        picked = select(pool, reach, layout, [random.random(len(rules)) < p for p in odds])
     order = np.argsort(rates.round(11), kind="stable")
-    return [found[at] for at in order if picked[at] and can_match[at]]
+    return [(rules[at], covers[at].copy()) for at in order if picked[at] and can_match[at]]
 
 
 def _one_rule_a_leaf(shape: Shape, training: TrainingSet, sample: Sample) -> RuleList:

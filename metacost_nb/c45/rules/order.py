@@ -39,11 +39,10 @@ def default_class(uncovered: Floats, totals: Floats) -> int:
 def harmless(covers: Words, labels: Ints, default: int, layout: Layout) -> Ints:
     """The rules left after removing, one at a time, the first whose removal lowers the errors."""
     kept = np.arange(len(labels), dtype=np.int64)
-    by_word = np.ascontiguousarray(covers.T)
     while True:
         checkpoint()
         harm = np.zeros(len(kept))
-        _harm(by_word, labels, default, kept, layout, np.empty(len(kept), np.uint64), harm)
+        _harm(covers, labels, default, kept, layout, np.empty(len(kept), np.uint64), harm)
         if not (is_harmful := harm > WEIGHT_TOLERANCE).any():
             return kept
         kept = np.delete(kept, is_harmful.argmax())
@@ -51,7 +50,7 @@ def harmless(covers: Words, labels: Ints, default: int, layout: Layout) -> Ints:
 
 @kernel
 def _harm(
-    by_word: Words,
+    by_rule: Words,
     labels: Ints,
     default: int,
     kept: Ints,
@@ -61,7 +60,8 @@ def _harm(
 ) -> None:
     """How many errors fewer the list would make without each of the kept rules."""
     for word in range(layout.words.size):
-        label, used, covers = layout.words[word]["label"], layout.words[word]["used"], by_word[word]
+        label, used = layout.words[word]["label"], layout.words[word]["used"]
+        covers = by_rule[:, word]
         right = used if label == default else used ^ used
         for i in range(kept.size - 1, -1, -1):
             right_after[i] = right

@@ -159,7 +159,8 @@ def main() -> None:
     parts = parser.parse_args().parts or [*PARTS, *TABLES]
     if unknown := set(parts) - {*PARTS, *TABLES}:
         parser.error(f"no such part: {', '.join(unknown)}")
-    print("| Work | Beside | Ours, s | Theirs, s | Speed-up | Result |\n" + "|---" * 6 + "|")
+    if set(parts) & set(PARTS):
+        print("| Work | Beside | Ours, s | Theirs, s | Speed-up | Result |\n" + "|---" * 6 + "|")
     for part in filter(PARTS.__contains__, parts):
         for row in PARTS[part]():
             print("| " + " | ".join(row) + " |", flush=True)

@@ -10,6 +10,7 @@ import tempfile
 from bench.data import DATASETS
 from bench.timing import print_table
 
+_REPEATS = 3
 _FIT = """
 import metacost_nb as mc
 from bench.data import load
@@ -28,13 +29,16 @@ def cpu_seconds(code: str, cache: str) -> float:
     )
 
 
+def cold_and_warm(name: str) -> list[float]:
+    with tempfile.TemporaryDirectory() as cache:
+        return [cpu_seconds(_FIT.format(name=name), cache) for _ in range(2)]
+
+
 def main() -> None:
     rows = []
     for name in ("german", "shuttle-train"):
-        with tempfile.TemporaryDirectory() as cache:
-            rows.append(
-                [name, *(f"{cpu_seconds(_FIT.format(name=name), cache):.1f}" for _ in "12")]
-            )
+        times = zip(*(cold_and_warm(name) for _ in range(_REPEATS)), strict=True)
+        rows.append([name, *(f"{min(runs):.1f} to {max(runs):.1f}" for runs in times)])
     print_table(["first `fit` in a process", "empty cache, CPU s", "warm cache, CPU s"], rows)
 
 

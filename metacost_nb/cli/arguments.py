@@ -186,6 +186,7 @@ def _export(commands: Any) -> None:
     options.add_output(parser, "FILE", "write here, not to standard output")
     parser.add_argument("--name", help="C: the prefix of each name (model)")
     parser.add_argument("--dtype", choices=["float64", "float32"], help="C: the inputs (float64)")
+    parser.add_argument("--table", help="SQL: the table or alias that qualifies each column")
 
 
 def _ahp(commands: Any) -> None:

@@ -166,6 +166,8 @@ def _as_array(column: Any) -> tuple[Array, bool]:
     library = library_of(column)
     dtype = getattr(column, "dtype", None)
     if library == "pandas" and not isinstance(dtype, np.dtype):
+        if str(getattr(getattr(dtype, "categories", None), "dtype", "")).startswith("interval"):
+            column = getattr(column, "cat", column).rename_categories(str)  # as from pandas.cut
         return np.asarray(column.astype(object), dtype=object), str(dtype) == "category"
     if library == "polars":
         # With gaps, Polars hands integers over as floats, which would round the large ones.

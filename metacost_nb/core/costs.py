@@ -11,6 +11,7 @@ import numpy as np
 from metacost_nb.core.arrays import Array, Floats, Frozen, read_only
 from metacost_nb.core.checks import listed, number_array, one_of, real_number, shown, warn
 from metacost_nb.core.labels import named_labels, positions_in, sorted_labels
+from metacost_nb.core.spelling import misspelt, respelt
 from metacost_nb.core.tables import is_default_axis, is_frame, is_vector, library_of
 from metacost_nb.core.wording import cost_lines
 
@@ -66,6 +67,8 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
     """
     one_of(rows, "rows", ("true", "predicted"))
     names = None if classes is None else named_labels(classes, "classes")
+    if is_frame(values):
+        values = _with_further_answers(values, rows) or values
     if isinstance(values, Mapping):
         names, matrix = _from_nested_dict(values, names)
     elif is_frame(values):
@@ -112,6 +115,12 @@ def bind_costs(
         )
     if len(labels) == len(C.classes):
         return labels, matrix
+    rowless = C.classes[positions_in(labels, C.classes) < 0].tolist()
+    if not allow_absent and (slip := misspelt(rowless, labels.tolist())):
+        warn(
+            f"C names {shown(slip[0])}, which no row has, so it is taken as a further answer; "
+            f"if it means {shown(slip[1])}, spell it so, or that class lacks those costs"
+        )
     return sorted_labels([*labels.tolist(), *C.classes.tolist()], "C"), matrix
 
 
@@ -173,9 +182,7 @@ def _from_plain_dict(
 ) -> tuple[Array, Floats]:
     named = named_labels(list(costs), "C")
     absent = [name for name, at in zip(named, positions_in(labels, named), strict=True) if at < 0]
-    spellings = {str(label).strip().casefold() for label in labels.tolist()}
-    is_misspelt = any(str(name).strip().casefold() in spellings for name in absent)
-    if absent and (is_misspelt or not allow_absent):
+    if absent and (not allow_absent or respelt(absent, labels.tolist())):
         raise ValueError(f"C has a cost for {listed(absent)}, but the labels are {listed(labels)}")
     classes = sorted_labels([*labels.tolist(), *absent], "C") if absent else labels
     missed = np.ones(len(classes))
@@ -219,10 +226,7 @@ def named_square(
     frame: Any, names: list[Any] | None, read: Callable[[Array], Floats]
 ) -> tuple[list[Any] | None, Floats]:
     """A frame's rows are named by its index or a leading column, or else follow its columns."""
-    columns, cells = list(frame.columns), frame.to_numpy()
-    index = list(frame.index) if library_of(frame) == "pandas" else list(range(len(cells)))
-    if len(columns) == len(cells) + 1:
-        index, columns, cells = list(cells[:, 0]), columns[1:], cells[:, 1:]
+    index, columns, cells = _axes(frame)
     matrix = read(cells)
     if is_default_axis(index) and is_default_axis(columns):
         return names, matrix
@@ -241,3 +245,24 @@ def named_square(
     if names is not None and set(names) != set(index):
         raise ValueError(f"classes is {listed(names)}, but the frame names {listed(index)}")
     return index, matrix[:, [column_at[str(name)] for name in index]]
+
+
+def _with_further_answers(frame: Any, rows: str) -> dict[Any, dict[Any, Any]] | None:
+    """The frame as a nested dict, if it has answers, such as "refer", that are never the truth."""
+    index, columns, cells = _axes(frame)
+    truths, answers = map(set, (index, columns) if rows == "true" else (columns, index))
+    if not truths < answers or len(truths) + len(answers) < sum(cells.shape):
+        return None
+    nested = [dict(zip(columns, row, strict=True)) for row in cells.tolist()]
+    return None if is_default_axis(index) else dict(zip(index, nested, strict=True))
+
+
+def _axes(frame: Any) -> tuple[list[Any], list[Any], Array]:
+    """The names of the rows and of the columns, and the cells."""
+    columns, cells = list(frame.columns), frame.to_numpy()
+    index = list(frame.index) if library_of(frame) == "pandas" else list(range(len(cells)))
+    if is_default_axis(index) and len(columns) > len(cells) > 0:
+        first = list(cells[:, 0])
+        if len(columns) == len(cells) + 1 or all(isinstance(name, str) for name in first):
+            return first, columns[1:], cells[:, 1:]
+    return index, columns, cells

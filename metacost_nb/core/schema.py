@@ -14,6 +14,7 @@ import numpy as np
 from metacost_nb.core.arrays import Array, Bools, Floats, read_only
 from metacost_nb.core.cells import Cells, Levels, Value, finite_floats
 from metacost_nb.core.checks import listed, plain, shown, warn
+from metacost_nb.core.spelling import respelt
 from metacost_nb.core.tables import Table, as_table, is_vector, repeated
 
 Categories = tuple[Value, ...]
@@ -252,6 +253,13 @@ def _category_codes(cells: Cells, known: Categories) -> Floats:
                 f"{cells.where} had {'text' if True in is_text else 'no text'} in training "
                 f"({listed(known, 4)}), but row {levels.first_row(value)} has {shown(value)}"
             )
+    seen = set(known)
+    unseen = [value for value in levels.values if value not in seen]
+    if unseen and (slip := respelt(unseen, known)):
+        warn(
+            f"{cells.where} has {shown(slip[0])} where training had {shown(slip[1])}; "
+            "a category that was not seen in training counts as missing"
+        )
     return _positions_among(levels, known)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.costs import bind_costs
+from metacost_nb.core.checks import shown, warn
+from metacost_nb.core.costs import Costs, bind_costs
 from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
+from metacost_nb.core.spelling import respelt
 from metacost_nb.core.training import read_weights
 
 
@@ -45,6 +47,9 @@ def _outcomes(y_true: Any, y_pred: Any, C: Any) -> tuple[Ints, Ints, Floats]:
         raise ValueError(f"y_true has {len(true)} labels, but y_pred has {len(given)}")
     if len(true) == 0:
         raise ValueError("y_true has no rows to score")
+    strays = given_labels[positions_in(true_labels, given_labels) < 0].tolist()
+    if not isinstance(C, Costs) and (slip := respelt(strays, true_labels.tolist())):
+        warn(f"y_pred has {shown(slip[0])} and y_true {shown(slip[1])}, which count as different")
     labels = sorted_labels([*true_labels.tolist(), *given_labels.tolist()], "y_true with y_pred")
     classes, matrix = bind_costs(C, labels, len(true), allow_absent=True)
     true, given = (

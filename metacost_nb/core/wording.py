@@ -56,7 +56,7 @@ def cost_lines(matrix: Floats, classes: Sequence[Any]) -> list[str]:
     for true, column in enumerate(matrix.T):
         wrong = np.delete(np.arange(len(names)), true)
         if len(wrong) > 1 and (column[wrong] == column[wrong[0]]).all():
-            entries.append((column[wrong[0]], "anything else", names[true]))
+            entries.append((column[wrong[0]], f"anything but {names[true]}", names[true]))
         else:
             dearest = wrong[np.argsort(-column[wrong], kind="stable")[: _MOST_COST_LINES + 1]]
             entries += [(column[answer], names[answer], names[true]) for answer in dearest]

@@ -36,6 +36,10 @@ def _encoded(name, codes, value):
 
 def predict(row):
     """The class of one row: a sequence of raw values in the order of FEATURES, or a dict."""
+    if _NAMED and not isinstance(row, dict) and hasattr(row, "keys"):  # such as a pandas Series
+        names = list(row.keys())
+        if any(isinstance(name, str) for name in names):
+            row = dict((str(name), row[name]) for name in names)
     if isinstance(row, dict):
         absent = [name for name in FEATURES if name not in row]
         if absent:
@@ -65,6 +69,7 @@ def to_python(model: Model) -> str:
     constants = [
         f"CLASSES = {classes}",
         f"FEATURES = {by_lines(model.feature_names)}",
+        f"_NAMED = {model._schema.is_named}",
         f"_CODES = {by_lines(codes)}",
         *(f"{name} = {text}" for text, name in out.constants.items()),
     ]

@@ -201,6 +201,7 @@ def test_show_and_export(run, model):
         assert run(f"export model.json --to {language}").out.strip() == expected.strip()
     assert run("export model.json --to c --name loan --dtype float32 -o a.c") == (0, "", "")
     assert Path("a.c").read_text() == mc.to_c(model, name="loan", dtype="float32")
+    assert run("export model.json --to sql --table t").out.strip() == mc.to_sql(model, table="t")
 
 
 def missed(path):

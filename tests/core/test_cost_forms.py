@@ -46,7 +46,7 @@ def test_costs_read_in_words():
         "  A correct answer costs nothing.",
     ]
     profit = mc.cost_matrix({"a": {"a": -2}, "b": {}, "c": {}}, rows="true")
-    assert "anything else when the truth is a costs 1." in str(profit)
+    assert "anything but a when the truth is a costs 1." in str(profit)
     assert "Predicting a when the truth is a costs -2." in str(profit)
     assert "each of 3 rows" in str(mc.cost_matrix(np.ones((3, 2, 2)), rows="true"))
     assert len(str(mc.cost_matrix(np.arange(900).reshape(30, 30), rows="true"))) < 2000
@@ -143,3 +143,34 @@ def test_bad_costs_are_named(C, message):
 def test_a_bad_cost_matrix_is_named(values, keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mc.cost_matrix(values, **{"rows": "true", **keywords})
+
+
+@pytest.mark.parametrize("slip", ["Good", "good ", "goood", "goo"])
+def test_a_misspelt_class_in_named_costs_gets_a_warning(slip):
+    costs = mc.cost_matrix({"bad": {slip: 5}, "good": {}}, rows="true")
+    with pytest.warns(UserWarning, match=f"C names '{slip}'.* if it means 'good'"):
+        mc.fit(X, Y, costs, m=1)
+
+
+def test_a_further_class_with_a_name_of_its_own_gets_no_warning(recwarn):
+    costs = mc.cost_matrix({"grade 1": {"grade 3": 5}, "grade 2": {"refer": 2}}, rows="true")
+    assert mc.relabel([[1, 0]], costs, classes=["grade 1", "grade 2"]).tolist() == [0]
+    assert not recwarn
+
+
+def test_predictions_spelt_otherwise_get_a_warning():
+    with pytest.warns(UserWarning, match="y_pred has 'BAD' and y_true 'bad'"):
+        assert mc.mean_cost(["bad"], ["BAD"], {"bad": 5}) == 5
+
+
+def test_a_frame_may_have_further_answers():
+    columns = {"bad": [0, 1], "good": [5, 0], "refer": [0.4, 0.3]}
+    frame = pd.DataFrame(columns, ["bad", "good"])
+    for values, rows in (
+        (frame, "true"),
+        (frame.T, "predicted"),
+        (pl.DataFrame({"true": ["bad", "good"], **columns}), "true"),
+    ):
+        assert mc.cost_matrix(values, rows=rows).matrix[:, :2].tolist() == list(columns.values())
+    with pytest.raises(ValueError, match="K x K"):
+        mc.cost_matrix(frame, rows="predicted")

@@ -162,3 +162,16 @@ def test_odd_text_gets_a_warning_unless_declared(cells, message, recwarn):
 def test_a_bad_table_is_named(X, keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mc.fit_tree(X, Y, **keywords)
+
+
+def test_a_category_in_another_case_gets_a_warning():
+    model = mc.fit_tree({"colour": COLOUR}, Y)
+    with pytest.warns(UserWarning, match="has 'Red ' where training had 'red'"):
+        model.predict({"colour": ["green", "Red "]})
+
+
+def test_ranges_from_pandas_cut_are_categories():
+    X = pd.DataFrame({"size": pd.cut(SIZE, [0, 4, 8])})
+    model = mc.fit_tree(X, Y)
+    assert model.categories == {"size": ("(0, 4]", "(4, 8]")}
+    assert model.predict(X).tolist() == model.predict({"size": X["size"].array}).tolist() == Y

@@ -77,3 +77,10 @@ def test_labels_keep_their_type(labels):
     X = [[0], [0], [1], [1]]
     model = mc.fit_tree(X, [labels[x] for (x,) in X])
     assert repr(by_python(model, [[0], [1]])) == repr(labels)
+
+
+def test_a_series_is_read_by_name():
+    X = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1], "b": [1, 1, 1, 0, 0, 0]})
+    module = {}
+    exec(mc.to_python(mc.fit_tree(X, X["a"])), module)
+    assert [module["predict"](row) for _, row in X[["b", "a"]].iterrows()] == X["a"].tolist()

@@ -33,7 +33,9 @@ def varied_work(folder):
     numbers = random.normal(size=(150, 3))
     y = np.where(numbers[:, 0] + random.normal(size=150) > 0, "yes", "no")
     np.save(folder / "X.npy", np.asfortranarray(numbers, np.float32))
-    words = np.where(random.random((150, 2)) < 0.1, None, (numbers[:, :2] // 1).astype("U4") + "!")
+    words = np.where(
+        random.random((150, 2)) < 0.1, None, np.char.add((numbers[:, :2] // 1).astype("U4"), "!")
+    )
     by_row = random.uniform(1, 3, (150, 2, 2)) * (1 - np.eye(2))
     refer = mc.cost_matrix({"refer": {"yes": 0.3, "no": 0.3}}, rows="predicted")
     cases = [

@@ -89,7 +89,7 @@ def test_an_interrupt_stops_the_threads_at_their_next_checkpoint(monkeypatch):
     fit, calls, is_busy, has_stopped = TreeLearner.fit, [], threading.Event(), threading.Event()
 
     def all_but_the_first_never_end(self, training, sample, random):
-        calls.append(number := random.bit_generator.seed_seq.spawn_key[0])
+        calls.append(number := random.bit_generator._seed_seq.spawn_key[0])
         if number == 0:
             is_busy.wait(30)
             return fit(self, training, sample, random)

@@ -108,7 +108,7 @@ def _square(values: Any) -> Floats:
     cells = np.array(values, dtype=object)
     if cells.ndim != 2 or not cells.shape[0] == cells.shape[1] > 0:
         raise ValueError(f"judgements must be K x K for K classes, not shape {cells.shape}")
-    gaps = np.vectorize(_is_gap, otypes=[bool])(cells) | np.ma.getmask(values)
+    gaps = np.reshape([_is_gap(cell) for cell in cells.flat], cells.shape) | np.ma.getmask(values)
     return np.where(gaps, np.nan, number_array(np.where(gaps, 1, cells), "judgements"))
 
 

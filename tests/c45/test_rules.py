@@ -6,10 +6,16 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb import testing
+from metacost_nb.c45.conditions import Condition
 from metacost_nb.c45.grow import grow
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
+from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
 from metacost_nb.c45.rules import induce, seeds
+from metacost_nb.c45.rules.generalise import candidates
+from metacost_nb.c45.rules.layout import lay_out
+from metacost_nb.c45.rules.paths import Rule
+from metacost_nb.core.training import training_set
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_rules import NaiveRules, holds
 from tests.c45.naive_tree import NaiveC45
@@ -124,3 +130,13 @@ def test_a_tree_that_is_mostly_noise_is_large(n_rows, expected):
     training = training_of(X, y, categorical_features=[2, 3])
     shape = grow(training, training.sample, Options())
     assert seeds.seed_paths(shape, training, training.sample, 0.25)[1] == expected
+
+
+def test_a_lower_observed_rate_drops_a_condition_although_the_pessimistic_rate_rises():
+    X, y = [[1, 1], [1, 1], [1, 0], [1, 0], [0, 1]], [1, 0, 1, 0, 0]
+    training = training_set(X, y, [0.75, 0.25, 1, 0.25, 20], None, None)
+    path = Rule((Condition(0, 0, math.inf), Condition(1, 0, math.inf)), label=1)
+    sample, caution = training.sample, caution_for(0.9)
+    assert pessimistic_errors(2.25, 0.5, caution) / 2.25 > pessimistic_errors(1, 0.25, caution)
+    found = candidates([path], training.matrix, lay_out(sample), sample.class_weights(), caution)
+    assert [rule.conditions for rule, _ in found[1]] == [path.conditions[:1]]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
@@ -372,6 +372,8 @@ WORDS = st.text("ab ,;\t|\"'\né=", min_size=1, max_size=6).map(lambda word: f"<
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@example([(1.0, "<;>"), (2.0, "<;>"), (3.0, "<;\n;>")], "|", "utf-8", csv.QUOTE_MINIMAL)
+@example([(1.0, "<,\n,>")] * 2, "|", "utf-8", csv.QUOTE_MINIMAL)
 @examples(4)
 def test_what_the_csv_module_writes_reads_back_exactly(rows, separator, encoding, quoting):
     file = io.StringIO()

@@ -27,7 +27,13 @@ def guess_separator(head: str) -> str:
     lines = [line for line in sample_lines(head) if line.strip()]
     agreeing = {mark: _agreeing(lines, mark) for mark in _SEPARATORS}
     best = max(_SEPARATORS, key=agreeing.__getitem__)
-    if best == "\t" and agreeing[","] == agreeing[best] and ",\t" in "".join(lines[-1:]):
+    # A wrong one misses the quotes round a line break, and so finds more rows than there are.
+    n_rows = {mark: len(sample_records(lines, mark, 1)) for mark in _SEPARATORS}
+    for mark in _SEPARATORS:
+        if 1 < agreeing[mark] == n_rows[mark] < n_rows[best] and agreeing[best] < n_rows[best]:
+            return mark
+    is_tie = (agreeing[","], n_rows[","]) == (agreeing[best], n_rows[best])
+    if best == "\t" and is_tie and ",\t" in "".join(lines[-1:]):
         return ","
     if 2 * agreeing[best] < len(lines) and _agreeing(lines, " ") >= 0.8 * len(lines):
         return " "

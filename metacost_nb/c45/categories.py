@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
-from metacost_nb.c45.tallies import Tally
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import helper
 
@@ -32,33 +31,6 @@ def category_space(n_categories: int, n_classes: int) -> CategorySpace:
     size = n_categories + 1
     seen, present, owner = np.zeros((3, size), np.int64)
     return CategorySpace(seen, present, np.zeros((size, n_classes + 1)), owner)
-
-
-@helper
-def find_groups(
-    codes: Array, n_categories: int, cases: Array, k: int, counted: Tally, space: CategorySpace
-) -> int:
-    """Empty the cases' tally into a group for each category, and return how many there are."""
-    tally, seen = counted.weights, counted.seen
-    for c in range(k):
-        tally[n_categories, c] = 0.0
-    seen[n_categories] = 0
-
-    # A small node looks through its rows, not through a vast list of categories.
-    in_order = n_categories <= max(cases.size, MAX_SUBSET_CATEGORIES)
-    n_groups = 0
-    for i in range(n_categories if in_order else cases.size):
-        category = i if in_order else np.int64(codes[cases[i]["row"]])
-        if seen[category]:
-            seen[category], total = 0, 0.0
-            for c in range(k):
-                space.groups[n_groups, c] = tally[category, c]
-                total += tally[category, c]
-                tally[category, c] = 0.0
-            space.groups[n_groups, k] = total
-            space.present[n_groups], space.owner[n_groups] = category, n_groups
-            n_groups += 1
-    return n_groups
 
 
 @helper

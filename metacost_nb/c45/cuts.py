@@ -1,4 +1,4 @@
-"""The best cut of one numeric column at one node.
+"""The best cut of a lane at one node.
 
 Logarithms cost far more than counting, so the lane is first only counted, in blocks. The class
 weights at a block's two ends bound the gain of every cut inside it, and only the blocks whose
@@ -19,6 +19,7 @@ from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
 
+MOST_SIGNED = 127
 _SHORTEST_BLOCK = 8
 _LARGEST_MINIMUM_SIDE = 25.0
 
@@ -33,14 +34,51 @@ class CutSpace(NamedTuple):
     left: Floats  # marks x classes: the weight left of each mark
     terms: Floats  # marks x classes: xlgx(left) + xlgx(right)
     known: Floats
+    signs: Array  # see `fill_signs`
 
 
 def cut_space(n_rows: int, n_classes: int) -> CutSpace:
     n_marks = math.isqrt(n_rows) + _SHORTEST_BLOCK + 4
     by_class = (n_marks, n_classes)
-    return CutSpace(
-        np.zeros(n_marks, _MARK), np.zeros(by_class), np.zeros(by_class), np.zeros(n_classes)
-    )
+    marks, known, signs = np.zeros(n_marks, _MARK), np.zeros(n_classes), np.empty(n_rows, np.int8)
+    return CutSpace(marks, np.zeros(by_class), np.zeros(by_class), known, signs)
+
+
+@helper
+def fill_signs(cases: Array, signs: Array) -> None:
+    """For two classes and whole weights up to MOST_SIGNED: each weight, negated for the second.
+
+    A byte a case stays in the cache, and is summed in registers.
+    """
+    for i in range(cases.size):
+        signs[i] = np.int64(cases[i]["weight"]) * (1 - 2 * np.int64(cases[i]["local"]))
+
+
+@helper
+def least_side(known_weight: float, limits: Any) -> Any:
+    """The weight that a cut must leave on each hand."""
+    side = min(0.1 * known_weight / limits.n_classes, _LARGEST_MINIMUM_SIDE)
+    return (
+        limits.min_cases if 0.1 * known_weight / limits.n_classes <= limits.min_cases else side
+    ) - WEIGHT_TOLERANCE
+
+
+@helper
+def unsplit_score(known: Floats, known_weight: float, table: Floats) -> float:
+    score = -xlgx(known_weight, table)
+    for c in range(known.size):
+        score += xlgx(known[c], table)
+    return score
+
+
+@helper
+def rating(
+    gain: float, weight: float, known_weight: float, left_weight: float, at: int, table: Floats
+) -> tuple[float, float, int]:
+    if gain <= GAIN_TOLERANCE * weight:
+        return -math.inf, 0.0, 0
+    sides = xlgx(left_weight, table) + xlgx(known_weight - left_weight, table)
+    return gain, xlgx(weight, table) - sides - xlgx(weight - known_weight, table), at
 
 
 @helper
@@ -64,16 +102,17 @@ def best_cut(
         unknown_weight += case["weight"]
     known_weight = weight - unknown_weight
 
-    side = 0.1 * known_weight / limits.n_classes
-    side = limits.min_cases if side <= limits.min_cases else min(side, _LARGEST_MINIMUM_SIDE)
-    n_marks = _count_blocks(lane[:end], cases, side - WEIGHT_TOLERANCE, k, marks, space.left)
+    side, signs = (
+        least_side(known_weight, limits),
+        space.signs[: cases.size * (limits.is_signed and k == 2)],
+    )
+    n_marks = _count_blocks(lane[:end], cases, signs, side, k, marks, space.left)
     if n_marks == 0 or known_weight < 2 * limits.min_cases - WEIGHT_TOLERANCE:
         return -math.inf, 0.0, 0
 
     # The score at which the gain just pays for the choice among this many cuts.
-    break_even = math.log2(marks[n_marks - 1]["n_before"] + 1.0) - xlgx(known_weight, table)
-    for c in range(k):
-        break_even += xlgx(known[c], table)
+    break_even = math.log2(marks[n_marks - 1]["n_before"] + 1.0)
+    break_even += unsplit_score(known[:k], known_weight, table)
     bar = break_even
     for m in range(n_marks):
         left_weight, score = 0.0, 0.0
@@ -128,15 +167,12 @@ def best_cut(
                 if score > best + margin:
                     best, best_at, best_weight = score, mark["at"] + i + 1, left_weight
 
-    if best - break_even <= margin:
-        return -math.inf, 0.0, 0
-    sides = xlgx(best_weight, table) + xlgx(known_weight - best_weight, table)
-    return best - break_even, xlgx(weight, table) - sides - xlgx(unknown_weight, table), best_at
+    return rating(best - break_even, weight, known_weight, best_weight, best_at, table)
 
 
 @helper
 def _count_blocks(
-    lane: Array, cases: Array, side: float, k: int, marks: Array, lefts: Floats
+    lane: Array, cases: Array, signs: Array, side: float, k: int, marks: Array, lefts: Floats
 ) -> int:
     """Mark the first cut that leaves `side` on each hand, the last, and some between."""
     last, right_weight = lane.size, 0.0
@@ -171,8 +207,18 @@ def _count_blocks(
             lefts[n_marks, c] = left[c]
         left = lefts[n_marks]
         block = lane[at : min(at + length, last)]
-        for i in range(block.size):
-            case = cases[block[i] >> ROW_SHIFT]
-            left[case["local"]] += case["weight"]
-            n_cuts += np.int64(block[i]) & RISES
+        if signs.size:
+            lead, total = 0, 0
+            for i in range(block.size):
+                signed = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
+                lead += signed
+                total += abs(signed)
+                n_cuts += np.int64(block[i]) & RISES
+            left[0] += (total + lead) >> 1
+            left[1] += (total - lead) >> 1
+        else:
+            for i in range(block.size):
+                case = cases[block[i] >> ROW_SHIFT]
+                left[case["local"]] += case["weight"]
+                n_cuts += np.int64(block[i]) & RISES
         at += block.size

@@ -55,7 +55,7 @@ def spread(nodes: Array, routes: Array, matrix: Floats, sample: Sample) -> Float
 
 
 @helper
-def _follow(nodes: Array, routes: Array, values: Floats, start: int) -> int:
+def follow(nodes: Array, routes: Array, values: Floats, start: int) -> int:
     """Down from `start`, to a leaf or to a test of a missing value."""
     at = np.uint64(start)
     while nodes[at]["n_children"] > 0:
@@ -70,7 +70,7 @@ def _follow(nodes: Array, routes: Array, values: Floats, start: int) -> int:
 def _descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints, stops: Ints) -> int:
     n_halted = 0
     for i in range(rows.size):
-        stops[i] = at = _follow(nodes, routes, matrix[np.uint64(rows[i])], np.int64(0))  # type: ignore[arg-type]
+        stops[i] = at = follow(nodes, routes, matrix[np.uint64(rows[i])], np.int64(0))  # type: ignore[arg-type]
         n_halted += nodes[np.uint64(at)]["n_children"] > 0
     return n_halted
 
@@ -114,7 +114,7 @@ def _blend(
             elif nodes[child]["weight"] == 0.0:
                 forks[top]["child"] += 1
             else:
-                at = _follow(nodes, routes, matrix[rows[i]], child)
+                at = follow(nodes, routes, matrix[rows[i]], child)
                 if nodes[at]["n_children"] == 0:
                     _add_child(nodes, forks[top], values[at], sums[top])
                 else:

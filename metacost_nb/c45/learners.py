@@ -9,7 +9,7 @@ import numpy as np
 from metacost_nb.c45.categories import MAX_SUBSET_CATEGORIES
 from metacost_nb.c45.grow import grow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import Shape
+from metacost_nb.c45.nodes import Grown
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.prune import prune
 from metacost_nb.c45.rules.induce import induce_rules
@@ -30,9 +30,9 @@ class _C45Learner(Learner):
         return type(self)(self.options, n_columns)
 
     def skips_unused_rows(self, training: TrainingSet) -> bool:
-        return training.ranks.n_uncoded == 0
+        return len(training.ranks.lanes) == 0
 
-    def _grow(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Shape:
+    def _grow(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Grown:
         seed = int(random.integers(2**62)) if self._n_drawn else 0
         return grow(training, sample, self.options, self._n_drawn, seed)
 
@@ -55,18 +55,18 @@ class TreeLearner(_C45Learner):
     name = "C4.5 tree"
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        shape = self._grow(training, sample, random)
-        if self.options.prune:
-            shape = prune(shape, training.matrix, sample, self.options.confidence)
-        return Tree(*shape)
+        grown = self._grow(training, sample, random)
+        if not self.options.prune:
+            return Tree(*grown.shape)
+        return Tree(*prune(grown, training.matrix, sample, self.options.confidence))
 
 
 class RulesLearner(_C45Learner):
     name = "C4.5 rules"
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        shape = self._grow(training, sample, random)
-        return induce_rules(shape, training, sample, self.options, random)
+        grown = self._grow(training, sample, random)
+        return induce_rules(grown, training, sample, self.options, random)
 
 
 def fit_tree(

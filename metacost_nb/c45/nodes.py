@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints
+from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import helper, kernel
 
 if TYPE_CHECKING:
@@ -37,6 +37,20 @@ class Shape(NamedTuple):
     nodes: Array
     routes: Array
     counts: Floats  # nodes x classes
+
+
+class Grown(NamedTuple):
+    """A `Shape` as it was grown. If no row was split into fractions, it knows where each went."""
+
+    nodes: Array
+    routes: Array
+    counts: Floats
+    cases: Array | None = None
+    spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.nodes, self.routes, self.counts)
 
 
 def cases_of(sample: Sample, room: int) -> Array:
@@ -90,17 +104,23 @@ def depths_of(nodes: Array) -> Ints:
     return depths
 
 
-def compacted(shape: Shape) -> Shape:
-    """The tree without the nodes and routes that pruning cut off."""
-    kept: Bools = depths_of(shape.nodes) >= 0
-    nodes = shape.nodes[kept]
-    leaves = nodes["n_children"] == 0
-    for field in ("feature", "first_child", "n_routes", "threshold"):
-        nodes[field][leaves] = 0
-    nodes["first_child"] = np.cumsum(kept)[nodes["first_child"]] - 1
-    routes = shape.routes[spans(nodes["first_route"], nodes["n_routes"])]
+def reachable(nodes: Array) -> Ints:
+    return np.flatnonzero(depths_of(nodes) >= 0)
+
+
+def compacted(shape: Shape, kept: Ints) -> Shape:
+    """The tree with only the `reachable` nodes, and their routes."""
+    nodes = shape.nodes.take(kept)
+    is_inner = nodes["n_children"] > 0
+    nodes["threshold"] = np.where(is_inner, nodes["threshold"], 0.0)
+    for field in ("feature", "first_child", "n_routes"):
+        nodes[field] *= is_inner
+    places = np.zeros(len(shape.nodes), np.int32)
+    places[kept] = np.arange(len(kept))
+    nodes["first_child"] = places.take(nodes["first_child"])
+    routes = shape.routes.take(spans(nodes["first_route"], nodes["n_routes"]))
     nodes["first_route"] = np.cumsum(nodes["n_routes"]) - nodes["n_routes"]
-    return Shape(nodes, routes, shape.counts[kept])
+    return Shape(nodes, routes, shape.counts.take(kept, axis=0))
 
 
 @kernel

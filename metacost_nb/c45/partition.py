@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.nodes import UNKNOWN, branch_of
-from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.c45.nodes import branch_of
+from metacost_nb.core.arrays import Array
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
 
-# A move is a case's new place << ROW_SHIFT, plus this bit if it goes to that side at all.
-_GOES = 1
+# A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
+# come first on each, so that one place serves for both.
+_LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 
 def sample_lanes(lanes: Array, rows: Array, room: int) -> Array:
@@ -25,8 +26,8 @@ def sample_lanes(lanes: Array, rows: Array, room: int) -> Array:
     if len(rows) == lanes.shape[1]:
         taken[:, : len(rows)] = lanes
     elif len(lanes):
-        moves = np.zeros((lanes.shape[1], 2), np.uint32)
-        moves[rows, 0] = np.arange(len(rows)) << ROW_SHIFT | _GOES
+        moves = np.zeros(lanes.shape[1], np.uint32)
+        moves[rows] = np.arange(len(rows)) << ROW_SHIFT | _LEFT
         _take_rows(lanes, moves, taken)
     return taken
 
@@ -43,15 +44,14 @@ def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
     n_left = n_right = left_rises = right_rises = np.uint64(0)
     for i in range(lane.size):
         entry = np.uint64(lane[i])
-        place = entry >> np.uint64(ROW_SHIFT)
-        to_left, to_right = np.uint64(moves[place, 0]), np.uint64(moves[place, 1])
-        rises, missing = entry & np.uint64(RISES), entry & np.uint64(MISSING)
-        goes_left, goes_right = to_left & np.uint64(_GOES), to_right & np.uint64(_GOES)
+        move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
+        goes_left, goes_right = move & np.uint64(_LEFT), move >> np.uint64(1) & np.uint64(1)
+        moved = move & ~np.uint64(_BOTH) | entry & np.uint64(MISSING)
         # A rise at an entry that a side skips passes to the next entry that it takes.
-        left_rises |= rises
-        right_rises |= rises
-        left[n_left] = to_left ^ goes_left | missing | left_rises
-        right[n_right] = to_right ^ goes_right | missing | right_rises
+        left_rises |= entry & np.uint64(RISES)
+        right_rises |= entry & np.uint64(RISES)
+        left[n_left] = moved | left_rises
+        right[n_right] = moved | right_rises
         n_left += goes_left
         n_right += goes_right
         left_rises &= ~goes_left
@@ -59,59 +59,91 @@ def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
 
 
 @helper
-def plan_sides(
-    node: Any, routes: Array, matrix: Floats, cases: Array, first_right: int, moves: Array
-) -> tuple[int, int, float, float]:
-    """Note each case's sides in `moves`. Return each side's size, and its share of the unknowns."""
-    n_left, n_right, left_weight, right_weight = 0, 0, 0.0, 0.0
-    values, threshold, is_cut = matrix[:, node["feature"]], node["threshold"], node["n_routes"] == 0
-    for i in range(cases.size):
-        case = cases[i]
-        value = values[case["row"]]
-        is_left, is_right = value <= threshold, value > threshold
-        if not is_cut:
-            branch = branch_of(node, routes, value)
-            is_left, is_right = (branch != UNKNOWN) & (branch < first_right), branch >= first_right
-        moves[i, 0], moves[i, 1] = not is_right, not is_left
-        n_left += is_left
-        n_right += is_right
-        left_weight += case["weight"] * is_left
-        right_weight += case["weight"] * is_right
-    n_unknown, known_weight = cases.size - n_left - n_right, left_weight + right_weight
-    if known_weight == 0.0:
-        return 0, 0, 0.0, 0.0
-    n_left += n_unknown if n_left else 0
-    n_right += n_unknown if n_right else 0
-    return n_left, n_right, left_weight / known_weight, right_weight / known_weight
+def sides_by_lane(lane: Array, n_left: int, moves: Array) -> None:
+    for i in range(lane.size):
+        side = _LEFT if i < n_left else _RIGHT
+        moves[lane[i] >> ROW_SHIFT] = _BOTH if lane[i] & MISSING else side
 
 
 @helper
-def move_to_sides(
-    cases: Array, lanes: Array, start: int, size: int, plan: Any, moves: Array, spare: Any
+def sides_by_code(codes: Array, column: Any, cases: Array, moves: Array) -> None:
+    low, missing = column["low"], column["n_values"]
+    for i in range(cases.size):
+        code = np.int64(codes[cases[i]["row"]])
+        moves[i] = _LEFT + (code > low) + (code == missing)
+
+
+@helper
+def sides_by_route(
+    node: Any,
+    routes: Array,
+    codes: Array,
+    missing: int,
+    first_right: int,
+    cases: Array,
+    moves: Array,
 ) -> None:
-    """Carry out a plan. The left side stays at `start`, and the right side follows it."""
-    n_left, n_right, left_share, right_share = plan
-    spare_cases, spare_lane = spare
-    here = cases[start:]
-    at_left = at_right = np.uint64(0)
-    for i in range(size):
-        goes_left, goes_right = np.uint64(moves[i, 0]), np.uint64(moves[i, 1])
-        spare_cases[at_right] = here[i]
-        here[at_left] = here[i]
-        if goes_left & goes_right:
-            here[at_left]["weight"] *= left_share
-            spare_cases[at_right]["weight"] *= right_share
-            goes_left, goes_right = np.uint64(n_left > 0), np.uint64(n_right > 0)
-        moves[i, 0] = at_left << np.uint64(ROW_SHIFT) | goes_left
-        moves[i, 1] = at_right << np.uint64(ROW_SHIFT) | goes_right
-        at_left += goes_left
-        at_right += goes_right
-    here = cases[start + n_left :]
-    for i in range(n_right):
-        here[i] = spare_cases[i]
+    for i in range(cases.size):
+        code = np.int64(codes[cases[i]["row"]])
+        is_right = branch_of(node, routes, np.float64(code)) >= first_right
+        moves[i] = _BOTH if code == missing else _LEFT + is_right
+
+
+@helper
+def count_sides(moves: Array) -> tuple[int, int, int]:
+    """Each side's size, and how many cases go to both. None go to a side with no known case."""
+    n_left, n_right = 0, 0
+    for i in range(moves.size):
+        n_left += moves[i] == _LEFT
+        n_right += moves[i] == _RIGHT
+    n_unknown = moves.size - n_left - n_right
+    return n_left + n_unknown * (n_left > 0), n_right + n_unknown * (n_right > 0), n_unknown
+
+
+@helper
+def move_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
+    """Deal the first cases to the left side and, after it, the right. Complete their `moves`."""
+    n_left, n_right, n_unknown = sizes
+    for i in range(moves.size):
+        spare[i] = cases[i]
+    at_left, at_right, at_both = np.uint64(n_unknown), np.uint64(n_unknown), np.uint64(0)
+    left_share, right_share = _shares(spare, moves) if n_unknown else (0.0, 0.0)
+    for i in range(moves.size):
+        sides = np.uint64(moves[i])
+        if sides == _BOTH:
+            place, sides = at_both, np.uint64(_LEFT * (n_left > 0) + _RIGHT * (n_right > 0))
+            at_both += np.uint64(1)
+            if n_left:
+                cases[place] = spare[i]
+                cases[place]["weight"] *= left_share
+            if n_right:
+                cases[place + np.uint64(n_left)] = spare[i]
+                cases[place + np.uint64(n_left)]["weight"] *= right_share
+        else:
+            is_right = sides >> np.uint64(1)
+            place = at_left + is_right * (at_right - at_left)
+            cases[place + is_right * np.uint64(n_left)] = spare[i]
+            at_left += sides & np.uint64(_LEFT)
+            at_right += is_right
+        moves[i] = place << np.uint64(ROW_SHIFT) | sides
+
+
+@helper
+def _shares(cases: Array, moves: Array) -> tuple[float, float]:
+    left, right = 0.0, 0.0
+    for i in range(moves.size):
+        left += cases[i]["weight"] * (moves[i] == _LEFT)
+        right += cases[i]["weight"] * (moves[i] == _RIGHT)
+    return (left / (left + right), right / (left + right)) if left + right > 0.0 else (0.0, 0.0)
+
+
+@helper
+def move_lanes(
+    lanes: Array, start: int, sizes: tuple[int, int, int], moves: Array, spare: Array
+) -> None:
     for slot in range(lanes.shape[0]):
         lane = lanes[slot, start:]
-        _sift(lane[:size], moves, lane, spare_lane)
-        lane = lane[n_left:]
-        for i in range(n_right):
-            lane[i] = spare_lane[i]
+        _sift(lane[: moves.size], moves, lane, spare)
+        lane = lane[sizes[0] :]
+        for i in range(sizes[1]):
+            lane[i] = spare[i]

@@ -2,17 +2,19 @@
 
 One loop routes the rows down and settles each node on the way back up. To price raising a node's
 heaviest branch, the same loop sends the node's rows down that branch in a *trial*, which alters
-nothing. Where no row was split into fractions, a trial need only add the other branches' rows.
+nothing. Where no row is split into fractions, there are two short cuts: the rows lie as growing
+left them, and a trial need only add the other branches' rows to the leaves that they reach.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.c45.descent import follow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import CASE, Shape, cases_of, compacted
+from metacost_nb.c45.nodes import CASE, Grown, Shape, cases_of, compacted, reachable
 from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
 from metacost_nb.c45.visits import VISIT, hand_down
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
@@ -22,24 +24,41 @@ from metacost_nb.core.training import Sample
 
 TOLERANCE = 0.1
 
-_ROUTE, _TRY_ALL, _TRY_MORE, _PRICE, _DECIDE = range(5)
+_ROUTE, _TRY, _PRICE, _DECIDE = range(4)
+_STEPS_A_CASE = 4
 
 
-def prune(shape: Shape, matrix: Floats, sample: Sample, confidence: float) -> Shape:
-    shape = Shape(shape.nodes.copy(), shape.routes, shape.counts.copy())
-    size = len(sample.rows)
-    cases, visits = cases_of(sample, size + size // 2), np.zeros(len(shape.nodes), VISIT)
-    visits[0]["stop"] = visits[0]["free"] = size
+class _Space(NamedTuple):
+    waiting: Array
+    branches: Array
+    reached: Ints  # the leaves that a trial has added to
+    tallies: Floats  # and their class weights
+
+
+def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> Shape:
+    shape = Shape(grown.nodes.copy(), grown.routes, grown.counts.copy())
+    size, n_nodes = len(sample.rows), len(shape.nodes)
+    visits = np.zeros(n_nodes, VISIT)
+    visits["free"] = size
     # Row 0 holds the height. Each row above it is a node, an action and the node on trial.
-    stack = np.zeros((2 * len(visits) + 2, 3), np.int64)
-    stack[0, 0] = 1
-    spare = np.empty(size + 1, CASE), np.empty(size, np.int32), np.empty(sample.n_classes)
+    stack = np.zeros((2 * n_nodes + 2, 3), np.int64)
+    if grown.cases is None or grown.spans is None:
+        cases = cases_of(sample, size + size // 2)
+        visits[0]["stop"], stack[0, 0] = size, 1
+    else:
+        cases, stack[0, 0] = grown.cases.copy(), n_nodes
+        visits["start"], visits["stop"] = grown.spans.T
+        visits["known"], visits["is_whole"] = shape.nodes["weight"], True
+        stack[1 : n_nodes + 1, 0] = np.arange(n_nodes)
+        stack[1 : n_nodes + 1, 1] = np.where(shape.nodes["n_children"] > 0, _PRICE, _ROUTE)
+    by_case = np.empty(size + 1, CASE), np.empty(size, np.int32)
+    space = _Space(*by_case, np.empty(n_nodes, np.int64), np.empty_like(shape.counts))
     room, caution = 0, caution_for(confidence)
     while stack[0, 0]:
         checkpoint()
         cases = enlarged(cases, room)
-        room = _prune(shape, matrix, caution, cases, visits, stack, spare)
-    return compacted(shape)
+        room = _prune(shape, matrix, caution, cases, visits, stack, space)
+    return compacted(shape, reachable(shape.nodes))
 
 
 @kernel
@@ -50,7 +69,7 @@ def _prune(
     cases: Array,
     visits: Array,
     stack: Ints,
-    spare: Any,
+    space: _Space,
 ) -> Any:
     """Work until done, out of time or out of room. Return the room that cases need."""
     nodes, routes, counts = shape
@@ -61,24 +80,30 @@ def _prune(
         node, visit = nodes[at], visits[at]
         first = np.int64(node["first_child"])
         last = first + node["n_children"]
-        steps += 8 + 2 * (visit["stop"] - visit["start"])
+        start, stop, free = visit["start"], visit["stop"], visit["free"]
+        steps += 8 + _STEPS_A_CASE * (stop - start)
 
         if action == _PRICE:
-            visit["errors"], visit["trial"] = 0.0, 0.0
+            visit["errors"], visit["trial"], heaviest = 0.0, 0.0, first
             for child in range(first, last):
                 visit["errors"] += visits[child]["errors"]
                 visit["is_whole"] &= visits[child]["is_whole"]
-            heavy = visits[visit["heaviest"]]
-            start, stop, free = visit["start"], visit["stop"], visit["free"]
-            gap_start = heavy["start"] if visit["is_whole"] else stop
-            gap_stop = heavy["stop"] if visit["is_whole"] else stop
-            room = free + gap_start - start + stop - gap_stop
+                if visits[child]["known"] >= visits[heaviest]["known"] - WEIGHT_TOLERANCE:
+                    heaviest = child
+            heavy, visit["heaviest"] = visits[heaviest], heaviest
+            if visit["is_whole"]:
+                here, skipped = cases[start:stop], (heavy["start"] - start, heavy["stop"] - start)
+                rise = _rise(shape, matrix, heaviest, here, skipped, visits, caution, space)
+                if rise == rise:
+                    visit["trial"], stack[top, 1] = heavy["errors"] + rise, _DECIDE
+                    continue
+            room = free + stop - start
             if room > cases.size:
                 return room
-            _copy(cases, gap_stop, stop, _copy(cases, start, gap_start, free, 1.0), 1.0)
+            _copy(cases, start, stop, free, 1.0)
             heavy["start"], heavy["stop"], heavy["free"] = free, room, room
             stack[top, 1] = _DECIDE
-            _push(stack, visit["heaviest"], _TRY_MORE if visit["is_whole"] else _TRY_ALL, at)
+            _push(stack, heaviest, np.int64(_TRY), at)
             continue
 
         if action == _DECIDE:
@@ -95,23 +120,23 @@ def _prune(
             continue
 
         if visit["share"] > 0.0:
-            parent, free = visits[visit["parent"]], visit["free"]
-            room = free + visit["stop"] - visit["start"] + parent["stop"] - parent["unknown"]
+            parent = visits[visit["parent"]]
+            room = free + stop - start + parent["stop"] - parent["unknown"]
             if room > cases.size:
                 return room
-            middle = _copy(cases, visit["start"], visit["stop"], free, 1.0)
+            middle = _copy(cases, start, stop, free, 1.0)
             _copy(cases, parent["unknown"], parent["stop"], middle, visit["share"])
             visit["start"], visit["stop"], visit["free"], visit["share"] = free, room, room, 0.0
         stack[0, 0] -= 1
 
-        if action == _TRY_MORE and visit["start"] == visit["stop"]:
-            visits[judged]["trial"] += visit["errors"]
-            continue
+        here = cases[visit["start"] : visit["stop"]]
         if action == _ROUTE or first == last:
-            tally = counts[at] if action == _ROUTE else spare[2]
+            tally = counts[at] if action == _ROUTE else space.tallies[0]
             for c in range(tally.size):
-                tally[c] = counts[at, c] if action == _TRY_MORE else 0.0
-            weight, label = _tally(cases[visit["start"] : visit["stop"]], tally, node["label"])
+                tally[c] = 0.0
+            for i in range(here.size):
+                tally[here[i]["label"]] += here[i]["weight"]
+            weight, label = _majority(tally, np.int64(node["label"]))
             errors = pessimistic_errors(weight, weight - tally[label], caution)
             if action == _ROUTE:
                 node["weight"], node["label"] = weight, label
@@ -121,17 +146,49 @@ def _prune(
         if first == last:
             continue
 
-        for child in range(first, last):
-            visits[child]["known"] = nodes[child]["weight"] if action == _TRY_MORE else 0.0
-            visits[child]["parent"] = at
-        here = cases[visit["start"] : visit["stop"]]
-        heaviest = first + hand_down(node, routes, matrix, here, visit, visits[first:last], spare)
+        hand_down(node, routes, matrix, here, visit, visits[first:last], space[:2])
         if action == _ROUTE:
-            visit["heaviest"], visit["is_whole"] = heaviest, visit["unknown"] == visit["stop"]
+            visit["is_whole"] = visit["unknown"] == visit["stop"]
             _push(stack, at, np.int64(_PRICE), at)
         for child in range(first, last):
+            visits[child]["parent"] = at
             _push(stack, child, action, judged)
     return 0
+
+
+@helper
+def _rise(
+    shape: Shape,
+    matrix: Floats,
+    top: int,
+    cases: Array,
+    skipped: tuple[int, int],
+    visits: Array,
+    caution: Caution,
+    space: _Space,
+) -> float:
+    """The errors that these cases would add below `top`, or NaN if one has a missing value there."""
+    nodes, routes, counts = shape
+    n_reached, rise = 0, 0.0
+    for i in range(cases.size - skipped[1] + skipped[0]):
+        case = cases[i if i < skipped[0] else i + skipped[1] - skipped[0]]
+        leaf = follow(nodes, routes, matrix[case["row"]], top)
+        if nodes[leaf]["n_children"] > 0:
+            return np.nan
+        slot = visits[leaf]["slot"]
+        if slot >= n_reached or space.reached[slot] != leaf:
+            visits[leaf]["slot"] = slot = n_reached
+            space.reached[slot] = leaf
+            n_reached += 1
+            for c in range(counts.shape[1]):
+                space.tallies[slot, c] = counts[leaf, c]
+        space.tallies[slot, case["label"]] += case["weight"]
+    for slot in range(n_reached):
+        leaf = space.reached[slot]
+        weight, label = _majority(space.tallies[slot], np.int64(nodes[leaf]["label"]))
+        rise += pessimistic_errors(weight, weight - space.tallies[slot, label], caution)
+        rise -= visits[leaf]["errors"]
+    return rise
 
 
 @helper
@@ -150,11 +207,9 @@ def _copy(cases: Array, start: int, stop: int, to: int, share: float) -> int:
 
 
 @helper
-def _tally(cases: Array, counts: Floats, present_label: int) -> tuple[float, Any]:
-    """Add the cases to the counts. Return their total and majority; a tie keeps the label."""
-    for i in range(cases.size):
-        counts[cases[i]["label"]] += cases[i]["weight"]
-    weight, label = 0.0, np.int64(present_label)
+def _majority(counts: Floats, label: Any) -> tuple[float, Any]:
+    """The total and the heaviest class. A tie keeps the present label."""
+    weight = 0.0
     for c in range(counts.size):
         weight += counts[c]
         if counts[c] > counts[label] + WEIGHT_TOLERANCE:

@@ -10,31 +10,36 @@ import numpy as np
 from metacost_nb.c45.categories import (
     MAX_LISTED_CATEGORIES,
     CategorySpace,
-    find_groups,
     join_groups,
     rate_groups,
     write_routes,
 )
+from metacost_nb.c45.coded_cuts import best_coded_cut
 from metacost_nb.c45.cuts import CutSpace, best_cut
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE
-from metacost_nb.c45.tallies import Tally, count_cases, merge_into_lane
-from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.c45.tallies import Tallies, count_column, fill_groups, list_cells, list_met_cells
+from metacost_nb.c45.thresholds import coded_threshold, lane_threshold
+from metacost_nb.core.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.core.jit import helper
 from metacost_nb.core.ranks import ROW_SHIFT
 
 MODULUS = 2**31 - 1
+# With more codes than this to a case, a node looks through its cases and not through the codes.
+_MOST_CODES_A_CASE = 1024
 
 COLUMN = np.dtype(
     [
-        ("lane_slot", np.int64),  # -1 for a categorical column
-        ("code_slot", np.int64),  # -1 for a numeric one of many values
+        ("lane_slot", np.int64),  # -1 for a coded column
+        ("code_slot", np.int64),
         ("n_values", np.int64),
+        ("is_numeric", np.int64),
         ("is_averaged", np.int64),  # whether its gain enters the average
         ("is_drawn", np.int64),  # whether it may be tested at the node in hand
         # Its best test there:
         ("gain", np.float64),
         ("information", np.float64),
-        ("cut", np.int64),
+        ("low", np.int64),  # the last place in the lane, or code, left of the cut
+        ("high", np.int64),  # and the first right of it
     ]
 )
 
@@ -44,12 +49,20 @@ class Limits(NamedTuple):
     n_classes: float
     max_depth: int
     n_drawn: int  # how many columns each node draws
+    is_whole: bool  # every case's weight is and stays a whole number
+    is_signed: bool  # and small enough for `fill_signs`
+    keeps_tallies: bool
 
 
 class SplitSpace(NamedTuple):
-    tally: Tally
+    tallies: Tallies
     cuts: CutSpace
     categories: CategorySpace
+    cells: Words
+    lefts: Floats
+    # The classes at the node in hand, and their weights.
+    classes: Words
+    totals: Floats
 
 
 class Source(NamedTuple):
@@ -58,6 +71,9 @@ class Source(NamedTuple):
     matrix: Floats
     lanes: Array
     codes: Array
+    first_cells: Ints
+    values: Floats
+    is_sampled: Bools  # by cell
     weights: Floats
     table: Floats
 
@@ -68,8 +84,7 @@ def choose_test(
     routes: Array,
     cases: Array,
     lanes: Array,
-    start: int,
-    totals: Floats,
+    task: Any,
     columns: Array,
     source: Source,
     limits: Limits,
@@ -77,53 +92,81 @@ def choose_test(
     joins: Floats | None,
 ) -> None:
     """Write the best test into `node`, or leave it a leaf. `joins` is None without subsets."""
-    k, weight, table = totals.size, node["weight"], source.table
-    tally, cuts, categories = space
+    k, weight, table, start, level = (
+        task["k"],
+        node["weight"],
+        source.table,
+        task["start"],
+        task["level"],
+    )
+    tallies, cuts, categories, cells, lefts = space[:5]
+    classes, totals, known = space.classes[:k], space.totals[:k], cuts.known[:k]
+    weights, seen, words = tallies.weights[level], tallies.seen[level], tallies.seen_words[level]
     # Every column is rated in turn. One more round remakes the winner's groups, and writes it.
     for turn in range(columns.size + 1):
         j = turn if turn < columns.size else _best_column(columns, weight)
         if j < 0:
             return
         column = columns[j]
-        slot, n_categories = column["lane_slot"], column["n_values"]
+        slot, n_values = column["code_slot"], column["n_values"]
         if not column["is_drawn"]:
             column["gain"] = -math.inf
             continue
-        if column["code_slot"] >= 0:
-            count_cases(source.codes[column["code_slot"]], cases, tally.weights, tally.seen)
-        if slot >= 0:
-            if column["code_slot"] >= 0:
-                lane, held = (
-                    tally.lane[: merge_into_lane(column["n_values"], k, tally)],
-                    tally.cases,
+        if turn == columns.size:
+            node["feature"] = j
+            if column["is_numeric"]:
+                node["threshold"], node["n_children"] = (
+                    _threshold(j, column, cases, lanes, start, source),
+                    2,
                 )
-            else:
-                lane, held = lanes[slot, start : start + cases.size], cases
-            if turn < columns.size:
-                rating = best_cut(lane, held, totals, limits, table, cuts)
-                column["gain"], column["information"], column["cut"] = rating
-                continue
-            values = source.matrix[:, j]
-            low = values[held[lane[column["cut"] - 1] >> ROW_SHIFT]["row"]]
-            high = values[held[lane[column["cut"]] >> ROW_SHIFT]["row"]]
-            node["threshold"] = _threshold(low, high, values, source.lanes[slot], source.weights)
-            node["n_children"] = 2
+                return
+        if slot < 0:
+            lane = lanes[column["lane_slot"], start : start + cases.size]
+            column["gain"], column["information"], at = best_cut(
+                lane, cases, totals, limits, table, cuts
+            )
+            column["low"], column["high"] = at - 1, at
+            continue
+
+        first = np.int64(tallies.first_cells[slot])
+        if not limits.keeps_tallies:
+            count_column(source.codes[slot], cases, weights, seen)
+        if limits.keeps_tallies or n_values < _MOST_CODES_A_CASE * cases.size:
+            n_groups = list_cells(first, n_values + 1, seen, words, cells)
         else:
-            codes = source.codes[column["code_slot"]]
-            n_groups = find_groups(codes, n_categories, cases, k, tally, categories)
-            groups, rest = categories.groups[:n_groups], -1
-            lists_all = n_categories <= MAX_LISTED_CATEGORIES
+            n_groups = list_met_cells(source.codes[slot], n_values, cases, seen, cells)
+        n_groups = fill_groups(
+            cells[:n_groups], classes, weights, seen, limits.keeps_tallies, categories.groups
+        )
+        has_missing = n_groups > 0 and np.int64(cells[n_groups - 1]) == first + n_values
+        n_groups -= has_missing
+        groups = categories.groups[:n_groups]
+        if n_groups < 2:
+            column["gain"] = -math.inf
+        elif column["is_numeric"]:
+            for c in range(k):
+                known[c] = totals[c] - (categories.groups[n_groups, c] if has_missing else 0.0)
+            column["gain"], column["information"], at = best_coded_cut(
+                groups, known, weight, limits, table, lefts
+            )
+            column["low"], column["high"] = (
+                np.int64(cells[at - 1]) - first,
+                np.int64(cells[at]) - first,
+            )
+        else:
+            rest, lists_all = -1, n_values <= MAX_LISTED_CATEGORIES
+            for g in range(n_groups):
+                categories.present[g], categories.owner[g] = np.int64(cells[g]) - first, g
             if joins is not None:  # noqa: SIM102  (Numba drops this branch only if it stands alone)
-                if n_categories > 2:
+                if n_values > 2:
                     owner, lists_all = categories.owner, False
                     rest = join_groups(groups, owner, k, weight, limits.min_cases, table, joins)
             if turn < columns.size:
                 gain, information, n_large = rate_groups(groups, k, weight, limits.min_cases, table)
                 column["gain"] = gain if n_large >= 2 else -math.inf
                 column["information"] = information
-                continue
-            write_routes(node, routes, n_categories, 0 if lists_all else n_groups, rest, categories)
-        node["feature"] = j
+            else:
+                write_routes(node, routes, n_values, 0 if lists_all else n_groups, rest, categories)
 
 
 @helper
@@ -154,18 +197,12 @@ def _best_column(columns: Array, weight: float) -> int:
 
 
 @helper
-def _threshold(low: float, high: float, values: Floats, lane: Array, weights: Floats) -> Any:
-    """The sample's largest value that is not above the midpoint. `lane` holds every row."""
-    middle = 0.5 * low + 0.5 * high
-    if not low <= middle < high:  # neighbouring floats have no midpoint
-        return low
-    start, stop = 0, lane.size
-    while start < stop:
-        at = (start + stop) >> 1
-        if values[lane[at] >> ROW_SHIFT] <= middle:
-            start = at + 1
-        else:
-            stop = at
-    while weights[lane[start - 1] >> ROW_SHIFT] == 0.0:
-        start -= 1
-    return values[lane[start - 1] >> ROW_SHIFT]
+def _threshold(j: int, column: Any, cases: Array, lanes: Array, start: int, source: Source) -> Any:
+    low, high, slot = column["low"], column["high"], column["lane_slot"]
+    if slot < 0:
+        first = source.first_cells[column["code_slot"]]
+        return coded_threshold(first + low, first + high, source.values, source.is_sampled)
+    values = source.matrix[:, j]
+    below = values[cases[lanes[slot, start + low] >> ROW_SHIFT]["row"]]
+    above = values[cases[lanes[slot, start + high] >> ROW_SHIFT]["row"]]
+    return lane_threshold(below, above, values, source.lanes[slot], source.weights)

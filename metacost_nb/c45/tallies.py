@@ -1,7 +1,8 @@
-"""A node's cases counted by value and class, for columns that have few values.
+"""A node's cases counted by class and value, for the coded columns.
 
-A numeric column of that kind needs no sorted lane of its own to carry down the tree. Its tally,
-read in order, is a short lane in which the cases of one value and class have become one.
+Most splits part a few rows from many. So where weights are whole numbers, and subtracting them is
+exact, all columns are counted at once and the larger side *inherits* the tally, less the rows of
+the smaller. Otherwise each column is counted when it is rated, and wiped as it is read.
 """
 
 from __future__ import annotations
@@ -10,50 +11,115 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.nodes import CASE
-from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.ranks import CELLS_A_WORD, Ranks
+
+_MOST_KEPT_WEIGHTS = 2**18
+# More columns than this at once would not stay in the cache.
+_COLUMNS_A_PASS = 32
 
 
-class Tally(NamedTuple):
-    """The first two are all zero between uses."""
+class Tallies(NamedTuple):
+    """A tally for each level. A side that waits with one keeps its level, so few are in use."""
 
-    weights: Floats  # codes x classes
-    seen: Ints  # by code: 1 + a row that has it
-    cases: Array
-    lane: Array
+    weights: Floats  # levels x classes x cells
+    seen: Array  # levels x cells: 1 where there may be weight
+    seen_words: Words  # the same memory
+    first_cells: Ints  # by coded column; all 0 if they take turns
 
 
-def tally_space(n_codes: int, n_classes: int, n_rows: int) -> Tally:
-    size = min(n_rows, (n_codes + 1) * n_classes) + 1
-    by_code = np.zeros((n_codes + 1, n_classes)), np.zeros(n_codes + 1, np.int64)
-    return Tally(*by_code, np.zeros(size, CASE), np.zeros(size, np.uint32))
+def can_keep(ranks: Ranks, n_classes: int) -> bool:
+    return bool(0 < ranks.first_cells[-1] * n_classes <= _MOST_KEPT_WEIGHTS)
+
+
+def empty_tallies(ranks: Ranks, n_classes: int, n_rows: int, are_kept: bool) -> Tallies:
+    if are_kept:
+        # A new level goes only to the smaller half.
+        n_levels, n_cells, firsts = n_rows.bit_length(), ranks.first_cells[-1], ranks.first_cells
+    else:
+        n_levels, n_cells = 1, np.diff(ranks.first_cells).max(initial=CELLS_A_WORD)
+        firsts = np.zeros_like(ranks.first_cells)
+    words = np.zeros((n_levels, n_cells // CELLS_A_WORD), np.uint64)
+    weights = np.zeros((n_levels, n_classes, n_cells))
+    return Tallies(weights, words.view(np.uint8), words, firsts.astype(np.uint64))
 
 
 @helper
-def count_cases(codes: Array, cases: Array, weights: Floats, seen: Ints) -> None:
+def count_all(codes: Array, cases: Array, sign: float, tallies: Tallies, level: int) -> None:
+    weights, seen = tallies.weights[level], tallies.seen[level]
+    for start in range(0, codes.shape[0], _COLUMNS_A_PASS):
+        block, firsts = codes[start : start + _COLUMNS_A_PASS], tallies.first_cells[start:]
+        for i in range(cases.size):
+            row, weight = cases[i]["row"], sign * cases[i]["weight"]
+            by_cell = weights[cases[i]["label"]]
+            for slot in range(block.shape[0]):
+                cell = firsts[slot] + block[slot, row]
+                by_cell[cell] += weight
+                seen[cell] = 1
+
+
+@helper
+def count_column(codes: Array, cases: Array, weights: Floats, seen: Array) -> None:
     for i in range(cases.size):
-        case = cases[i]
-        code = codes[case["row"]]
-        weights[code, case["local"]] += case["weight"]
-        seen[code] = case["row"] + 1
+        code = codes[cases[i]["row"]]
+        weights[cases[i]["label"], code] += cases[i]["weight"]
+        seen[code] = 1
 
 
 @helper
-def merge_into_lane(n_values: int, k: int, tally: Tally) -> int:
-    """Empty the tally into its `cases` and `lane`, and return their length."""
-    weights, seen, merged, lane = tally
-    size = np.uint64(0)
-    for code in range(n_values + 1):
-        if seen[code]:
-            row, seen[code] = seen[code] - 1, 0
-            flags = np.uint64(RISES | (MISSING if code == n_values else 0))
-            for c in range(k):
-                weight, weights[code, c], case = weights[code, c], 0.0, merged[size]
-                case["weight"], case["row"], case["local"] = weight, row, c
-                lane[size] = size << np.uint64(ROW_SHIFT) | flags
-                is_kept = np.uint64(weight > 0.0)
-                size += is_kept
-                flags &= ~is_kept  # only the value's first case rises
-    return np.int64(size)  # type: ignore[return-value]
+def wipe(tallies: Tallies, level: int, classes: Words) -> None:
+    """Empty a tally that holds only these classes."""
+    weights, words = tallies.weights[level], tallies.seen_words[level]
+    for word in range(words.size):
+        if words[word]:
+            words[word] = 0
+            for c in range(classes.size):
+                cells = weights[classes[c], word * CELLS_A_WORD :]
+                for cell in range(CELLS_A_WORD):
+                    cells[cell] = 0.0
+
+
+@helper
+def list_cells(first: int, n_codes: int, seen: Array, words: Words, cells: Words) -> int:
+    """List a column's seen cells in order, and return how many there are."""
+    count = np.uint64(0)
+    for word in range(
+        np.uint64(first // CELLS_A_WORD), np.uint64((first + n_codes - 1) // CELLS_A_WORD + 1)
+    ):
+        if words[word]:
+            for step in range(CELLS_A_WORD):
+                cells[count] = cell = np.uint64(word) * np.uint64(CELLS_A_WORD) + np.uint64(step)
+                count += np.uint64(seen[cell])
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@helper
+def list_met_cells(codes: Array, missing: int, cases: Array, seen: Array, cells: Words) -> int:
+    """Like `list_cells`, for a few cases among a vast list of categories. Only missing is in order."""
+    count, has_missing, seen[missing] = 0, np.int64(seen[missing]), 0
+    for i in range(cases.size):
+        cells[count] = code = codes[cases[i]["row"]]
+        count += np.int64(seen[code])
+        seen[code] = 0
+    cells[count] = missing
+    return count + has_missing  # type: ignore[return-value]
+
+
+@helper
+def fill_groups(
+    cells: Words, classes: Words, weights: Floats, seen: Array, is_kept: bool, groups: Floats
+) -> int:
+    """Make a group of each cell that has weight, and drop the others. Return how many are left."""
+    count, k = np.uint64(0), classes.size
+    for i in range(cells.size):
+        cell, total, group = cells[i], 0.0, groups[count]
+        for c in range(k):
+            group[c] = weight = weights[classes[c], cell]
+            total += weight
+            if not is_kept:
+                weights[classes[c], cell] = 0.0
+        group[np.uint64(k)], cells[count] = total, cell
+        seen[cell] = is_kept & (total > 0.0)
+        count += np.uint64(total > 0.0)
+    return np.int64(count)  # type: ignore[return-value]

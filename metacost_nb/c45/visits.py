@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import UNKNOWN, branch_of
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
@@ -19,6 +18,7 @@ VISIT = np.dtype(
         ("free", np.int64),  # no case from here on is in use
         ("parent", np.int64),
         ("heaviest", np.int64),
+        ("slot", np.int64),  # a leaf's place among those that a trial has reached, if it has
         ("is_whole", np.int64),  # no row is split into fractions at or below it
         ("known", np.float64),  # the weight that its parent's test sends it outright
         ("share", np.float64),  # its share of the parent's unknown cases, until it takes them
@@ -31,26 +31,23 @@ VISIT = np.dtype(
 @helper
 def hand_down(
     node: Any, routes: Array, matrix: Floats, cases: Array, visit: Any, children: Array, spare: Any
-) -> int:
-    """Sort the cases by branch, the unknown ones last. Return the heaviest branch."""
+) -> None:
+    """Sort the cases by branch, the unknown ones last."""
     values = matrix[:, node["feature"]]
     if node["n_routes"] == 0:
         _sort_in_two(node["threshold"], values, cases, children, spare[0])
     else:
         _sort_by_route(node, routes, values, cases, children, spare)
-    place, known, heaviest = visit["start"], 0.0, 0
+    place, known = visit["start"], 0.0
     for b in range(children.size):
         child = children[b]
         child["start"], child["free"] = place, visit["free"]
         child["stop"] = place = visit["start"] + child["stop"]
         known += child["known"]
-        if child["known"] >= children[heaviest]["known"] - WEIGHT_TOLERANCE:
-            heaviest = b
     visit["unknown"] = place
     has_unknown = place < visit["stop"] and known > 0.0
     for b in range(children.size):
         children[b]["share"] = children[b]["known"] / known if has_unknown else 0.0
-    return heaviest
 
 
 @helper
@@ -74,8 +71,7 @@ def _sort_in_two(
         left_weight += weight * (not is_right)
         right_weight += weight * is_right
     children[0]["stop"], children[1]["stop"] = n_left, n_left + n_right
-    children[0]["known"] += left_weight
-    children[1]["known"] += right_weight
+    children[0]["known"], children[1]["known"] = left_weight, right_weight
     right, unknown = cases[children[0]["stop"] :], cases[children[1]["stop"] :]
     for i in range(right.size - n_unknown):
         right[i] = waiting[i]
@@ -87,10 +83,10 @@ def _sort_in_two(
 def _sort_by_route(
     node: Any, routes: Array, values: Floats, cases: Array, children: Array, spare: Any
 ) -> None:
-    """Add to each child's known weight, and leave in its `stop` where its cases end."""
+    """Find each child's known weight, and leave in its `stop` where its cases end."""
     waiting, branches = spare[0], spare[1]
     for b in range(children.size):
-        children[b]["stop"] = 0
+        children[b]["stop"], children[b]["known"] = 0, 0.0
     for i in range(cases.size):
         waiting[i] = cases[i]
         branches[i] = branch = branch_of(node, routes, values[cases[i]["row"]])

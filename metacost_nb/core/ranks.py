@@ -1,67 +1,114 @@
-"""The sorted encoding of a training table, which every resample shares.
+"""The order of each column of a training table, which every resample shares.
 
-A numeric column is a *lane*: its rows in rising order of value, with the missing ones last. An
+A column that is categorical, or has few values, is *coded*: each row has its value's place among
+the column's values. Numbered on through all such columns, those places are *cells*.
+
+Any other column is a *lane*: its rows in rising order of value, with the missing ones last. An
 entry is `row << 2`, plus `RISES` where the value differs from the one before and `MISSING` where
 there is none. That is each row's rank in 32 bits, and it survives taking any subset of the rows.
 """
 
 from __future__ import annotations
 
-from collections import deque
-
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Frozen, Ints
+from metacost_nb.core.arrays import Array, Bools, Floats, Frozen, Ints
 from metacost_nb.core.batches import checkpoint
+from metacost_nb.core.few_values import code_column
+from metacost_nb.core.jit import kernel
 from metacost_nb.core.schema import Schema
 
 RISES = 1
 MISSING = 2
 ROW_SHIFT = 2
 MAX_ROWS = 2**30 - 1
-# Within these limits, counting a node's rows by code is quicker than keeping them sorted.
-MOST_CODED_VALUES = 512
+# With this many rows to a value, counting a node's rows by code beats keeping them sorted.
 ROWS_A_CODED_VALUE = 8
+# Each column's cells start a new group of this many, so that a word of flags is one column's.
+CELLS_A_WORD = 8
 
 
 class Ranks(Frozen):
-    """A column that is categorical, or has few values, also has a code for each row."""
-
-    lanes: Array  # numeric columns x rows; the first `n_uncoded` are those without codes
-    n_uncoded: int
-    codes: Array  # coded columns x rows; a missing value's code is `n_values`
+    lanes: Array  # sorted columns x rows
+    codes: Array  # coded columns x rows, the numeric ones first; missing is `n_values`
+    first_cells: Ints  # of each row of `codes`, and then the number of cells
+    values: Floats  # by cell, for the numeric columns
     lane_slots: Ints  # each column's place in `lanes`, or -1
-    code_slots: Ints  # and in `codes`
+    code_slots: Ints  # or in `codes`
     n_values: Ints
     n_categories: Ints  # -1 for a numeric column
+    has_gaps: bool
 
     def __init__(self, matrix: Floats, schema: Schema) -> None:
         n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
-        n_values, lane_slots = n_categories.copy(), np.full(len(n_categories), -1, np.int64)
-        lanes = np.empty((np.count_nonzero(n_categories < 0), len(matrix)), np.uint32)
-        is_coded, free = n_categories >= 0, deque(range(len(lanes)))
-        for j in np.flatnonzero(~is_coded):
+        numeric, categorical = np.flatnonzero(n_categories < 0), np.flatnonzero(n_categories >= 0)
+        # Lanes fill this from the front, and codes from the back.
+        block = np.empty(matrix.shape[::-1], np.uint32)
+        n_values, in_lanes, coded = n_categories.copy(), [], {}
+        for j in numeric.tolist():
             checkpoint()
-            lane, n_values[j] = _lane(matrix[:, j] + 0.0)  # adding 0 turns -0 into 0
-            is_coded[j] = n_values[j] <= min(MOST_CODED_VALUES, len(matrix) / ROWS_A_CODED_VALUE)
-            lane_slots[j] = free.pop() if is_coded[j] else free.popleft()
-            lanes[lane_slots[j]] = lane
-        codes = np.empty((np.count_nonzero(is_coded), len(matrix)), np.uint32)
-        for column, j in zip(codes, np.flatnonzero(is_coded), strict=True):
-            if n_categories[j] < 0:
-                lane = lanes[lane_slots[j]]
-                column[(lane >> ROW_SHIFT).astype(np.intp)] = (lane & RISES).cumsum() - 1
+            codes = block[len(numeric) - 1 - len(coded)]
+            values = code_column(matrix, j, len(matrix) // ROWS_A_CODED_VALUE, codes)
+            if values is None:
+                block[len(in_lanes)], n_values[j] = _lane(matrix[:, j] + 0.0)  # -0 + 0 is 0
+                in_lanes.append(j)
             else:
-                column[:] = np.fmin(matrix[:, j], n_values[j])  # fmin passes over NaN
+                coded[j], n_values[j] = values, len(values)
+        _copy_categories(matrix, categorical, n_categories, block[len(numeric) :])
+
+        lanes, codes = block[: len(in_lanes)], block[len(in_lanes) :]
+        in_codes = [*reversed(coded), *categorical.tolist()]
+        first_cells = np.zeros(len(in_codes) + 1, np.int64)
+        first_cells[1:] = np.cumsum(n_values[in_codes] // CELLS_A_WORD + 1) * CELLS_A_WORD
+        by_cell = np.zeros(first_cells[len(coded)])
+        for first, values in zip(first_cells.tolist(), reversed(coded.values()), strict=False):
+            by_cell[first : first + len(values)] = values
+        has_gaps = (lanes[:, -1] & MISSING).any() or (codes.max(axis=1) == n_values[in_codes]).any()
         super().__init__(
             lanes=lanes,
-            n_uncoded=len(is_coded) - len(codes),
             codes=codes,
-            lane_slots=lane_slots,
-            code_slots=np.where(is_coded, is_coded.cumsum(dtype=np.int64) - 1, -1),
+            first_cells=first_cells,
+            values=by_cell,
+            lane_slots=_slots(in_lanes, len(n_values)),
+            code_slots=_slots(in_codes, len(n_values)),
             n_values=n_values,
             n_categories=n_categories,
+            has_gaps=bool(has_gaps),
         )
+
+    def values_in(self, rows: Ints) -> Bools:
+        """For each cell of a numeric column, whether any of these rows has it."""
+        is_met = np.zeros(len(self.values), np.bool_)
+        if len(is_met):
+            _mark_cells(self.codes, self.first_cells, rows, is_met)
+        return is_met
+
+
+def _slots(columns: list[int], n_columns: int) -> Ints:
+    slots = np.full(n_columns, -1, np.int64)
+    slots[columns] = np.arange(len(columns))
+    return slots
+
+
+def _copy_categories(matrix: Floats, columns: Ints, n_categories: Ints, codes: Array) -> None:
+    length = max(1, 2**15 // max(1, len(columns)))  # a block that stays in the cache
+    for start in range(0, len(matrix) if len(columns) else 0, length):
+        rows = matrix[start : start + length]
+        rows = rows if len(columns) == matrix.shape[1] else rows[:, columns]
+        # fmin passes over NaN, and signed integers convert quickest.
+        codes.view(np.int32)[:, start : start + length] = np.fmin(
+            rows, n_categories[columns] + 0.0
+        ).T
+
+
+@kernel
+def _mark_cells(codes: Array, first_cells: Ints, rows: Ints, is_met: Bools) -> None:
+    slot = 0
+    while first_cells[slot] < is_met.size:
+        column, by_code = codes[slot], is_met[first_cells[slot] :]
+        for i in range(rows.size):
+            by_code[column[np.uint64(rows[i])]] = True
+        slot += 1
 
 
 def _lane(column: Floats) -> tuple[Array, int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.arrays import Array, Bools, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT, Ranks
 from metacost_nb.core.training import Sample, TrainingSet
@@ -29,9 +29,10 @@ class RuleCoder:
         self._categories = training.schema.categories
         weights = sample.weights[sample.rows]
         ranks, bits = training.ranks, np.empty(len(self._categories))
+        is_met = ranks.values_in(sample.rows)
         for j, n_categories in enumerate(ranks.n_categories.tolist()):
             if n_categories < 0:
-                n_distinct = _count_distinct(ranks, j, sample)
+                n_distinct = _count_distinct(ranks, j, sample, is_met)
                 bits[j] = 1 + math.log2(n_distinct) / 2 if n_distinct > 1 else 0.0
             else:
                 codes = ranks.codes[ranks.code_slots[j]].take(sample.rows)
@@ -51,18 +52,15 @@ class RuleCoder:
         return total
 
 
-def _count_distinct(ranks: Ranks, j: int, sample: Sample) -> int:
+def _count_distinct(ranks: Ranks, j: int, sample: Sample, is_met: Bools) -> int:
     """How many values of a numeric column the sample's rows have, with missing as one more."""
+    if (slot := ranks.code_slots[j]) >= 0:
+        return int(np.count_nonzero(is_met[ranks.first_cells[slot] : ranks.first_cells[slot + 1]]))
     lane = ranks.lanes[ranks.lane_slots[j]]
     if len(sample.rows) == len(lane):
         return int(ranks.n_values[j]) + bool(lane[-1] & MISSING)
-    by_value: Array
-    if ranks.code_slots[j] >= 0:
-        by_value = np.bincount(ranks.codes[ranks.code_slots[j]].take(sample.rows))
-    else:
-        rises = np.flatnonzero(lane & RISES != 0)
-        by_value = np.add.reduceat(sample.weights.take(lane >> ROW_SHIFT), rises)
-    return int(np.count_nonzero(by_value))
+    rises = np.flatnonzero(lane & RISES != 0)
+    return int(np.count_nonzero(np.add.reduceat(sample.weights.take(lane >> ROW_SHIFT), rises)))
 
 
 def _entropy(parts: Floats, total: float) -> float:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from metacost_nb.c45.nodes import Shape
+from metacost_nb.c45.nodes import Grown, Shape
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for
 from metacost_nb.c45.rules.coding import Census, RuleCoder
@@ -27,15 +27,15 @@ _LARGE_STARTS = (0.0, 1.0)
 
 
 def induce_rules(
-    shape: Shape,
+    grown: Grown,
     training: TrainingSet,
     sample: Sample,
     options: Options,
     random: np.random.Generator,
 ) -> RuleList:
     if not options.prune:
-        return _one_rule_a_leaf(shape, training, sample)
-    paths, is_large = seed_paths(shape, training, sample, options.confidence)
+        return _one_rule_a_leaf(grown.shape, training, sample)
+    paths, is_large = seed_paths(grown, training, sample, options.confidence)
     layout, coder, totals = lay_out(sample), RuleCoder(training, sample), sample.class_weights()
     found = candidates(paths, training.matrix, layout, totals, caution_for(options.confidence))
     chosen, odds = {}, _LARGE_STARTS if is_large else _EXACT_STARTS

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import Shape, depths_of
+from metacost_nb.c45.nodes import Grown, Shape, depths_of
 from metacost_nb.c45.prune import prune
 from metacost_nb.c45.rules.paths import Rule, leaf_rules
 from metacost_nb.core.arrays import Bools
@@ -29,15 +29,16 @@ def leaf_limit(weight: float, n_classes: int) -> int:
 
 
 def seed_paths(
-    shape: Shape, training: TrainingSet, sample: Sample, confidence: float
+    grown: Grown, training: TrainingSet, sample: Sample, confidence: float
 ) -> tuple[list[Rule], bool]:
     """The paths, and whether the tree is large."""
+    shape = grown.shape
     weight, leaves = shape.nodes["weight"][0], _usable_leaves(shape)
     n_leaves = leaves.sum()
     work = weight * np.square(depths_of(shape.nodes)[leaves], dtype=np.float64).sum()
     is_large = work > EXACT_WORK or n_leaves > _MOST_EXACT_LEAVES
     if is_large or (weight > _SMALL_WEIGHT and n_leaves > _SMALL_TREE):
-        pruned = prune(shape, training.matrix, sample, confidence)
+        pruned = prune(grown, training.matrix, sample, confidence)
         if is_large or _usable_leaves(pruned).sum() <= _NOISE_KEEPS * n_leaves:
             limit = leaf_limit(weight, sample.n_possible)
             return _large_paths(shape, pruned, training, limit), True

@@ -20,12 +20,13 @@ from metacost_nb.files.tabular.grid import (
     by_pair,
     check_count,
     check_distinct,
+    columns_named,
     names_in,
 )
 from metacost_nb.files.tabular.notes import Notes, on_command_line
 from metacost_nb.files.tabular.options import checked_options
 from metacost_nb.files.tabular.text import Text, open_text
-from metacost_nb.files.tabular.words import Spellings, name_key
+from metacost_nb.files.tabular.words import Spellings
 
 _TRUE, _PREDICTED = "true|truth|actual|real|observed", "predicted|prediction|pred"
 _COLUMNS = [
@@ -70,10 +71,8 @@ def read_costs_for(
 
 def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
     for at, (_, row) in enumerate(grid.start):
-        keys = list(map(name_key, row))
-        found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
-        if all(len(columns) == 1 for columns in found):
-            return grid.pairs(at, [columns[0] for columns in found], len(row))
+        if columns := columns_named(row, _COLUMNS):
+            return grid.pairs(at, columns, len(row))
         for corner, cell in enumerate(map(str.lower, row)):
             axes = [bool(true) for true in _CORNER.findall(cell)]
             if sorted(axes) == [False, True] and sum(map(bool, row)) > 2:

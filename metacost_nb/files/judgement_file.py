@@ -6,9 +6,17 @@ import re
 from typing import Any
 
 from metacost_nb.core.checks import listed
-from metacost_nb.files.tabular.grid import Entry, Grid, by_pair, check_distinct, is_amount, names_in
+from metacost_nb.files.tabular.grid import (
+    Entry,
+    Grid,
+    by_pair,
+    check_distinct,
+    columns_named,
+    is_amount,
+    names_in,
+)
 from metacost_nb.files.tabular.text import open_text
-from metacost_nb.files.tabular.words import MISSING, Spellings, name_key
+from metacost_nb.files.tabular.words import MISSING, Spellings
 
 _UNANSWERED = MISSING | {"-", "\u2013", "\u2014"}
 _COLUMNS = [
@@ -40,10 +48,8 @@ def _entries(grid: Grid) -> list[Entry]:
     for at, row in enumerate(rows):
         if (corner := _corner(row, rows[at + 1 :])) is not None:
             return _square(grid.matrix(at, corner))
-        keys = list(map(name_key, row))
-        found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in _COLUMNS]
-        if all(len(columns) == 1 for columns in found):
-            return grid.pairs(at, [columns[0] for columns in found], len(row))
+        if columns := columns_named(row, _COLUMNS):
+            return grid.pairs(at, columns, len(row))
     start = next((at for at, row in enumerate(rows) if len(row) > 2), None)
     if start is not None and len(rows[start]) == 3 and not _is_bare_matrix(rows[start:]):
         return _plain_pairs(grid, start)

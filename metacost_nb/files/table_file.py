@@ -86,7 +86,7 @@ def stream_table(
         reading = Reading(sheet, options, notes)
         positions = feature_positions(model, reading, _given_target(reading))
         columns, names = known_columns(model, positions, reading), sheet.names
-        copied = [sheet.position(key, "a column to keep") for key in kept]
+        copied = sheet.positions(kept, "a column to keep")
         empty, n_rows = set(model.feature_names), 0
         for cells, lines in itertools.chain([Block([()] * len(names), ())], sheet.blocks):
             X = {column.name: column.convert(cells[j], lines) for j, column in columns.items()}
@@ -107,7 +107,7 @@ def _is_empty(column: Floats | Coded) -> bool:
 
 def _given_target(reading: Reading) -> int | None:
     key = reading.options.target
-    return reading.sheet.target if key is None else reading.sheet.position(key, "the target")
+    return reading.sheet.target if key is None else reading.sheet.positions([key], "the target")[0]
 
 
 def _read_like(model: Estimator, reading: Reading) -> tuple[Frame, Array]:
@@ -151,8 +151,9 @@ def _wanted(reading: Reading) -> dict[int, str]:
     """What the user has said of each column."""
     wanted: dict[int, str] = {}
     for kind in ("categorical", "numeric", "ignore"):
-        for key in getattr(reading.options, kind):
-            j = reading.sheet.position(key, f"a column listed under {kind}")
+        keys = getattr(reading.options, kind)
+        positions = reading.sheet.positions(keys, f"a column listed under {kind}")
+        for key, j in zip(keys, positions, strict=True):
             if wanted.setdefault(j, kind) != kind:
                 raise ValueError(f"{shown(key)} is listed under both {wanted[j]} and {kind}")
     return wanted
@@ -162,7 +163,7 @@ def _collect(
     reading: Reading,
     features: Mapping[int, Feature | Known],
     target: tuple[int, Labels],
-    left_out: dict[str, str],
+    unread: Mapping[str, str],
 ) -> tuple[Frame, Array]:
     (at, labels), n_rows = target, 0
     for block in reading.sheet.blocks:
@@ -173,7 +174,7 @@ def _collect(
     if not n_rows:
         raise ValueError("it has no data rows")
     y, has_label = labels.finish()
-    columns = {}
+    columns, left_out = {}, dict(unread)
     for feature in features.values():
         if isinstance(column := feature.finish(), str):
             left_out[feature.name] = column

@@ -12,16 +12,9 @@ from metacost_nb.core.checks import shown
 from metacost_nb.core.wording import counted
 from metacost_nb.files.tabular.layout import Layout, filled_width
 from metacost_nb.files.tabular.numerals import is_number
-from metacost_nb.files.tabular.records import (
-    Lines,
-)
+from metacost_nb.files.tabular.records import Lines
 from metacost_nb.files.tabular.scanner import scan
-from metacost_nb.files.tabular.sheet import (
-    MAX_CELL,
-    Block,
-    Record,
-    in_blocks,
-)
+from metacost_nb.files.tabular.sheet import MAX_CELL, Block, Record, in_blocks
 from metacost_nb.files.tabular.text import Text
 from metacost_nb.files.tabular.words import tidy
 

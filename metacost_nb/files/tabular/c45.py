@@ -74,15 +74,19 @@ def _name(text: str) -> str:
 
 def _entries(text: Text) -> Iterator[tuple[int, str]]:
     """An entry ends at a period before a space, or at a line end unless more is due."""
-    pending = ""
+    pending: list[str] = []
     for number, line in text.lines():
-        *whole, pending = re.split(r"\.(?:\s+|$)", f"{pending} {content(line)}".strip())
-        yield from ((number, entry) for entry in whole if entry)
-        if pending and not pending.endswith((",", ":", "=")):
-            yield number, pending
-            pending = ""
+        *ended, rest = re.split(r"\.(?:\s+|$)", content(line))
+        if rest and not rest.endswith((",", ":", "=")):
+            ended, rest = [*ended, rest], ""
+        for last in ended:
+            if entry := " ".join([*pending, last]):
+                yield number, entry
+            pending = []
+        if rest:
+            pending.append(rest)
     if pending:
-        raise ValueError(f"it ends in the middle of {shown(pending)}")
+        raise ValueError(f"it ends in the middle of {shown(' '.join(pending))}")
 
 
 def _fields(entries: list[tuple[int, str]], notes: Notes) -> list[Field]:

@@ -26,6 +26,7 @@ class Reading:
     def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
         self.sheet, self.options, self.notes = sheet, options, notes
         self.gaps = Gaps(options)
+        self.has_header = any(field.is_named for field in sheet.fields)
         self.n_missing: Counter[str] = Counter()  # by spelling
         self.doubtful_gaps: dict[str, list[str]] = {}  # the text columns that have each spelling
 

@@ -18,11 +18,7 @@ from metacost_nb.files.tabular.records import (
     sample_lines,
     sample_records,
 )
-from metacost_nb.files.tabular.sheet import (
-    Field,
-    Sheet,
-    check_width,
-)
+from metacost_nb.files.tabular.sheet import Field, Sheet, check_width
 from metacost_nb.files.tabular.text import Text
 from metacost_nb.files.tabular.words import name_key, tidy
 

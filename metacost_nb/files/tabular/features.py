@@ -79,7 +79,7 @@ class Feature:
     def _as_numbers(self) -> Floats | str:
         (self._numbers or self._become_numbers()).report()
         floats, fields = self._floats.array(), self._reading.sheet.fields
-        has_header = any(field.is_named for field in fields)
+        has_header = self._reading.has_header
         if np.isnan(floats).all():
             if has_header and not self._field.is_named:
                 self._reading.n_missing[""] -= len(floats)
@@ -122,8 +122,10 @@ def counts_by_text(tally: Tally) -> Counter[str]:
 
 
 def _is_gap(text: str, field: Field, reading: Reading) -> bool:
-    is_declared = field.values is not None and text in field.values and text not in ("", "?")
-    return reading.gaps.among_words(text) and (not is_declared or text in reading.gaps.added)
+    if not reading.gaps.among_words(text):
+        return False
+    is_declared = text in (field.values or ()) and text not in ("", "?")
+    return not is_declared or text in reading.gaps.added
 
 
 def categories(tally: Tally, field: Field, reading: Reading) -> Coded:

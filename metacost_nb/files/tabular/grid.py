@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from metacost_nb.files.tabular.numerals import (
 from metacost_nb.files.tabular.records import Lines, excel_separator, guess_separator
 from metacost_nb.files.tabular.sheet import Record
 from metacost_nb.files.tabular.text import Text
-from metacost_nb.files.tabular.words import Spellings, tidy, undefused
+from metacost_nb.files.tabular.words import Spellings, name_key, tidy, undefused
 
 MOST_TITLE_ROWS = 30
 
@@ -112,6 +113,13 @@ class Grid:
                     "quote any cell that holds the separator"
                 )
             yield line, row + [""] * (width - len(row))
+
+
+def columns_named(header: list[str], names: Sequence[re.Pattern[str]]) -> list[int] | None:
+    """Where each of these names is, if the row has each exactly once."""
+    keys = list(map(name_key, header))
+    found = [[j for j, key in enumerate(keys) if name.fullmatch(key)] for name in names]
+    return [each[0] for each in found] if all(len(each) == 1 for each in found) else None
 
 
 def is_amount(cell: str) -> bool:

@@ -19,7 +19,7 @@ from metacost_nb.files.tabular.dates import DAYS_SUFFIX
 from metacost_nb.files.tabular.notes import option
 from metacost_nb.files.tabular.scanner import Scanned
 from metacost_nb.files.tabular.sheet import Sheet
-from metacost_nb.files.tabular.words import Spellings, name_key, tidy
+from metacost_nb.files.tabular.words import Spellings, tidy
 
 _MOST_UNSEEN_SHOWN = 3
 
@@ -31,19 +31,19 @@ def expected_names(model: Estimator) -> list[str]:
 def feature_positions(model: Estimator, reading: Reading, target: int | None) -> list[int]:
     """Where each of the model's features is: by name, or in order if either side has no names."""
     sheet, names = reading.sheet, model.feature_names
-    found = _by_name(sheet, names)
+    own = set(sheet.names)
+    found = sheet.find([name if name in own else name.removesuffix(DAYS_SUFFIX) for name in names])
     absent = [name for name, at in zip(names, found, strict=True) if at is None]
     if not absent and target not in found and len(set(found)) == len(found):
         return [at for at in found if at is not None]
-    has_header = any(field.is_named for field in sheet.fields)
     are_made_up = all(name[:1] == "x" and name[1:].isdecimal() for name in names)
-    if has_header and not are_made_up:
+    if reading.has_header and not are_made_up:
         if not absent:
             raise ValueError(f"the target is one of the model's features, {listed(names)}")
         raise ValueError(
             f"it lacks the model's columns {listed(absent)}; it has {listed(sheet.names, 30)}"
         )
-    ignored = {sheet.position(key, "a column to ignore") for key in reading.options.ignore}
+    ignored = set(sheet.positions(reading.options.ignore, "a column to ignore"))
     spare = [j for j in range(len(sheet.fields)) if j != target and j not in ignored]
     if len(spare) == len(names) + 1 and target is None:
         reading.notes.warn(
@@ -57,15 +57,6 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
             f"model's {len(names)}, {listed(names)}"
         )
     return spare
-
-
-def _by_name(sheet: Sheet, names: Sequence[str]) -> list[int | None]:
-    exact = {name: j for j, name in enumerate(sheet.names)}
-    keys = list(map(name_key, exact))
-    counts = Counter(keys)
-    alike = {key: j for j, key in enumerate(keys) if counts[key] == 1}
-    plain = [name if name in exact else name.removesuffix(DAYS_SUFFIX) for name in names]
-    return [exact.get(name, alike.get(name_key(name))) for name in plain]
 
 
 def find_target(model: Estimator, sheet: Sheet, features: list[int]) -> tuple[int, Sheet]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -47,18 +48,21 @@ class Sheet(NamedTuple):
     def names(self) -> list[str]:
         return [field.name for field in self.fields]
 
-    def find(self, name: str) -> int | None:
-        """The column of this name, or else the only one that differs just in case or spacing."""
-        names = self.names
-        if name in names:
-            return names.index(name)
-        key = name_key(name)
-        alike = [j for j, other in enumerate(names) if name_key(other) == key]
-        return alike[0] if len(alike) == 1 else None
+    def find(self, names: Sequence[str]) -> list[int | None]:
+        """The column of each name, or else the only one that differs just in case or spacing."""
+        exact, alike = {name: j for j, name in enumerate(self.names)}, {}
+        if not exact.keys() >= set(names):
+            keys = list(map(name_key, self.names))
+            counts = Counter(keys)
+            alike = {key: j for j, key in enumerate(keys) if counts[key] == 1}
+        return [exact[name] if name in exact else alike.get(name_key(name)) for name in names]
 
-    def position(self, key: Key, role: str) -> int:
-        if isinstance(key, str) and (found := self.find(key)) is not None:
-            return found
+    def positions(self, keys: Sequence[Key], role: str) -> list[int]:
+        names = [key for key in keys if isinstance(key, str)]
+        found: dict[Key, int | None] = dict(zip(names, self.find(names), strict=True))
+        return [self._numbered(key, role) if (j := found.get(key)) is None else j for key in keys]
+
+    def _numbered(self, key: Key, role: str) -> int:
         width = len(self.fields)
         if str(key).removeprefix("-").isdecimal() and -width <= int(key) < width:
             return int(key) % width

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
+_NOT_REAL = (str, bytes, complex, np.complexfloating)
 _MUTED: ContextVar[tuple[str, ...]] = ContextVar("muted", default=())
 
 
@@ -32,7 +33,11 @@ def real_number(value: Any, name: str) -> float:
     is_other = isinstance(value, (bool, complex, np.complexfloating))
     if is_other or not isinstance(value, numbers.Number):
         raise TypeError(f"{name} must be a number, not {shown(value)}")
-    if not math.isfinite(number := float(value)):  # type: ignore[arg-type]
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except OverflowError:
+        raise ValueError(f"{name} is too large for float64") from None
+    if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}")
     return number
 
@@ -47,7 +52,7 @@ def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listed(choices)}, not {shown(value)}")
-    return value
+    return choices[choices.index(value)]
 
 
 def number_array(values: Any, name: str) -> np.ndarray[Any, np.dtype[np.float64]]:
@@ -55,11 +60,14 @@ def number_array(values: Any, name: str) -> np.ndarray[Any, np.dtype[np.float64]
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO" or (
-            array.dtype.kind == "O" and any(isinstance(v, (str, bytes)) for v in array.flat)
+            array.dtype.kind == "O" and any(isinstance(v, _NOT_REAL) for v in array.flat)
         ):
             raise TypeError
-        floats = array.astype(np.float64, copy=False)
-    except (TypeError, ValueError, OverflowError):
+        with np.errstate(over="ignore", under="ignore"):
+            floats = array.astype(np.float64, copy=False)
+    except OverflowError:
+        raise TypeError(f"{name} holds a number too large for float64") from None
+    except (TypeError, ValueError):
         raise TypeError(f"{name} must be a regular array of numbers, not {shown(values)}") from None
     bad = ~np.isfinite(floats)
     if hasattr(values, "filled"):

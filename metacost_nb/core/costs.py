@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Frozen, read_only
+from metacost_nb.core.arrays import Array, Bools, Floats, Frozen, read_only
 from metacost_nb.core.checks import listed, number_array, one_of, real_number, shown, warn
-from metacost_nb.core.labels import named_labels, positions_in, sorted_labels
+from metacost_nb.core.class_frames import class_frame
+from metacost_nb.core.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
 from metacost_nb.core.spelling import misspelt, respelt
-from metacost_nb.core.tables import is_default_axis, is_frame, is_vector, library_of
+from metacost_nb.core.tables import is_frame, is_vector
 from metacost_nb.core.wording import cost_lines
 
 
@@ -67,12 +68,10 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
     """
     one_of(rows, "rows", ("true", "predicted"))
     names = None if classes is None else named_labels(classes, "classes")
-    if is_frame(values):
-        values = _with_further_answers(values, rows) or values
     if isinstance(values, Mapping):
         names, matrix = _from_nested_dict(values, names)
     elif is_frame(values):
-        names, matrix = named_square(values, names, lambda cells: _square(cells, "values"))
+        names, matrix = _from_frame(values, names, rows == "true")
     else:
         matrix = _square(values, "values")
     if rows == "true":
@@ -115,13 +114,38 @@ def bind_costs(
         )
     if len(labels) == len(C.classes):
         return labels, matrix
-    rowless = C.classes[positions_in(labels, C.classes) < 0].tolist()
-    if not allow_absent and (slip := misspelt(rowless, labels.tolist())):
+    if not allow_absent:
+        _warn_of_slips(C.classes, matrix, has_rows=positions_in(labels, C.classes) >= 0)
+    return sorted_labels([*labels.tolist(), *C.classes.tolist()], "C"), matrix
+
+
+def _warn_of_slips(classes: Array, matrix: Floats, has_rows: Bools) -> None:
+    """A class without rows is a further answer, unless it is misspelt or on the wrong axis."""
+    if slip := misspelt(classes[~has_rows].tolist(), classes[has_rows].tolist()):
         warn(
             f"C names {shown(slip[0])}, which no row has, so it is taken as a further answer; "
             f"if it means {shown(slip[1])}, spell it so, or that class lacks those costs"
         )
-    return sorted_labels([*labels.tolist(), *C.classes.tolist()], "C"), matrix
+    elif (at := _transposed_answer(matrix, has_rows)) is not None:
+        warn(
+            f"C may be transposed: it has costs for a true {shown(classes[at])}, which no row "
+            "has, and none for predicting it; if it is a further answer, swap the axes, as "
+            "rows='true' and rows='predicted' do in cost_matrix"
+        )
+
+
+def _transposed_answer(matrix: Floats, has_rows: Bools) -> int | None:
+    """A class without rows that has only the default costs as an answer, but would be a useful
+    answer with the axes swapped. A rare class that is dear to miss would not."""
+    if matrix.ndim == 3:
+        return None
+    swapped = matrix[has_rows].T
+    real = swapped[has_rows]
+    for at in np.flatnonzero(~has_rows).tolist():
+        is_only_a_truth = (matrix[at, has_rows] == 1).all() and (swapped[at] != 1).any()
+        if is_only_a_truth and (swapped[at] < real).any(axis=1).all():
+            return int(at)
+    return None
 
 
 def as_named_costs(C: Any) -> Any:
@@ -211,6 +235,8 @@ def _from_nested_dict(
     names = list(dict.fromkeys(found)) if names is None else names
     if not names:
         raise ValueError("values names no classes")
+    if len(names) > MAX_CLASSES:
+        raise ValueError(f"values names {len(names):,} classes; the limit is {MAX_CLASSES:,}")
     position = {name: at for at, name in enumerate(names)}
     if unknown := {name for name in found if name not in position}:
         raise ValueError(f"values has costs for {listed(unknown)}, but classes is {listed(names)}")
@@ -222,47 +248,10 @@ def _from_nested_dict(
     return names, matrix
 
 
-def named_square(
-    frame: Any, names: list[Any] | None, read: Callable[[Array], Floats]
+def _from_frame(
+    values: Any, names: list[Any] | None, are_rows_true: bool
 ) -> tuple[list[Any] | None, Floats]:
-    """A frame's rows are named by its index or a leading column, or else follow its columns."""
-    index, columns, cells = _axes(frame)
-    matrix = read(cells)
-    if is_default_axis(index) and is_default_axis(columns):
-        return names, matrix
-    if is_default_axis(index) and set(index) != set(columns):
-        index = columns
-    elif is_default_axis(columns) and set(index) != set(columns):
-        columns = index
-    index = named_labels(index, "the frame's index")
-    # A header read from a file is text even where the labels are numbers.
-    column_at = {str(name): at for at, name in enumerate(named_labels(columns, "the frame"))}
-    if set(map(str, index)) != set(column_at):
-        raise ValueError(
-            f"the frame's rows ({listed(index)}) and columns ({listed(columns)}) "
-            "must name the same classes"
-        )
-    if names is not None and set(names) != set(index):
-        raise ValueError(f"classes is {listed(names)}, but the frame names {listed(index)}")
-    return index, matrix[:, [column_at[str(name)] for name in index]]
-
-
-def _with_further_answers(frame: Any, rows: str) -> dict[Any, dict[Any, Any]] | None:
-    """The frame as a nested dict, if it has answers, such as "refer", that are never the truth."""
-    index, columns, cells = _axes(frame)
-    truths, answers = map(set, (index, columns) if rows == "true" else (columns, index))
-    if not truths < answers or len(truths) + len(answers) < sum(cells.shape):
-        return None
-    nested = [dict(zip(columns, row, strict=True)) for row in cells.tolist()]
-    return None if is_default_axis(index) else dict(zip(index, nested, strict=True))
-
-
-def _axes(frame: Any) -> tuple[list[Any], list[Any], Array]:
-    """The names of the rows and of the columns, and the cells."""
-    columns, cells = list(frame.columns), frame.to_numpy()
-    index = list(frame.index) if library_of(frame) == "pandas" else list(range(len(cells)))
-    if is_default_axis(index) and len(columns) > len(cells) > 0:
-        first = list(cells[:, 0])
-        if len(columns) == len(cells) + 1 or all(isinstance(name, str) for name in first):
-            return first, columns[1:], cells[:, 1:]
-    return index, columns, cells
+    frame = class_frame(values)
+    if frame.has_further_answers(are_rows_true):
+        return _from_nested_dict(frame.as_nested_dict(), names)
+    return frame.as_square(names, lambda cells: _square(cells, "values"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.checks import listed, number_array, real_number, shown
-from metacost_nb.core.costs import named_square
+from metacost_nb.core.class_frames import named_square
 from metacost_nb.core.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
 from metacost_nb.core.tables import is_frame, is_vector
 

@@ -174,3 +174,61 @@ def test_a_frame_may_have_further_answers():
         assert mc.cost_matrix(values, rows=rows).matrix[:, :2].tolist() == list(columns.values())
     with pytest.raises(ValueError, match="K x K"):
         mc.cost_matrix(frame, rows="predicted")
+
+
+REFER = {"good": {"bad": 5}, "bad": {"good": 1}, "refer": {"bad": 0.45, "good": 0.45}}
+
+
+def test_a_further_answer_on_the_wrong_axis_gets_a_warning():
+    with pytest.warns(UserWarning, match="may be transposed: it has costs for a true 'refer'"):
+        mc.fit(X, Y, mc.cost_matrix(REFER, rows="true"), m=1)
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        mc.cost_matrix(REFER, rows="predicted"),
+        mc.cost_matrix({"bad": {"good": 5}, "fraud": {"bad": 2, "good": 50}}, rows="true"),
+        mc.cost_matrix({"bad": {"good": 5}, "unused": {}}, rows="true"),
+    ],
+    ids=["a reject option", "a rare class", "a class without costs"],
+)
+def test_other_classes_without_rows_get_none(costs, recwarn):
+    assert mc.expected_costs(mc.fit_tree(X, Y), X, costs).shape == (20, 3)
+    assert [w for w in recwarn if "transposed" in str(w.message)] == []
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [False, True], [2**53 + 1, 2**53 + 3]])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_leading_column_keeps_its_labels_beside_fractional_costs(frame, labels):
+    values = frame({"true": labels, str(labels[1]): [5.5, 0.0], str(labels[0]): [0.0, 1.0]})
+    expected = mc.cost_matrix([[0, 5.5], [1, 0]], rows="true", classes=labels)
+    assert mc.cost_matrix(values, rows="true") == expected
+
+
+def test_a_header_may_spell_whole_labels_as_floats():
+    values = pl.DataFrame({"true": [1, 2], "1.0": [0.0, 1.0], "2.0": [5.5, 0.0]})
+    assert mc.cost_matrix(values, rows="true").matrix.tolist() == [[0, 1], [5.5, 0]]
+
+
+def test_a_dict_of_too_many_classes_is_refused_before_the_matrix_is_made():
+    values = {i: dict.fromkeys(range(1000 * i, 1000 * (i + 1)), 2) for i in range(100)}
+    with pytest.raises(ValueError, match="names 100,000 classes; the limit is 2,000"):
+        mc.cost_matrix(values, rows="true")
+
+
+@pytest.mark.parametrize(
+    ("C", "message"),
+    [
+        ({"bad": 10**400}, r"C\['bad'\] is too large for float64"),
+        ([[0, 10**400], [1, 0]], "C holds a number too large for float64"),
+        (
+            np.array([[0, np.finfo(np.longdouble).max], [np.inf, 0]], np.longdouble),
+            "must be finite",
+        ),
+        (np.array([[0, np.complex128(1j)], [1, 0]], object), "regular array of numbers"),
+    ],
+)
+def test_costs_that_float64_cannot_hold_are_named(C, message):
+    with np.errstate(all="raise"), pytest.raises((TypeError, ValueError), match=message):
+        mc.mean_cost(Y, Y, C)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import warnings
 
 import numpy as np
@@ -12,7 +13,7 @@ from metacost_nb.core.frame import Frame
 from metacost_nb.core.model import Model
 from metacost_nb.core.wording import bare
 from metacost_nb.report.evaluation import evaluate
-from metacost_nb.report.layout import figure, percent
+from metacost_nb.report.layout import Grid, as_text, figure, percent
 
 Rows = tuple[Frame, Array]
 
@@ -36,7 +37,6 @@ def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
     ours, theirs = evaluate(model, *test), evaluate(blind, *test, model.costs)
     share_right = float(np.mean(test[1] == ours.constant))
     rows = [
-        ("", "cost per row", "accuracy"),
         ("this model", figure(ours.mean_cost), percent(ours.accuracy)),
         ("cost-blind rules", figure(theirs.mean_cost), percent(theirs.accuracy)),
         (
@@ -45,12 +45,12 @@ def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
             percent(share_right),
         ),
     ]
-    width = max(len(row[0]) for row in rows)
+    table = as_text(Grid(("", "cost per row", "accuracy"), rows))
     low, high = ours.saved_interval
     return "\n".join(
         [
             f"Test cost on {len(test[1]):,} held-out rows (fitted to {len(training[1]):,}):",
-            *(f"  {name:<{width}}  {cost:>12}  {right:>8}" for name, cost, right in rows),
+            textwrap.indent(table, "  "),
             f"The model saves {figure(ours.saved)} a row over the constant answer "
             f"(95% interval {figure(low)} to {figure(high)}).",
         ]

@@ -16,6 +16,7 @@ from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded
 from metacost_nb.core.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 from metacost_nb.core.wording import bare, support
+from metacost_nb.report.layout import Grid, as_text
 
 _MOST_REASONS_SHOWN = 12
 # Risks closer than this share of the largest are tied.
@@ -87,10 +88,7 @@ class Explanation(Frozen):
     def __str__(self) -> str:
         lines = [f"Answer: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
         if table := self._table():
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            for name, *cells in table:
-                numbers = (cell.rjust(w) for cell, w in zip(cells, widths[1:], strict=True))
-                lines.append("  ".join([name.ljust(widths[0]), *numbers]))
+            lines.append(as_text(Grid(table[0], table[1:])))
         return "\n".join([*lines, *self._notes()])
 
     __repr__ = __str__

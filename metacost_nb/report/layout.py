@@ -33,7 +33,7 @@ class Report(Frozen, ABC):
         """The figures as plain values, ready for JSON. An undefined one is None."""
 
     def __repr__(self) -> str:
-        return "\n\n".join(_as_text(block) for block in self._blocks())
+        return "\n\n".join(map(as_text, self._blocks()))
 
     def _repr_html_(self) -> str:
         return f'<div class="{_NO_MATHS}">{"".join(map(_as_html, self._blocks()))}</div>'
@@ -65,7 +65,7 @@ def jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _as_text(block: Block) -> str:
+def as_text(block: Block) -> str:
     if isinstance(block, str):
         return block
     rows = [block.header, *block.rows]

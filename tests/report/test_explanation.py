@@ -139,3 +139,9 @@ def test_in_a_notebook_text_stays_text():
 def test_a_long_list_of_reasons_is_cut_short():
     model = mc.fit_tree({"id": [f"n{at}" for at in range(20)] * 2}, [0, 1] * 20, prune=False)
     assert "and 8 more (40%)" in str(mc.explain(model, [None]))
+
+
+def test_wide_letters_keep_the_table_in_line():
+    model = mc.fit_tree([[0]] * 3 + [[1]] * 3, ["\u826f\u54c1"] * 3 + ["bad"] * 3)
+    lines = str(mc.explain(model, [0])).splitlines()
+    assert lines[2:5] == ["class  probability", "bad          0.000", "\u826f\u54c1         1.000"]

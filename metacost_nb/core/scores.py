@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
 from metacost_nb.core.spelling import respelt
 from metacost_nb.core.training import read_weights
 
+# Values below 2 to this power can be subtracted, weighted and summed without overflow.
+_ROOMY_POWER = 950
+
 
 def mean_cost(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = None) -> float:
     """The mean cost of predicting `y_pred` when the truth is `y_true`."""
     true, predicted, matrix = _outcomes(y_true, y_pred, C)
-    return _mean(row_costs(matrix, predicted, true), sample_weight)
+    return weighted_mean(row_costs(matrix, predicted, true), read_weights(sample_weight, len(true)))
 
 
 def total_cost_ratio(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = None) -> float:
@@ -31,13 +35,38 @@ def total_cost_ratio(y_true: Any, y_pred: Any, C: Any, *, sample_weight: Any = N
     with np.errstate(under="ignore"):  # halved and divided first, against overflow
         halves = ((matrix / 2 - right / 2) / max(1, matrix.shape[-1] - 1)).sum(axis=-2)
     missed = halves[np.arange(len(true)), true] if matrix.ndim == 3 else halves[true]
-    return 2 * _mean(np.where(predicted != true, missed, 0.0), sample_weight)
+    weights = read_weights(sample_weight, len(true))
+    return 2 * weighted_mean(np.where(predicted != true, missed, 0.0), weights)
 
 
 def row_costs(matrix: Floats, predicted: Ints, true: Ints) -> Floats:
     if matrix.ndim == 3:
         return matrix[np.arange(len(true)), predicted, true]
     return matrix[predicted, true]
+
+
+def weighted_mean(values: Floats, weights: Floats) -> float:
+    """Right for values and weights of any size."""
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    values, power = with_room(values)
+    if (heaviest := weights.max()) < 1:
+        weights = shifted(weights, -math.frexp(heaviest)[1])
+    with np.errstate(under="ignore"):
+        mean = np.average(values, weights=weights)
+    return float(shifted(np.clip(mean, values.min(), values.max()), power))
+
+
+def with_room(values: Floats) -> tuple[Floats, int]:
+    """The values in a unit that is far from overflow and underflow, and its power of two."""
+    power = math.frexp(np.abs(values).max())[1] - _ROOMY_POWER
+    return shifted(values, -power), power
+
+
+def shifted(values: Any, power: int) -> Floats:
+    """Times 2**power, which rounds nothing that a float can hold."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.asarray(np.ldexp(values, power))
 
 
 def _outcomes(y_true: Any, y_pred: Any, C: Any) -> tuple[Ints, Ints, Floats]:
@@ -57,11 +86,3 @@ def _outcomes(y_true: Any, y_pred: Any, C: Any) -> tuple[Ints, Ints, Floats]:
         positions_in(classes, given_labels)[given],
     )
     return true, given, matrix
-
-
-def _mean(values: Floats, sample_weight: Any) -> float:
-    weights = read_weights(sample_weight, len(values))
-    # A power of two keeps the sum finite without rounding anything.
-    scale = 2.0**-64 if np.abs(values).max() > 1e250 else 1.0
-    with np.errstate(under="ignore"):
-        return float(np.average(values * scale, weights=weights) / scale)

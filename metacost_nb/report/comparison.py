@@ -13,11 +13,11 @@ import numpy as np
 from metacost_nb.core.checks import muted, one_of, shown, warn, whole_number
 from metacost_nb.core.costs import bind_costs, warn_if_one_answer
 from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed
-from metacost_nb.core.scores import row_costs
+from metacost_nb.core.scores import row_costs, weighted_mean
 from metacost_nb.core.training import training_set
 from metacost_nb.report.evaluation import least_costs
 from metacost_nb.report.folds import Fold, Study
-from metacost_nb.report.means import mean, savings
+from metacost_nb.report.means import savings
 from metacost_nb.report.methods import BUILT_IN, SHARING_A_BAG, Method, constant
 from metacost_nb.report.own_methods import OwnMethod
 from metacost_nb.report.ranking import Comparison
@@ -117,7 +117,8 @@ def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score |
     results: dict[str, _Score | str] = {}
     for name, method in job[1].items():
         try:
-            with muted("only one answer"):  # the table shows it
+            # The table shows the first. The second is said of the whole data, not of a fold.
+            with muted("only one answer"), muted("may be transposed"):
                 # A class of one row leaves its fold nothing to tell apart.
                 answers, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
         except ValueError as error:
@@ -126,7 +127,9 @@ def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score |
             results[name] = str(error)
         else:
             costs = row_costs(fold.costs_for(fold.test).matrix, answers, true)
-            results[name] = _Score(mean(costs, weights), float(weights.sum()), size, seconds)
+            results[name] = _Score(
+                weighted_mean(costs, weights), float(weights.sum()), size, seconds
+            )
     return results
 
 
@@ -136,8 +139,8 @@ def _summarised(
     sample, classes = study.training.sample, study.training.classes
     costs = {name: tuple(score.cost for score in each) for name, each in scores.items()}
     fold_weights = np.array([score.weight for score in scores["constant"]])
-    means = {name: mean(np.array(each), fold_weights) for name, each in costs.items()}
-    least = mean(least_costs(study.matrix, sample.labels), sample.weights)
+    means = {name: weighted_mean(np.array(each), fold_weights) for name, each in costs.items()}
+    least = weighted_mean(least_costs(study.matrix, sample.labels), sample.weights)
     counts, ratio = np.bincount(sample.labels[sample.rows]), 1 / (study.folds - 1)
     return Comparison(
         folds=study.folds,

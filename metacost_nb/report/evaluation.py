@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ from metacost_nb.core.checks import listed, warn
 from metacost_nb.core.costs import bind_costs
 from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
 from metacost_nb.core.model import Model, as_model, costs_of
-from metacost_nb.core.scores import row_costs
+from metacost_nb.core.scores import row_costs, shifted, weighted_mean, with_room
 from metacost_nb.core.training import read_weights
 from metacost_nb.core.wording import amount, bare, counted
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
-from metacost_nb.report.means import interval, mean, savings
+from metacost_nb.report.means import interval, savings
 
 _MOST_CLASSES_SHOWN = 30
 _MOST_MISTAKES_SHOWN = 10
@@ -99,7 +100,7 @@ class Evaluation(Report):
             for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
         ]
         if rest := self.mistakes[_MOST_MISTAKES_SHOWN:]:
-            n, cost, share = np.sum([(m.rows, m.cost, m.share) for m in rest], axis=0)
+            n, cost, share = map(sum, zip(*((m.rows, m.cost, m.share) for m in rest), strict=True))
             rows.append([f"({len(rest):,} more)", "", amount(n), figure(cost), percent(share)])
         header = ["predicted", "true", "rows", "extra cost", "share"]
         return ["Where the cost comes from:", Grid(header, rows, n_text_columns=2)]
@@ -110,28 +111,31 @@ def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = 
 
     `model` is a `Model`, or anything else with `predict`. A weight counts rows.
     """
-    if not hasattr(model, "predict"):
+    if not callable(getattr(model, "predict", None)):
         as_model(model)
     C, (labels, true) = costs_of(model, C), read_labels(y)
     if len(true) == 0:
         raise ValueError("y has no rows to score")
     given, predicted = read_labels(model.predict(X), "the result of the model's predict")
     if len(predicted) != len(true):
-        raise ValueError(f"X has {len(predicted)} rows, but y has {len(true)} labels")
+        source = "X has" if isinstance(model, Model) else "the model's predict answered"
+        raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
     classes, matrix = _costs_over(model, labels, given, C, len(true))
     predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
     used = np.flatnonzero(weights)
     matrix = matrix[used] if matrix.ndim == 3 else matrix
-    return _scored(classes, matrix, predicted[used], true[used], weights[used])
+    with np.errstate(under="ignore"):
+        return _scored(classes, matrix, predicted[used], true[used], weights[used])
 
 
 def best_constant(matrix: Floats, true: Ints, weights: Floats) -> int:
     """The one answer that is cheapest for these rows."""
-    shares = weights / weights.sum()
     with np.errstate(under="ignore"):
+        shares = weights / weights.sum()
         if matrix.ndim == 3:
-            return int((shares @ matrix[np.arange(len(true)), :, true]).argmin())
+            return int((shares @ with_room(matrix[np.arange(len(true)), :, true])[0]).argmin())
+        matrix, _ = with_room(matrix)
         return int((matrix @ np.bincount(true, shares, len(matrix))).argmin())
 
 
@@ -142,8 +146,8 @@ def least_costs(matrix: Floats, true: Ints) -> Floats:
 
 
 def _costs_over(model: Any, labels: Array, given: Array, C: Any, n: int) -> tuple[Array, Floats]:
-    known = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
-    named = [] if known is None else np.asarray(known).tolist()
+    known = _classes_of(model)
+    named = known or []
     every = sorted_labels([*named, *given.tolist(), *labels.tolist()], "the model with y")
     bound = bind_costs(C, every, n, allow_absent=known is None)
     if named and (unknown := [label for label in labels.tolist() if label not in named]):
@@ -151,49 +155,61 @@ def _costs_over(model: Any, labels: Array, given: Array, C: Any, n: int) -> tupl
     return bound
 
 
+def _classes_of(model: Any) -> list[Any] | None:
+    if isinstance(model, Model):
+        return list(model.classes.tolist())
+    if (known := getattr(model, "classes_", None)) is None:
+        return None
+    labels = list(known) if isinstance(known, Iterable) else known
+    return list(read_labels(labels, "the model's classes_")[0].tolist())
+
+
 def _scored(
     classes: Array, matrix: Floats, predicted: Ints, true: Ints, weights: Floats
 ) -> Evaluation:
-    constant, answers = best_constant(matrix, true, weights), np.unique(predicted)
+    constant, k = best_constant(matrix, true, weights), len(classes)
+    matrix, power = with_room(matrix)
     costs, least = row_costs(matrix, predicted, true), least_costs(matrix, true)
     constant_costs = row_costs(matrix, np.full(len(true), constant), true)
-    cost, constant_cost = mean(costs, weights), mean(constant_costs, weights)
-    possible = matrix[..., answers, :]
-    # Halved, since the gap between two costs may be too large for a float.
-    possible_gaps = matrix[..., [constant], :] / 2 - possible / 2
-    low, high = interval(constant_costs / 2 - costs / 2, weights, possible_gaps)
+    cost, constant_cost = weighted_mean(costs, weights), weighted_mean(constant_costs, weights)
+    possible = matrix[..., np.unique(predicted), :]
+    possible_gaps = matrix[..., [constant], :] - possible
 
     def tally(values: Any) -> Floats:
-        k = len(classes)
-        with np.errstate(over="ignore", under="ignore"):
-            totals = np.bincount(predicted * k + true, values * weights, k * k)
+        totals = np.bincount(predicted * k + true, values * weights, k * k)
         return np.asarray(totals.reshape(k, k), np.float64)
+
+    def in_own_unit(figures: Any) -> Any:
+        return shifted(figures, power).tolist()
 
     confusion = tally(1.0)
     return Evaluation(
         classes=classes,
         rows=float(weights.sum()),
-        mean_cost=cost,
-        interval=interval(costs, weights, possible),
+        mean_cost=in_own_unit(cost),
+        interval=tuple(in_own_unit(interval(costs, weights, possible))),
         accuracy=float(confusion.trace() / confusion.sum()),
         constant=classes.tolist()[constant],
-        constant_cost=constant_cost,
-        saved=constant_cost - cost,
-        saved_interval=(2 * low, 2 * high),
-        savings=savings(cost, constant_cost, mean(least, weights)),
+        constant_cost=in_own_unit(constant_cost),
+        saved=in_own_unit(constant_cost - cost),
+        saved_interval=tuple(in_own_unit(interval(constant_costs - costs, weights, possible_gaps))),
+        savings=savings(cost, constant_cost, weighted_mean(least, weights)),
         confusion=confusion,
-        confusion_costs=tally(costs),
-        mistakes=_mistakes(classes.tolist(), confusion, tally(costs / 2 - least / 2)),
+        confusion_costs=shifted(tally(costs), power),
+        mistakes=_mistakes(classes.tolist(), confusion, tally(costs - least), power),
     )
 
 
-def _mistakes(labels: list[Any], confusion: Floats, half_extra: Floats) -> tuple[Mistake, ...]:
-    is_wrong = (confusion > 0) & (~np.eye(len(labels), dtype=bool) | (half_extra > 0))
-    cells = [(i, j, float(half_extra[i, j])) for i, j in np.argwhere(is_wrong).tolist()]
-    total = sum(half for _, _, half in cells) or 1.0
+def _mistakes(
+    labels: list[Any], confusion: Floats, extra: Floats, power: int
+) -> tuple[Mistake, ...]:
+    """`extra` is in units of 2**power."""
+    is_wrong = (confusion > 0) & (~np.eye(len(labels), dtype=bool) | (extra > 0))
+    cells = np.argwhere(is_wrong)[np.argsort(-extra[is_wrong], kind="stable")].tolist()
+    costs, shares = shifted(extra, power), extra / (extra.sum() or 1.0)
     return tuple(
-        Mistake(labels[i], labels[j], float(confusion[i, j]), 2 * half, half / total)
-        for i, j, half in sorted(cells, key=lambda cell: -cell[2])
+        Mistake(labels[i], labels[j], confusion.item(i, j), costs.item(i, j), shares.item(i, j))
+        for i, j in cells
     )
 
 

@@ -1,24 +1,20 @@
-"""Weighted means of costs, and how far they can be trusted."""
+"""What a mean cost saves, and how far it can be trusted."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from metacost_nb.core.arrays import Floats
-from metacost_nb.core.scores import _mean
+from metacost_nb.core.scores import weighted_mean, with_room
 
 _TAIL = 0.025
 _DRAWS = 50_000
 
 
-def mean(values: Floats, weights: Floats) -> float:
-    """A power of two brings the weights within the limit on a user's, without rounding them."""
-    return _mean(values, weights / 2**20 if weights.sum() > 2**52 else weights)
-
-
 def savings(cost: float, constant: float, least: float) -> float:
     """The share saved of the cost that could be: 0 for the constant answer, 1 if never wrong."""
-    return (constant / 2 - cost / 2) / (constant / 2 - least / 2) if constant > least else np.nan
+    cost, constant, least = with_room(np.array([cost, constant, least]))[0].tolist()
+    return (constant - cost) / (constant - least) if constant > least else np.nan
 
 
 def interval(values: Floats, weights: Floats, possible: Floats) -> tuple[float, float]:
@@ -32,15 +28,15 @@ def interval(values: Floats, weights: Floats, possible: Floats) -> tuple[float, 
     if low == high:
         return low, high
     with np.errstate(under="ignore"):
-        shares, weights = (values / 2 - low / 2) / (high / 2 - low / 2), np.append(weights, 1.0)
+        shares, weights = (values - low) / (high - low), np.append(weights, 1.0)
         ends = [_quantile(np.append(shares, end), weights, abs(end - _TAIL)) for end in (0, 1)]
     return low * (1 - ends[0]) + high * ends[0], low * (1 - ends[1]) + high * ends[1]
 
 
 def _quantile(shares: Floats, weights: Floats, level: float) -> float:
     """Of the beta distribution that has the mean and variance of the Bayesian bootstrap's mean."""
-    centre = mean(shares, weights)
-    variance = mean(np.square(shares - centre), weights) / (weights.sum() + 1)
+    centre = weighted_mean(shares, weights)
+    variance = weighted_mean(np.square(shares - centre), weights) / (weights.sum() + 1)
     if np.ptp(shares[weights > 0]) == 0 or variance == 0 or not 0 < centre < 1:
         return float(shares[-1])
     size = max(centre * (1 - centre) / variance - 1, 1e-9)

@@ -13,6 +13,7 @@ from metacost_nb.c45.learners import fit_rules, fit_tree
 from metacost_nb.core.arrays import Floats, Ints
 from metacost_nb.core.model import Model, predict_proba
 from metacost_nb.core.risk import least_risk
+from metacost_nb.core.scores import weighted_mean
 from metacost_nb.distilling.fitting import distill
 from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.metacost.fitting import refit
@@ -33,7 +34,8 @@ Method = Callable[[Fold], Outcome]
 def class_weights(y: Any, C: Any, weights: Floats) -> Floats:
     """The weights times the cost of missing each row, with their sum unchanged."""
     _, _, stakes = _row_stakes(y, C)
-    return weights * stakes / np.average(stakes, weights=weights)
+    with np.errstate(under="ignore"):
+        return weights * stakes / weighted_mean(stakes, weights)
 
 
 def constant(fold: Fold) -> Outcome:

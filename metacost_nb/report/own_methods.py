@@ -51,9 +51,9 @@ class OwnMethod:
             data.append(_own_costs(fold, rows))
         start = time.perf_counter()
         model = self._fitted(data, options)
-        seconds, size = time.perf_counter() - start, getattr(model, "size", None)
+        seconds = time.perf_counter() - start
         answers = self._answers(model.predict(training.table.take_rows(fold.test)), fold)
-        return Outcome(answers, int(size) if isinstance(size, (int, np.integer)) else None, seconds)
+        return Outcome(answers, _size_of(model), seconds)
 
     def _rows(self, fold: Fold) -> Ints:
         if "sample_weight" in self._keywords:
@@ -84,7 +84,7 @@ class OwnMethod:
             model = returned if hasattr(returned, "predict") else fresh
         else:
             model = self._method(*data, **options)
-        if not hasattr(model, "predict"):
+        if not callable(getattr(model, "predict", None)):
             raise TypeError(f"{self._name} gave {shown(model)}, which has no predict method")
         return model
 
@@ -97,6 +97,11 @@ class OwnMethod:
         if len(unknown := labels[positions < 0]):
             raise ValueError(f"{what} has {listed(unknown)}, but the classes are {listed(classes)}")
         return positions[codes]
+
+
+def _size_of(model: Any) -> int | None:
+    size = getattr(model, "size", None)
+    return int(size) if isinstance(size, (int, np.integer)) and 0 <= int(size) <= 2**53 else None
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:

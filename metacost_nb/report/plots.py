@@ -22,6 +22,7 @@ _LONGEST_NAME = 28
 _MOST_CLASSES_WRITTEN = 12
 _MOST_CLASSES_NAMED = 40
 _MOST_RATIOS_NAMED = 12
+_LARGEST_ON_LOG_AXIS = 1e150  # Matplotlib's ticks can overflow past this
 
 
 def plot(report: Comparison | Evaluation | Sweep | Optimum) -> Figure:
@@ -39,7 +40,8 @@ def plot(report: Comparison | Evaluation | Sweep | Optimum) -> Figure:
     except ImportError as error:
         raise ImportError("plot needs Matplotlib: pip install 'metacost-nb[plot]'") from error
     picture = pyplot.figure(layout="constrained")
-    draw(picture, report)
+    with np.errstate(over="ignore", under="ignore"):
+        draw(picture, report)
     return picture
 
 
@@ -147,7 +149,7 @@ def _optimum(picture: Figure, report: Optimum) -> None:
     values = report.history[known]
     axes.step(known + 1, values, where="post", color=_BLUE)
     axes.plot(known[-1:] + 1, values[-1:], "o", color=_BLUE)
-    if len(values) and 0 < values[-1] < values[0] / 100:
+    if len(values) and 0 < values[-1] < values[0] / 100 < _LARGEST_ON_LOG_AXIS:
         axes.set_yscale("log")
     if len(values) and report.evaluations > 100:  # most of the fall comes early
         axes.set_xscale("log")

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.core.checks import listed, one_of
+from metacost_nb.core.scores import with_room
 from metacost_nb.core.wording import counted
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent, printable
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 
 LEVEL = 0.05
 # Different mistakes of the same total cost can sum to values this far apart.
-_ROUNDING = 1e-14
+_ROUNDING = 2e-14
 
 
 class PairedTest(NamedTuple):
@@ -66,9 +67,10 @@ class Comparison(Report):
         """Paired tests of one method against another."""
         one_of(method, "method", self.mean)
         one_of(other, "other", self.mean)
-        ours, theirs = np.array(self.fold_costs[method]), np.array(self.fold_costs[other])
-        gaps = ours / 2 - theirs / 2
-        gaps[np.abs(gaps) <= _ROUNDING * np.abs(ours)] = 0
+        (ours, theirs), _ = with_room(np.array([self.fold_costs[method], self.fold_costs[other]]))
+        gaps = ours - theirs
+        with np.errstate(under="ignore"):
+            gaps[np.abs(gaps) <= _ROUNDING * np.abs(ours)] = 0
         return PairedTest(
             self.mean[method] - self.mean[other],
             int((gaps < 0).sum()),

@@ -34,7 +34,7 @@ def wilcoxon_test(differences: Any) -> float:
         return 1.0
     order = np.argsort(np.abs(values))
     sizes = np.abs(values)[order]
-    group = np.cumsum(np.diff(sizes, prepend=sizes[0]) > _TIE_TOLERANCE * sizes[-1])
+    group = np.cumsum(np.diff(sizes, prepend=sizes[0]) > _TIE_TOLERANCE * float(sizes[-1]))
     counts = np.bincount(group)
     ranks = (2 * np.cumsum(counts) - counts + 1)[group]  # doubled, so that they are whole
     gains = int(ranks[values[order] > 0].sum())
@@ -56,7 +56,8 @@ def corrected_stderr(values: Floats, test_ratio: float) -> float:
     This is Nadeau and Bengio's correction. `test_ratio` is test rows over training rows.
     """
     scale = float(np.abs(values).max()) or 1.0  # so that the squares cannot overflow
-    return scale * math.sqrt((values / scale).var(ddof=1) * (1 / len(values) + test_ratio))
+    with np.errstate(under="ignore"):
+        return scale * math.sqrt((values / scale).var(ddof=1) * (1 / len(values) + test_ratio))
 
 
 def corrected_t_test(differences: Any, test_ratio: float) -> float:
@@ -64,7 +65,8 @@ def corrected_t_test(differences: Any, test_ratio: float) -> float:
     values = number_array(differences, "differences")
     if len(_nonzero(values)) == 0 or len(values) < 2:
         return 1.0
-    values = values / np.abs(values).max()
+    with np.errstate(under="ignore"):
+        values = values / np.abs(values).max()
     if np.ptp(values) <= _TIE_TOLERANCE:  # a few equal differences are no certainty
         return sign_test(values)
     return t_tails(float(values.mean()) / corrected_stderr(values, test_ratio), len(values) - 1)
@@ -93,4 +95,5 @@ def _nonzero(differences: Any) -> Floats:
     values = number_array(differences, "differences")
     if values.ndim != 1:
         raise ValueError(f"differences must be one sequence, not shape {values.shape}")
-    return np.asarray(values[np.abs(values) > _TIE_TOLERANCE * np.abs(values).max(initial=0.0)])
+    sizes = np.abs(values)
+    return np.asarray(values[sizes > _TIE_TOLERANCE * float(sizes.max(initial=0.0))])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ def _positive_class(bag: Bag, positive: Any) -> Any:
     if positive is None:
         weights = bag._training.sample.class_weights()
         return labels[np.where(weights > 0, weights, np.inf).argmin()]
-    if np.ndim(positive) or plain(positive) not in labels:
+    if not isinstance(plain(positive), (str, Number)) or plain(positive) not in labels:
         raise ValueError(f"positive is {shown(positive)}, but the classes are {listed(labels)}")
     return plain(positive)
 
@@ -133,5 +134,5 @@ def _scaled(matrix: Floats, at: int, ratio: float) -> Floats:
 def _roc_point(confusion: Floats, at: int) -> tuple[float, float]:
     """The shares of this class, and of the others, that were given it. NaN if there are none."""
     others = np.delete(confusion, at, axis=1)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", under="ignore"):
         return confusion[at, at] / confusion[:, at].sum(), others[at].sum() / others.sum()

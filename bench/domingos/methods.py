@@ -15,7 +15,8 @@ from metacost_nb.c45.rules.rule_list import RuleList
 from metacost_nb.core.arrays import Bools, Floats, Ints, replaced
 from metacost_nb.core.parallel import Workers
 from metacost_nb.core.training import Sample, TrainingSet, training_set
-from metacost_nb.metacost.bagging import fit_bag, recipe_for
+from metacost_nb.metacost.bagging import fit_bag
+from metacost_nb.metacost.recipe import recipe_for
 from metacost_nb.report.methods import class_weights
 
 Predict = Callable[[Floats], Any]

@@ -19,7 +19,8 @@ from metacost_nb.core.training import Sample, TrainingSet, training_set
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots
-from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for, split
+from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for
+from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.stakes import Stakes, stakes_of
 

@@ -1,4 +1,4 @@
-"""The members of an ensemble, and the rows that are held out from them."""
+"""The members of an ensemble: how each is planned and fitted."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools
-from metacost_nb.core.checks import one_of, real_number, shown, whole_number
+from metacost_nb.core.arrays import Array
+from metacost_nb.core.checks import one_of, shown, whole_number
 from metacost_nb.core.parallel import stream
 from metacost_nb.core.predictor import Learner, Predictor
 from metacost_nb.core.resample import bootstrap
@@ -49,42 +49,6 @@ def plan_for(learner: Any, prototypes: Any, epochs: Any, learning_rate: Any, see
     if len(sizes) != 2 or sizes[0] > sizes[1]:
         raise ValueError(f"prototypes must be a number or (fewest, most), not {shown(prototypes)}")
     return Plan(learners, sizes[0], LvqOptions(sizes[1], epochs, learning_rate).checked(), seed)
-
-
-def split(sample: Sample, validation: Any, random: np.random.Generator) -> tuple[Sample, Sample]:
-    """The rows for members, and the rows to weigh them on: the same, if none can be spared."""
-    if is_vector(validation):
-        is_held = _named_rows(validation, sample)
-    else:
-        is_held = _stratified(sample, real_number(validation, "validation"), random)
-    kept = sample.reweighted(np.where(is_held, 0.0, sample.weights))
-    return kept, sample.reweighted(sample.weights * is_held) if is_held.any() else kept
-
-
-def _stratified(sample: Sample, share: float, random: np.random.Generator) -> Bools:
-    if not 0 <= share < 1:
-        raise ValueError(f"validation must be a share of the rows from 0 to below 1, not {share}")
-    order = random.permutation(sample.rows)
-    order = order[np.argsort(sample.labels[order].astype(np.int16), kind="stable")]
-    is_held = np.zeros(len(sample.weights), bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(sample.labels[order])) + 1):
-        is_held[rows[: min(int(share * len(rows) + 0.5), len(rows) - 1)]] = True
-    return is_held
-
-
-def _named_rows(validation: Any, sample: Sample) -> Bools:
-    picks, is_held = np.asarray(validation), np.zeros(len(sample.weights), bool)
-    is_mask = picks.dtype.kind == "b" and picks.shape == is_held.shape
-    is_index = picks.dtype.kind in "iu" and picks.ndim == 1
-    if not (is_mask or (is_index and ((picks >= 0) & (picks < len(is_held))).all())):
-        raise ValueError(
-            f"validation must be a share, row positions from 0 to {len(is_held) - 1}, or a mask "
-            f"of {len(is_held)} booleans, not {shown(validation)}"
-        )
-    is_held[picks] = True
-    if is_held[sample.rows].all() or not is_held[sample.rows].any():
-        raise ValueError("validation must hold some of the rows of positive weight, but not all")
-    return is_held
 
 
 def resample(pool: Sample, random: np.random.Generator) -> Sample:

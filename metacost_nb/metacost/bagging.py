@@ -12,11 +12,9 @@ from metacost_nb.core.schema import Encoded
 from metacost_nb.core.training import TrainingSet
 from metacost_nb.metacost.boosting import boost
 from metacost_nb.metacost.polling import Poll
-from metacost_nb.metacost.recipe import Recipe, recipe_for
+from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.supplied import supplied
 from metacost_nb.metacost.votes import Panel
-
-__all__ = ["Bag", "estimate", "fit_bag", "recipe_for"]
 
 
 class Bag(Estimator):

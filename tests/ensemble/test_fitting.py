@@ -6,7 +6,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb.core.training import Sample
-from metacost_nb.ensemble.members import split
+from metacost_nb.ensemble.validation import split
 from metacost_nb.testing import problems
 from tests.support import examples
 

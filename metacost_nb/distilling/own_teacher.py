@@ -3,43 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints, replaced
+from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.checks import shown
-from metacost_nb.core.model import Estimator, predict_proba
 from metacost_nb.core.schema import Encoded
 from metacost_nb.core.tables import Table, as_table, library_of
 from metacost_nb.core.training import TrainingSet
 from metacost_nb.distilling.grid import MAX_BINS
 from metacost_nb.distilling.synthetic import Pool
-from metacost_nb.metacost.black_box import BlackBox, BlackBoxLearner
+from metacost_nb.metacost.black_box import BlackBox, BlackBoxLearner, has_probabilities
+
+
+class _TeacherLearner(BlackBoxLearner):
+    role = "teacher"
+
+    def check_model(self, model: Any) -> None:
+        _check_teacher(model)
 
 
 def fitted_teacher(teacher: Any, training: TrainingSet, random: np.random.Generator) -> BlackBox:
     """Fit a copy of whatever can be fitted; take anything else with probabilities as it is."""
     if isinstance(teacher, type):
         raise TypeError(f"teacher must be an instance; write {teacher.__name__}(), with brackets")
-    if hasattr(teacher, "fit") or (callable(teacher) and not hasattr(teacher, "predict_proba")):
-        learner = BlackBoxLearner(teacher, {})
+    if hasattr(teacher, "fit") or (callable(teacher) and not has_probabilities(teacher)):
+        learner = _TeacherLearner(teacher, {})
         learner.prepare(training, len(training.sample.rows), "the number of rows")
-        box = learner.fit(training, training.sample, random)
-    else:
-        seen = training.sample.class_weights().nonzero()[0]
-        box = BlackBox(model=teacher, classes=training.classes, seen=seen, saw_real_labels=True)
-    if isinstance(box.model, Estimator):
-        ask = partial(predict_proba, box.model)
-        return replaced(box, model=SimpleNamespace(classes=box.model.classes, predict_proba=ask))
-    if not hasattr(box.model, "predict_proba"):
+        return learner.fit(training, training.sample, random)
+    _check_teacher(teacher)
+    seen = training.sample.class_weights().nonzero()[0]
+    return BlackBox(
+        model=teacher, classes=training.classes, seen=seen, saw_real_labels=True, role="teacher"
+    )
+
+
+def _check_teacher(model: Any) -> None:
+    if not has_probabilities(model):
         raise TypeError(
             "teacher must be a Model, a Bag, a classifier with predict_proba, or a function "
-            f"(X, y) that returns one, but {shown(box.model)} has no predict_proba"
+            f"(X, y) that returns one, but {shown(model)} has no predict_proba"
         )
-    return box
 
 
 def ask_teacher(

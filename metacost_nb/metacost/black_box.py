@@ -28,6 +28,7 @@ class BlackBox(Predictor):
     classes: Array
     seen: Ints  # the classes of its own rows
     saw_real_labels: bool
+    role: str = "learner"  # what errors call it
 
     @property
     def size(self) -> int:
@@ -39,7 +40,7 @@ class BlackBox(Predictor):
     def decide(self, data: Encoded, rows: Ints) -> Ints:
         if self.model is None or len(rows) == 0:
             return np.full(len(rows), self.seen[0])
-        what = "the result of the learner's predict"
+        what = f"the result of the {self.role}'s predict"
         labels, codes = read_labels(self.model.predict(_rows_of(data, rows)), what)
         if len(codes) != len(rows):
             raise ValueError(f"{what} has {len(codes)} labels for {len(rows)} rows")
@@ -66,9 +67,9 @@ class BlackBox(Predictor):
                 "the learner's model has no predict_proba; pass p=False to use its votes"
             )
 
-        what = "the result of the learner's predict_proba"
+        what = f"the result of the {self.role}'s predict_proba"
         given = number_array(given, what)
-        columns, owner = self.seen, "the learner's classes_"
+        columns, owner = self.seen, f"the {self.role}'s classes_"
         if names is not None:
             columns = self._positions(named_labels(names, owner), owner)
         if names is None and given.shape == result.shape:
@@ -98,6 +99,7 @@ class BlackBox(Predictor):
 
 class BlackBoxLearner(Learner):
     name = "a black box"
+    role = "learner"
 
     def __init__(self, learner: Any, options: dict[str, Any]) -> None:
         self._is_object = hasattr(learner, "fit")
@@ -111,7 +113,7 @@ class BlackBoxLearner(Learner):
                 f"or an object with fit, not {shown(learner)}"
             )
         # Copied now, so that a later refit does not see the user's later changes.
-        self._learner = copy.deepcopy(learner) if self._is_object else learner
+        self._learner = self._copied(learner) if self._is_object else learner
         self._options = options
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:
@@ -119,8 +121,8 @@ class BlackBoxLearner(Learner):
         if not self._takes_weights():
             if (weights != np.round(weights)).any():
                 raise ValueError(
-                    "sample_weight has fractions, but the learner takes no sample_weight argument; "
-                    "use whole numbers, which become copies of the rows"
+                    f"sample_weight has fractions, but the {self.role} takes no sample_weight "
+                    "argument; use whole numbers, which become copies of the rows"
                 )
             _check_copies(training, weights.sum(), "the sum of sample_weight")
         _check_copies(training, weight, weight_name)
@@ -135,7 +137,22 @@ class BlackBoxLearner(Learner):
                 rows = np.repeat(rows, weights.astype(np.int64))
             X, y = training.table.take_rows(rows), training.classes[sample.labels[rows]]
             model = self._fitted(X, y, options)
-        return BlackBox(model=model, classes=training.classes, seen=seen, saw_real_labels=True)
+        return BlackBox(
+            model=model, classes=training.classes, seen=seen, saw_real_labels=True, role=self.role
+        )
+
+    def check_model(self, model: Any) -> None:
+        if not hasattr(model, "predict"):
+            raise TypeError(f"the learner gave {shown(model)}, which has no predict method")
+
+    def _copied(self, learner: Any) -> Any:
+        try:
+            return copy.deepcopy(learner)
+        except TypeError as error:
+            raise TypeError(
+                f"the {self.role} cannot be copied ({error}); pass a function (X, y) -> model "
+                "that makes a new one"
+            ) from error
 
     def _fitted(self, X: Any, y: Array, options: dict[str, Any]) -> Any:
         if self._is_object:
@@ -144,8 +161,7 @@ class BlackBoxLearner(Learner):
             model = returned if hasattr(returned, "predict") else fresh
         else:
             model = self._learner(X, y, **options)
-        if not hasattr(model, "predict"):
-            raise TypeError(f"the learner gave {shown(model)}, which has no predict method")
+        self.check_model(model)
         return model
 
     def _takes_weights(self) -> bool:
@@ -154,6 +170,10 @@ class BlackBoxLearner(Learner):
         except (TypeError, ValueError):
             return False
         return "sample_weight" in signature.parameters
+
+
+def has_probabilities(model: Any) -> bool:
+    return isinstance(model, Estimator) or hasattr(model, "predict_proba")
 
 
 def _check_copies(training: TrainingSet, n_rows: float, name: str) -> None:

@@ -8,10 +8,9 @@ import numpy as np
 
 from metacost_nb.core.arrays import Floats
 from metacost_nb.core.checks import listed, number_array
-from metacost_nb.core.model import Estimator
 from metacost_nb.core.tables import is_frame
 from metacost_nb.core.training import TrainingSet
-from metacost_nb.metacost.black_box import BlackBox, as_distributions
+from metacost_nb.metacost.black_box import BlackBox, as_distributions, has_probabilities
 from metacost_nb.metacost.members import Member, prepare
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.votes import Audience, Panel
@@ -21,9 +20,15 @@ def supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel, 
     """The user's model if `given` is one, and the probabilities of the training rows."""
     prepare(training, recipe, shares_table=False)
     classes = training.classes
-    if not (isinstance(given, Estimator) or hasattr(given, "predict_proba")):
+    if not has_probabilities(given):
         return Panel((), True, len(classes)), _read(given, training)
-    box = BlackBox(model=given, classes=classes, seen=np.arange(len(classes)), saw_real_labels=True)
+    box = BlackBox(
+        model=given,
+        classes=classes,
+        seen=np.arange(len(classes)),
+        saw_real_labels=True,
+        role="given model",
+    )
     panel = Panel((Member(box, is_raw=True),), True, len(classes))
     data = Audience(training, None, is_raw=True).data
     return panel, panel.probabilities(data, np.arange(training.n_rows))

@@ -1,3 +1,4 @@
+from threading import Lock
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,8 +26,6 @@ class Oracle:
 
 
 class Fittable(Oracle):
-    predict = None
-
     def fit(self, X, y):
         self.was_fitted = True
         assert list(y) == LABELS
@@ -51,7 +50,7 @@ def test_light_rows_count_for_less_in_a_rules_probabilities():
 @pytest.mark.parametrize("fit", [mc.bag, mc.fit_tree])
 def test_our_own_models_can_teach(fit):
     y = COLUMNS["kind"] == "a"
-    for teacher in (fit(COLUMNS, y), mc.fit_tree):
+    for teacher in (fit(COLUMNS, y), fit):
         assert mc.distill(COLUMNS, y, COSTS, teacher=teacher).predict(COLUMNS).tolist() == list(y)
 
 
@@ -72,12 +71,20 @@ def test_lightgbm_can_teach_from_a_frame_with_categories_and_gaps():
         ("forest", TypeError, "teacher must be a Model"),
         (Fittable, TypeError, r"Fittable\(\), with brackets"),
         (lambda X, y: SimpleNamespace(predict=None), TypeError, "has no predict_proba"),
-        (SimpleNamespace(predict_proba=lambda X: [[0.5, 0.5]]), ValueError, "has shape"),
+        (SimpleNamespace(predict_proba=lambda X: [[0.5, 0.5]]), ValueError, "teacher's .* shape"),
+        (lambda X, y: None, TypeError, "teacher must be .* None has no predict_proba"),
+        (lambda X, y: SimpleNamespace(predict_proba=lambda X: None), ValueError, "teacher's"),
+        (SimpleNamespace(fit=None, lock=Lock()), TypeError, "teacher cannot be copied"),
     ],
 )
 def test_a_bad_teacher_is_refused(teacher, error, message):
     with pytest.raises(error, match=message):
         mc.distill(COLUMNS, LABELS, COSTS, teacher=teacher)
+
+
+def test_fractional_weights_need_a_teacher_that_takes_them():
+    with pytest.raises(ValueError, match="the teacher takes no sample_weight"):
+        mc.distill(COLUMNS, LABELS, COSTS, teacher=Fittable(), sample_weight=[0.5] * 40)
 
 
 FRAME = pd.DataFrame({"n": [1, 2, 3], "word": ["a", "b", "c"]}, index=[7, 7, 5])

@@ -1,3 +1,4 @@
+from threading import Lock
 from types import SimpleNamespace
 
 import numpy as np
@@ -164,6 +165,7 @@ def rows_of(*values):
     ("learner", "p", "error", "message"),
     [
         (DecisionTreeClassifier, True, TypeError, "with brackets"),
+        (SimpleNamespace(fit=None, lock=Lock()), True, TypeError, "learner cannot be copied"),
         (3, True, TypeError, "learner must be the name"),
         (lambda X, y: None, True, TypeError, "gave None, which has no predict"),
         (giving(), True, TypeError, "pass p=False"),

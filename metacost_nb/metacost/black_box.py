@@ -17,10 +17,10 @@ from metacost_nb.core.predictor import Learner, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.tables import Table, as_table, is_frame
 from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.metacost.distributions import as_distributions, in_order_of
 
 # A black box gets real copies of rows; more cells than this would exhaust memory.
 MAX_COPIED_CELLS = 10**9
-_SUM_TOLERANCE = 1e-3
 
 
 class BlackBox(Predictor):
@@ -68,12 +68,12 @@ class BlackBox(Predictor):
             )
 
         what = f"the result of the {self.role}'s predict_proba"
-        given = number_array(given, what)
         columns, owner = self.seen, f"the {self.role}'s classes_"
         if names is not None:
             columns = self._positions(named_labels(names, owner), owner)
-        if names is None and given.shape == result.shape:
+        elif number_array(given, what).shape == result.shape:
             columns = np.arange(len(self.classes))
+        given = number_array(in_order_of(self.classes[columns], given), what)
         if given.shape != (len(rows), len(columns)):
             raise ValueError(f"{what} has shape {given.shape}, not {(len(rows), len(columns))}")
         result[:, columns] = as_distributions(given, what)
@@ -200,16 +200,3 @@ def columns_of(table: Table, positions: list[int]) -> Any:
     if isinstance(source, np.ndarray):
         return source[:, positions]
     return [[row[j] for j in positions] for row in source]
-
-
-def as_distributions(given: Floats, what: str) -> Floats:
-    """Rows that sum to 1 but for rounding, made exact."""
-    with np.errstate(over="ignore", under="ignore"):
-        totals = given.sum(axis=1, keepdims=True)
-        is_bad = (given < 0).any(axis=1) | (np.abs(totals[:, 0] - 1) > _SUM_TOLERANCE)
-        if is_bad.any():
-            raise ValueError(
-                f"{what} must not be negative, and each row must sum to 1, "
-                f"but one is {shown(given[is_bad.argmax()].tolist())}"
-            )
-        return np.asarray(given / totals)

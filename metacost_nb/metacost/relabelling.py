@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Ints
+from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.checks import listed, number_array
 from metacost_nb.core.costs import Costs, as_named_costs, bind_costs
 from metacost_nb.core.labels import named_labels, positions_in, sorted_labels
 from metacost_nb.core.risk import least_risk
+from metacost_nb.core.tables import is_frame
+from metacost_nb.metacost.distributions import in_order_of
+
+_WIDEST_EXPONENT = 100
 
 
 def relabel(probabilities: Any, C: Any, *, classes: Any = None) -> Ints:
@@ -20,18 +24,31 @@ def relabel(probabilities: Any, C: Any, *, classes: Any = None) -> Ints:
     `probabilities` is rows x classes, in sorted class order. `classes` names its columns, and is
     needed if `C` is a plain dict. If `C` names further classes, positions are among all of them.
     """
-    probabilities = number_array(probabilities, "probabilities")
-    if probabilities.ndim != 2 or probabilities.shape[1] == 0:
-        raise ValueError(f"probabilities must be rows x classes, not shape {probabilities.shape}")
-    is_sound = (probabilities >= 0).all(axis=1) & probabilities.any(axis=1)
+    given = number_array(probabilities, "probabilities")
+    if given.ndim != 2 or given.shape[1] == 0:
+        raise ValueError(f"probabilities must be rows x classes, not shape {given.shape}")
+    is_sound = (given >= 0).all(axis=1) & given.any(axis=1)
     if not is_sound.all():
         raise ValueError(f"row {is_sound.argmin()} of probabilities is negative, or all zero")
-    labels = _column_labels(as_named_costs(C), classes, probabilities.shape[1])
-    answers, matrix = bind_costs(C, labels, len(probabilities))
-    return least_risk(probabilities, matrix, positions_in(answers, labels))
+    labels = _column_labels(as_named_costs(C), classes, given.shape[1])
+    if labels is None:
+        labels = np.arange(given.shape[1])
+    elif is_frame(probabilities):
+        given = number_array(in_order_of(labels, probabilities), "probabilities")
+    answers, matrix = bind_costs(C, labels, len(given))
+    return least_risk(_in_range(given), matrix, positions_in(answers, labels))
 
 
-def _column_labels(C: Any, classes: Any, n_columns: int) -> Array:
+def _in_range(shares: Floats) -> Floats:
+    """Rows need not sum to 1, so scale those whose risks would overflow or vanish."""
+    _, exponents = np.frexp(shares.max(axis=1, keepdims=True))
+    if (abs(exponents) < _WIDEST_EXPONENT).all():
+        return shares
+    with np.errstate(under="ignore"):
+        return np.asarray(np.ldexp(shares, -exponents))
+
+
+def _column_labels(C: Any, classes: Any, n_columns: int) -> Array | None:
     if classes is not None:
         names = named_labels(classes, "classes")
         labels = sorted_labels(names, "classes")
@@ -44,7 +61,7 @@ def _column_labels(C: Any, classes: Any, n_columns: int) -> Array:
     elif isinstance(C, Costs) and C.classes is not None:
         labels = C.classes
     else:
-        labels = np.arange(n_columns)
+        return None
     if len(labels) != n_columns:
         raise ValueError(
             f"probabilities has {n_columns} columns, but the classes are {listed(labels)}; "

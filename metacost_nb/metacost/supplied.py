@@ -8,9 +8,9 @@ import numpy as np
 
 from metacost_nb.core.arrays import Floats
 from metacost_nb.core.checks import listed, number_array
-from metacost_nb.core.tables import is_frame
 from metacost_nb.core.training import TrainingSet
-from metacost_nb.metacost.black_box import BlackBox, as_distributions, has_probabilities
+from metacost_nb.metacost.black_box import BlackBox, has_probabilities
+from metacost_nb.metacost.distributions import as_distributions, in_order_of
 from metacost_nb.metacost.members import Member, prepare
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.votes import Audience, Panel
@@ -35,16 +35,10 @@ def supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel, 
 
 
 def _read(given: Any, training: TrainingSet) -> Floats:
-    order: Any = slice(None)
-    if is_frame(given):
-        names, wanted = list(map(str, given.columns)), list(map(str, training.classes.tolist()))
-        if sorted(names) == sorted(wanted):
-            order = [names.index(name) for name in wanted]
-        given = given.to_numpy()
-    probabilities = number_array(given, "probabilities")
+    probabilities = number_array(in_order_of(training.classes, given), "probabilities")
     if probabilities.shape != (shape := (training.n_rows, len(training.classes))):
         raise ValueError(
             f"probabilities must have shape {shape}, a row for each row of X and a column for "
             f"each of {listed(training.classes)}, not {probabilities.shape}"
         )
-    return as_distributions(probabilities[:, order], "probabilities")
+    return as_distributions(probabilities, "probabilities")

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,3 +62,17 @@ def test_every_form_of_costs():
 def test_bad_input_is_refused(P, C, classes, message):
     with pytest.raises(ValueError, match=message):
         mc.relabel(P, C, classes=classes)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frames_columns_are_matched_to_named_classes(frame):
+    P = frame({"good": [0.9, 0.7], "bad": [0.1, 0.3]})
+    assert mc.relabel(P, {"bad": 5}, classes=["bad", "good"]).tolist() == [1, 0]
+    assert mc.relabel(P, mc.ahp({("bad", "good"): 5})).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("unit", [5e-324, 4e307])
+def test_the_scale_of_a_row_changes_nothing(unit):
+    P = [[3 * unit, 3 * unit, 3 * unit, 4 * unit], [0.1, 0.6, 0.1, 0.2]]
+    with np.errstate(all="raise"):
+        assert mc.relabel(P, (1 - np.eye(4)) * [1, 1, 1.1, 0.9]).tolist() == [3, 1]

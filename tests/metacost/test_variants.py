@@ -1,5 +1,7 @@
 """The options that go beyond the paper's Table 1."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,3 +223,18 @@ def test_the_final_model_learns_from_a_bounded_sample_and_only_that_is_voted_on(
 def test_bad_options_are_refused(options, error, message):
     with pytest.raises(error, match=message):
         mc.fit(*numbered(), **options)
+
+
+@pytest.mark.parametrize("names", [(1, 0), (1.0, 0.0), ("1", "0")])
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_frame_of_probabilities_is_read_by_its_names(names, kind):
+    X, y = np.arange(8.0)[:, None], (np.arange(8) % 2).astype(kind)
+    frame = pd.DataFrame([[0.75, 0.25]] * 8, columns=names)
+    for given_as in (frame, SimpleNamespace(predict_proba=lambda X: frame)):
+        assert mc.bag(X, y, probabilities=given_as).probabilities[0].tolist() == [0.25, 0.75]
+
+
+def test_a_frame_without_names_is_read_by_position():
+    X, y = np.arange(11.0)[:, None], np.arange(11).astype(str)
+    bag = mc.bag(X, y, probabilities=pd.DataFrame(np.eye(11)))
+    assert (bag.probabilities == np.eye(11)).all()

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
+from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.checks import number_array, shown
-from metacost_nb.core.labels import positions_in, sorted_labels
+from metacost_nb.core.labels import MAX_CLASSES, positions_in, sorted_labels
 from metacost_nb.core.tables import is_frame, is_vector
-from metacost_nb.judgements.reading import Judgements, read_judgements
+from metacost_nb.judgements.reading import LARGEST_JUDGEMENT, Judgements, read_judgements
+
+# Less would round away the answer of a judge who alone gave one.
+_LEAST_SAY = 1e-300
 
 
 def merge_judgements(judges: Any, *, classes: Any = None, weights: Any = None) -> Any:
@@ -29,11 +32,13 @@ def merge_judgements(judges: Any, *, classes: Any = None, weights: Any = None) -
     if all(judge.classes is None for judge in each):
         if len(sizes := {len(judge.matrix) for judge in each}) > 1:
             raise ValueError(f"the judges' matrices differ in size, {sorted(sizes)}; name classes")
-        return _mean(each, say, each[0].names)
+        return _mean(each, say, np.arange(len(each[0].matrix)))
     if unnamed := [at for at, judge in enumerate(each) if judge.classes is None]:
         raise ValueError(f"judges[{unnamed[0]}] does not name its classes; pass classes=[...]")
-    names = sorted_labels((name for judge in each for name in judge.names), "judges").tolist()
-    matrix = _mean(each, say, names)
+    judged = sorted_labels((name for judge in each for name in judge.names), "judges")
+    if len(judged) > MAX_CLASSES:
+        raise ValueError(f"the judges name {len(judged):,} classes; the limit is {MAX_CLASSES:,}")
+    names, matrix = judged.tolist(), _mean(each, say, judged)
     answered = ~np.isnan(matrix)
     # A class that nobody judged stays in, so that `ahp` reports it.
     is_kept = np.triu(answered, 1) | np.diag(answered.sum(axis=1) == 1)
@@ -54,15 +59,17 @@ def _say(weights: Any, n_judges: int) -> Floats:
             f"weights needs a number for each of {n_judges} judges, none negative and not all 0, "
             f"not {shown(weights)}"
         )
-    return np.asarray(say / say.max())
+    with np.errstate(under="ignore"):
+        return np.where(say > 0, np.maximum(say / say.max(), _LEAST_SAY), 0.0)
 
 
-def _mean(each: list[Judgements], say: Floats, names: list[Any]) -> Floats:
-    logs, heard = np.zeros((2, len(names), len(names)))
-    for judge, weight in zip(each, say, strict=True):
-        places = positions_in(sorted_labels(names, "judges"), judge.names)
-        logs[np.ix_(places, places)] += weight * np.nan_to_num(np.log(judge.matrix))
-        heard[np.ix_(places, places)] += weight * ~np.isnan(judge.matrix)
-    matrix: Floats = np.exp(logs / np.where(heard > 0, heard, np.nan))
+def _mean(each: list[Judgements], say: Floats, classes: Array) -> Floats:
+    logs, heard = np.zeros((2, len(classes), len(classes)))
+    with np.errstate(under="ignore"):
+        for judge, weight in zip(each, say, strict=True):
+            places = positions_in(classes, judge.names)
+            logs[np.ix_(places, places)] += weight * np.nan_to_num(np.log(judge.matrix))
+            heard[np.ix_(places, places)] += weight * ~np.isnan(judge.matrix)
+        matrix: Floats = np.exp(logs / np.where(heard > 0, heard, np.nan))
     np.fill_diagonal(matrix, 1.0)
-    return matrix
+    return matrix.clip(1 / LARGEST_JUDGEMENT, LARGEST_JUDGEMENT)  # rounding can pass the limit

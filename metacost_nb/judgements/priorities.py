@@ -11,7 +11,13 @@ from metacost_nb.core.checks import shown, warn, whole_number
 from metacost_nb.core.costs import Costs, CostSource, miss_matrix
 from metacost_nb.core.wording import bare
 from metacost_nb.judgements.eigen import RANDOM_INDEX, SCALE, consistency, principal
-from metacost_nb.judgements.reading import Judgements, check_connected, groups, read_judgements
+from metacost_nb.judgements.reading import (
+    LARGEST_JUDGEMENT,
+    Judgements,
+    check_connected,
+    groups,
+    read_judgements,
+)
 
 LARGEST_CR = 0.1
 _MOST_TIES_TRIED = 6
@@ -134,7 +140,7 @@ def _revised(given: Judgements, i: int, j: int, table: int) -> Suggestion | None
     if len(groups(matrix)) > 1:
         return None
     weights, _ = principal(matrix)
-    ratio = weights[i] / weights[j]
+    ratio = np.clip(weights[i] / weights[j], 1 / LARGEST_JUDGEMENT, LARGEST_JUDGEMENT)
     # A judge who has gone past 9 is not held to the scale.
     is_free = np.nanmax(given.matrix) > SCALE[-1] * 1.05 and not SCALE[0] <= ratio <= SCALE[-1]
     value = float(f"{ratio:.3g}" if is_free else SCALE[abs(np.log(SCALE / ratio)).argmin()])

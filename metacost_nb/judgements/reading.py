@@ -105,9 +105,15 @@ def _square(values: Any) -> Floats:
         )
     if len(values) > MAX_CLASSES:
         raise ValueError(f"judgements has {len(values):,} rows; the limit is {MAX_CLASSES:,}")
+    try:
+        shape = np.shape(values)
+    except ValueError:
+        raise ValueError(
+            "judgements must be K x K for K classes, but its rows differ in shape"
+        ) from None
+    if len(shape) != 2 or not shape[0] == shape[1] > 0:
+        raise ValueError(f"judgements must be K x K for K classes, not shape {shape}")
     cells = np.array(values, dtype=object)
-    if cells.ndim != 2 or not cells.shape[0] == cells.shape[1] > 0:
-        raise ValueError(f"judgements must be K x K for K classes, not shape {cells.shape}")
     gaps = np.reshape([_is_gap(cell) for cell in cells.flat], cells.shape) | np.ma.getmask(values)
     return np.where(gaps, np.nan, number_array(np.where(gaps, 1, cells), "judgements"))
 

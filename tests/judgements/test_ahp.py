@@ -207,3 +207,38 @@ def test_judges_are_merged_by_geometric_mean_over_those_who_answered():
 def test_bad_judges_are_named(judges, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mc.merge_judgements(judges, **options)
+
+
+@pytest.mark.parametrize(
+    "matrix", [np.broadcast_to(1.0, (1000, 10**7)), [np.ones((2, 2)), np.ones((2, 3))]]
+)
+def test_a_matrix_of_the_wrong_shape_is_refused_before_it_is_copied(matrix):
+    with pytest.raises(ValueError, match="must be K x K"):
+        mc.ahp(matrix)
+
+
+def test_a_suggestion_is_a_judgement_that_can_be_given():
+    answers = {(0, 1): 1e12, (1, 2): 1e12, (2, 0): 1e12}
+    suggestion = mc.ahp(answers).suggestion
+    assert suggestion.value == 1e-12
+    assert mc.ahp(answers | {suggestion.pair: 1e-12}).cr == pytest.approx(suggestion.cr)
+
+
+@pytest.mark.parametrize("value", [1e12, 1e-12])
+def test_merged_judgements_stay_within_the_limits(value):
+    for count in range(1, 30):
+        merged = mc.merge_judgements([{(0, 1): value}] * count, weights=np.arange(count) + 0.3)
+        assert max(mc.ahp(merged).ratios.values()) == pytest.approx(1e12)
+
+
+@pytest.mark.parametrize("weights", [(1e308, 1e-308), (1, 5e-324)])
+def test_the_lightest_judge_is_heard_where_no_other_answers(weights):
+    with np.errstate(all="raise"):
+        merged = mc.merge_judgements([{(0, 1): 3}, {(0, 1): 9, (1, 2): 5}], weights=weights)
+    assert merged == pytest.approx({(0, 1): 3, (1, 2): 5})
+
+
+def test_the_limit_on_classes_holds_for_all_judges_together():
+    judges = [{(first, first + at): 2 for at in range(1, 700)} for first in (0, 700, 1400)]
+    with pytest.raises(ValueError, match="2,100 classes; the limit is 2,000"):
+        mc.merge_judgements(judges)

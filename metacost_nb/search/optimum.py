@@ -136,15 +136,19 @@ def _box(lower: Any, upper: Any) -> tuple[Floats, Floats]:
 
 def _value(f: Callable[[Floats], Any], point: Floats) -> float:
     answer = f(point.copy())  # f may keep or change what it is given
-    value = answer
-    if not isinstance(value, float):
-        try:
-            value = np.asarray(answer).item()
-            value = None if isinstance(value, (str, bytes)) else float(value)
-        except (TypeError, ValueError, OverflowError):
-            value = None
+    value = answer if isinstance(answer, float) else _as_float(answer)
     if value is None:
         raise TypeError(f"f must return one number, but at {shown(point)} gave {shown(answer)}")
     if value != value:
         raise ValueError(f"f returned NaN at {shown(point)}; return inf for a point to avoid")
     return float(value)
+
+
+def _as_float(answer: Any) -> float | None:
+    """None unless it is one real number. NumPy would read a masked one as 0."""
+    try:
+        array = np.asarray(answer)
+        is_real = array.dtype.kind in "biufO" and not isinstance(array.item(), (str, bytes))
+        return float(array.item()) if is_real and not np.ma.is_masked(answer) else None
+    except (TypeError, ValueError, OverflowError):
+        return None

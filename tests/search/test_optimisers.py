@@ -107,6 +107,9 @@ def test_infinite_values_and_the_widest_box_are_no_trouble(optimise):
         ((lambda x: x, [0, 0], 1), "one number"),
         ((lambda x: "1", 0, 1), "one number"),
         ((lambda x: None, 0, 1), "one number"),
+        ((lambda x: np.ma.masked, 0, 1), "one number.* masked"),
+        ((lambda x: np.clongdouble(1j), 0, 1), "one number"),
+        ((lambda x: np.datetime64(5, "ns"), 0, 1), "one number"),
     ],
 )
 def test_a_bad_problem_is_named(arguments, message):

@@ -22,7 +22,7 @@ from metacost_nb.ensemble.grading import ballots
 from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for
 from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
-from metacost_nb.lvq.stakes import Stakes, stakes_of
+from metacost_nb.lvq.stakes import Stakes, magnified, stakes_of
 
 MAX_MEMBERS = 1000
 _PROBED_ROWS = 64
@@ -100,7 +100,7 @@ class Panel:
         weights = normalised(np.ones(len(members)))
         if combiner != "auto" or least > 0:
             votes = np.array([one.answers[one.outcomes[self.held.rows]] for one in members])
-            table = VoteTable(votes, self.held, self.stakes, self.preference)
+            table = VoteTable(votes, magnified(self.held), self.stakes, self.preference)
             if combiner != "auto":
                 weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
             weights = pruned(weights, least, table.member_costs())
@@ -110,7 +110,7 @@ class Panel:
             return Committee(predictors, weights, self.preference)
         with np.errstate(under="ignore"):
             tables = [
-                weight * ballots(one, self.training.sample, self.stakes)
+                weight * ballots(one, magnified(self.training.sample), self.stakes)
                 for one, weight in zip(kept, weights[weights > 0], strict=True)
             ]
         return Committee(predictors, weights, self.preference, tables)

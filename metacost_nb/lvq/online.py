@@ -14,7 +14,7 @@ from metacost_nb.lvq import codebook
 from metacost_nb.lvq.axes import learn_axes
 from metacost_nb.lvq.epochs import ROW, Lesson, advance, new_state, relabel
 from metacost_nb.lvq.prototypes import Prototypes, nearest_points, tally
-from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.lvq.stakes import Stakes, magnified
 
 MAX_PROTOTYPES = 100_000
 MAX_EPOCHS = 100_000
@@ -47,8 +47,8 @@ def train(
     options: LvqOptions,
     random: np.random.Generator,
 ) -> Prototypes:
-    axes = learn_axes(training, sample)
-    lesson = _lesson(codebook.coded_rows(axes, training.matrix, sample.rows), sample, stakes)
+    axes, weighed = learn_axes(training, sample), magnified(sample)
+    lesson = _lesson(codebook.coded_rows(axes, training.matrix, sample.rows), weighed, stakes)
     starts = _starts(lesson, options.prototypes, random)
     book, labels = codebook.new_codebook(lesson.coded[starts]), lesson.rows["truth"][starts]
     state = new_state(lesson, labels)
@@ -60,7 +60,7 @@ def train(
         points = book.points[:, : len(axes)].astype(np.float64)
         # The last search is prediction's own, so that the counts are of the rows that it decides.
         cells = nearest_points(axes, points, training.matrix, sample.rows)
-        relabel(stakes.risks(cells, len(points), sample), labels)
+        relabel(stakes.risks(cells, len(points), weighed), labels)
     return Prototypes(axes, points, labels, tally(cells, len(points), sample))
 
 

@@ -12,6 +12,8 @@ from metacost_nb.core.costs import regrets
 from metacost_nb.core.jit import kernel
 from metacost_nb.core.training import Sample
 
+_FAINT = 2.0**-600
+
 
 class Stakes(NamedTuple):
     """Row i loses `losses[kinds[i], answer]`: the cost above its best answer's, at most 1.
@@ -43,6 +45,13 @@ def stakes_of(matrix: Floats, labels: Ints) -> Stakes:
     rows = np.arange(len(labels), dtype=np.int64)
     # One scale for all rows, since they are compared with each other.
     return Stakes(read_only(regrets(matrix[rows, :, labels].T).T), read_only(rows))
+
+
+def magnified(sample: Sample) -> Sample:
+    """The sample, scaled exactly if its weights are so small that their losses would round to 0."""
+    if sample.weights.max() >= _FAINT:
+        return sample
+    return sample.reweighted(sample.weights / _FAINT)
 
 
 @kernel

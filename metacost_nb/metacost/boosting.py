@@ -65,7 +65,7 @@ def _reweigh(emphasis: Floats, is_wrong: Bools, sample: Sample) -> float:
     After a model that is perfect, or no better than chance, boosting starts afresh.
     """
     total, wrong = float(emphasis.sum()), float(emphasis[is_wrong].sum())
-    half_a_row = 0.5 * total / len(sample.rows)
+    half_a_row = max(0.5 * total / len(sample.rows), math.ulp(0.0))
     odds = (sample.n_possible - 1) * (total - wrong) / max(wrong, half_a_row)
     if wrong == 0 or odds <= 1:
         emphasis[:] = sample.weights

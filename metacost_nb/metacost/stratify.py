@@ -21,7 +21,8 @@ def undersample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
     C(j) is the sum of the costs of misclassifying class j. Resample training rows only.
     """
     _, labels, stakes = _row_stakes(y, C)
-    return _draw(labels, stakes / stakes.max(), random_state)
+    with np.errstate(under="ignore"):
+        return _draw(labels, stakes / stakes.max(), random_state)
 
 
 def oversample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:

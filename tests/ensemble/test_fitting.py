@@ -164,3 +164,15 @@ def test_a_bad_option_is_named(name, values):
     for value in values:
         with pytest.raises((TypeError, ValueError), match=name):
             fit(X, y, C, **{name: value})
+
+
+@pytest.mark.parametrize("combiner", ["auto", "direct"])
+def test_the_smallest_weights_count_as_any_other_small_ones(combiner):
+    X, y = np.random.default_rng(0).random((40, 1)), np.arange(40) % 2
+    options = {"members": 3, "prototypes": 4, "epochs": 1, "combiner": combiner}
+    tiny, small = (
+        mc.fit_ensemble(X, y, {0: 1.25}, sample_weight=np.full(40, unit), **options)
+        for unit in (2.0**-1074, 2.0**-20)
+    )
+    assert tiny.weights.tolist() == small.weights.tolist()
+    assert len(set(tiny.predict(X))) == 2

@@ -160,3 +160,12 @@ def test_lvq_serves_as_a_learner():
 def test_a_bad_option_is_named(options, error):
     with pytest.raises(error, match=next(iter(options))):
         mc.fit_lvq(*blobs(), **options)
+
+
+def test_the_smallest_weights_give_the_same_prototypes():
+    X, y = np.random.default_rng(0).random((40, 1)), np.arange(40) % 2
+    tiny, small = (
+        mc.fit_lvq(X, y, {0: 2.5}, prototypes=20, epochs=2, sample_weight=np.full(40, unit))
+        for unit in (2.0**-1074, 2.0**-20)
+    )
+    assert tiny.predict(X).tolist() == small.predict(X).tolist()

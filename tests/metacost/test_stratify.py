@@ -57,3 +57,10 @@ def test_a_class_that_costs_nothing_keeps_a_row():
 def test_bad_input_is_refused(y, C, message):
     with pytest.raises(ValueError, match=message):
         mc.oversample(y, C)
+
+
+def test_a_vanishing_cost_keeps_one_row_with_numpy_set_to_raise():
+    C = [[0, 1e-310, 1], [1, 0, 0.7], [0.7, 3e-310, 0]]
+    with np.errstate(all="raise"):
+        rows = mc.undersample([0, 0, 1, 1, 2, 2], C)
+    assert (rows // 2).tolist() == [0, 0, 1, 2, 2]

@@ -238,3 +238,10 @@ def test_a_frame_without_names_is_read_by_position():
     X, y = np.arange(11.0)[:, None], np.arange(11).astype(str)
     bag = mc.bag(X, y, probabilities=pd.DataFrame(np.eye(11)))
     assert (bag.probabilities == np.eye(11)).all()
+
+
+@pytest.mark.filterwarnings("ignore:the total weight")
+def test_boosting_takes_the_smallest_weights():
+    y, weights = np.arange(40) % 2, np.full(40, 5e-324)
+    bag = mc.bag(y[:, None], y, 2, 40, learner="tree", resampling="boosting", sample_weight=weights)
+    assert (bag.probabilities.argmax(axis=1) == y).all()

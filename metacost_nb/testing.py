@@ -5,12 +5,14 @@ Only this module imports Hypothesis.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
 
 from metacost_nb.core.arrays import Array, Floats
+from metacost_nb.core.checks import shown, whole_number
 
 __all__ = ["Problem", "costs", "judgements", "labels", "problems", "tables"]
 
@@ -41,7 +43,9 @@ def tables(
     categories: bool = True,
 ) -> dict[str, Array]:
     """A dict of columns: numbers with and without ties, text and booleans, some with gaps."""
-    n_rows = draw(st.integers(min_rows, max_rows))
+    min_rows = whole_number(min_rows, "min_rows", least=0)
+    n_rows = draw(st.integers(min_rows, whole_number(max_rows, "max_rows", least=min_rows)))
+    max_columns = whole_number(max_columns, "max_columns")
     kinds = st.sampled_from(_KINDS if categories else _KINDS[:2])
     table = {}
     for j, kind in enumerate(draw(st.lists(kinds, min_size=1, max_size=max_columns))):
@@ -49,7 +53,7 @@ def tables(
         cells = _column(kind, n_rows, draw(st.integers(2, len(_WORDS))), random)
         if gaps and draw(st.booleans()):
             missing = random.random(n_rows) < draw(st.sampled_from([0.1, 0.4]))
-            missing[0] = False  # one value must be left to tell the column's type
+            missing[:1] = False  # one value must be left to tell the column's type
             cells[missing] = None
         table[f"{kind}{j}"] = cells
     return table
@@ -58,8 +62,11 @@ def tables(
 @st.composite
 def labels(draw: st.DrawFn, X: dict[str, Array], *, max_classes: int = 4) -> Array:
     """Text or integer labels of at least two classes, which follow `X` in part."""
+    if not isinstance(X, Mapping):
+        raise TypeError(f"X must be a dict of columns, as tables() gives, not {shown(X)}")
     random, columns = _generator(draw), list(X.values())
-    n_rows = len(columns[0])
+    if (n_rows := len(columns[0]) if columns else 0) < 2:
+        raise ValueError(f"two classes need at least 2 rows, but X has {n_rows}")
     n_classes = draw(st.integers(2, max(2, min(max_classes, n_rows))))
     signal = np.zeros(n_rows)
     for cells in columns:
@@ -81,7 +88,7 @@ def costs(draw: st.DrawFn, n_classes: int, *, diagonal: bool = True) -> Floats:
 
     With `diagonal`, a right answer may have a cost or a profit, but is still the cheapest.
     """
-    random = _generator(draw)
+    n_classes, random = whole_number(n_classes, "n_classes", least=0), _generator(draw)
     matrix = np.exp(random.uniform(0.0, 2.5, (n_classes, n_classes)))
     right = random.uniform(-1.0, 0.9, n_classes) * (diagonal and draw(st.booleans()))
     np.fill_diagonal(matrix, right)
@@ -91,7 +98,7 @@ def costs(draw: st.DrawFn, n_classes: int, *, diagonal: bool = True) -> Floats:
 @st.composite
 def problems(draw: st.DrawFn, /, *, max_classes: int = 4, **table_options: Any) -> Problem:
     """A table, its labels and costs for them. Other options go to `tables`."""
-    X = draw(tables(**table_options))
+    X = draw(tables(**table_options).filter(lambda X: all(len(cells) > 1 for cells in X.values())))
     y = draw(labels(X, max_classes=max_classes))
     return Problem(X, y, draw(costs(len(np.unique(y)))))
 
@@ -99,6 +106,7 @@ def problems(draw: st.DrawFn, /, *, max_classes: int = 4, **table_options: Any) 
 @st.composite
 def judgements(draw: st.DrawFn, *, max_classes: int = 8, consistent: bool = True) -> Floats:
     """A reciprocal matrix of pairwise judgements. If `consistent`, entry (i, j) is w[i] / w[j]."""
+    max_classes = whole_number(max_classes, "max_classes", least=2)
     n_classes, random = draw(st.integers(2, max_classes)), _generator(draw)
     weights = random.uniform(1.0, 9.0, n_classes)
     noise = np.triu(random.normal(0.0, 0.0 if consistent else 0.6, (n_classes, n_classes)), 1)
@@ -121,7 +129,7 @@ def _column(kind: str, n_rows: int, n_values: int, random: np.random.Generator) 
 
 def _ranks(cells: Array) -> Floats:
     """Each cell's place among the column's values, from 0 to 1; a gap is in the middle."""
-    values = cells.tolist()
+    values = np.asarray(cells, object).tolist()
     known = sorted({value for value in values if value is not None and value == value})
     place = {value: at / len(known) for at, value in enumerate(known)}
     return np.array([place.get(value, 0.5) for value in values])

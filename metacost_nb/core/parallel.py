@@ -50,6 +50,10 @@ class Workers:
         self._n_jobs = whole_number(n_jobs, "n_jobs")
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor: {shown(executor)}")
+        if isinstance(executor, type):
+            raise TypeError(
+                f"executor must be an instance; write {executor.__name__}(), with brackets"
+            )
         if progress is not None and not callable(progress):
             raise TypeError(f"progress must be a function of (done, total): {shown(progress)}")
         self._executor: Executor | None = executor

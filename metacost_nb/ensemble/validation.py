@@ -34,7 +34,11 @@ def _stratified(sample: Sample, share: float, random: np.random.Generator) -> Bo
 
 
 def _named_rows(validation: Any, sample: Sample) -> Bools:
-    picks, is_held = np.asarray(validation), np.zeros(len(sample.weights), bool)
+    try:
+        picks = np.asarray(validation)
+    except ValueError:  # ragged, as a pair of training and test positions is
+        picks = np.empty(0)
+    is_held = np.zeros(len(sample.weights), bool)
     is_mask = picks.dtype.kind == "b" and picks.shape == is_held.shape
     is_index = picks.dtype.kind in "iu" and picks.ndim == 1
     if not (is_mask or (is_index and ((picks >= 0) & (picks < len(is_held))).all())):

@@ -176,3 +176,8 @@ def test_the_smallest_weights_count_as_any_other_small_ones(combiner):
     )
     assert tiny.weights.tolist() == small.weights.tolist()
     assert len(set(tiny.predict(X))) == 2
+
+
+def test_a_pair_of_training_and_test_rows_is_refused_as_validation():
+    with pytest.raises(ValueError, match="validation must be a share, row positions"):
+        mc.fit_ensemble(np.eye(4), [0, 1, 0, 1], {0: 2}, validation=([0, 1, 2], [3]))

@@ -183,3 +183,8 @@ def test_a_dask_cluster_gives_the_same_model_even_when_a_worker_is_killed(tmp_pa
         bag = mc.bag(X, y, 8, learner=killer, executor=client.get_executor())
     assert (tmp_path / "killed").exists()
     assert (bag.probabilities == mc.bag(X, y, 8, learner=Neighbours).probabilities).all()
+
+
+def test_a_class_of_executor_is_not_taken_for_one():
+    with pytest.raises(TypeError, match=r"write ThreadPoolExecutor\(\), with brackets"):
+        mc.bag(np.eye(4), [0, 1, 0, 1], executor=ThreadPoolExecutor)

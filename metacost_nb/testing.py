@@ -98,7 +98,9 @@ def costs(draw: st.DrawFn, n_classes: int, *, diagonal: bool = True) -> Floats:
 @st.composite
 def problems(draw: st.DrawFn, /, *, max_classes: int = 4, **table_options: Any) -> Problem:
     """A table, its labels and costs for them. Other options go to `tables`."""
-    X = draw(tables(**table_options).filter(lambda X: all(len(cells) > 1 for cells in X.values())))
+    if table_options.get("min_rows") in (0, 1):  # too few for two classes
+        table_options["min_rows"] = 2
+    X = draw(tables(**table_options))
     y = draw(labels(X, max_classes=max_classes))
     return Problem(X, y, draw(costs(len(np.unique(y)))))
 

@@ -15,7 +15,7 @@ from metacost_nb.core.resample import bootstrap
 from metacost_nb.core.tables import is_vector
 from metacost_nb.core.training import Sample, TrainingSet
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions, train
-from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.lvq.stakes import Stakes, magnified
 from metacost_nb.metacost.learners import as_learner
 
 KINDS = ("lvq", "tree", "rules")
@@ -52,8 +52,9 @@ def plan_for(learner: Any, prototypes: Any, epochs: Any, learning_rate: Any, see
 
 
 def resample(pool: Sample, random: np.random.Generator) -> Sample:
+    n = max(len(pool.rows), round(float(pool.weights.sum())))
     with np.errstate(under="ignore"):
-        return bootstrap(pool, max(len(pool.rows), round(float(pool.weights.sum()))), random)
+        return bootstrap(magnified(pool), n, random)
 
 
 def fit_member(

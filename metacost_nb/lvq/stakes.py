@@ -48,7 +48,7 @@ def stakes_of(matrix: Floats, labels: Ints) -> Stakes:
 
 
 def magnified(sample: Sample) -> Sample:
-    """The sample, scaled exactly if its weights are so small that their losses would round to 0."""
+    """The sample, scaled exactly if its weights are so small that products would round to 0."""
     if sample.weights.max() >= _FAINT:
         return sample
     return sample.reweighted(sample.weights / _FAINT)

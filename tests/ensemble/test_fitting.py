@@ -175,7 +175,7 @@ def test_the_smallest_weights_count_as_any_other_small_ones(combiner):
         for unit in (2.0**-1074, 2.0**-20)
     )
     assert tiny.weights.tolist() == small.weights.tolist()
-    assert len(set(tiny.predict(X))) == 2
+    assert tiny.predict(X).tolist() == small.predict(X).tolist()
 
 
 def test_a_pair_of_training_and_test_rows_is_refused_as_validation():

@@ -9,6 +9,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.checks import shown
+from metacost_nb.core.frame import Frame, new_frame
 from metacost_nb.core.schema import Encoded
 from metacost_nb.core.tables import Table, as_table, library_of
 from metacost_nb.core.training import TrainingSet
@@ -75,6 +76,9 @@ def splice(table: Table, donors: list[Ints]) -> Any:
             return parts[0].hstack([part.to_series() for part in parts[1:]])
         parts = [part.reset_index(drop=True) for part in parts]
         return parts[0].join(parts[1:]) if parts[1:] else parts[0]
+    if isinstance(source, Frame):
+        spliced = {name: table.column(j)[donors[j]] for j, name in enumerate(source.columns)}
+        return new_frame(spliced, len(donors[0]))
     if isinstance(source, Mapping):
         pairs = zip(source, donors, strict=True)
         return {key: as_table({key: source[key]}).take_rows(at)[key] for key, at in pairs}

@@ -82,6 +82,14 @@ def test_a_bad_teacher_is_refused(teacher, error, message):
         mc.distill(COLUMNS, LABELS, COSTS, teacher=teacher)
 
 
+def test_a_table_read_from_a_file_reaches_the_teacher_with_its_names(tmp_path):
+    lines = map("{},{},{}".format, *COLUMNS.values(), LABELS)
+    (path := tmp_path / "data.csv").write_text("\n".join(["size,kind,label", *lines]))
+    model = mc.distill(*mc.read_table(path), COSTS, teacher=Oracle())
+    rows = {"size": [19, 20, 20], "kind": ["a", "a", "b"]}
+    assert model.predict(rows).tolist() == ["no", "yes", "no"]
+
+
 def test_fractional_weights_need_a_teacher_that_takes_them():
     with pytest.raises(ValueError, match="the teacher takes no sample_weight"):
         mc.distill(COLUMNS, LABELS, COSTS, teacher=Fittable(), sample_weight=[0.5] * 40)

@@ -150,10 +150,15 @@ def best_cut(
         if bound < max(bar, best) - 10 * margin:
             continue
 
+        block = lane[mark["at"] : marks[m + 1]["at"]]
+        if signs.size and weight < table.size:
+            score, i, left_weight = _scan_signed(block, signs, lefts, known, best, margin, table)
+            if i:
+                best, best_at, best_weight = score, mark["at"] + i, left_weight
+            continue
         left_weight, summed = mark["weight"], 0.0
         for c in range(k):
             summed += terms[c]
-        block = lane[mark["at"] : marks[m + 1]["at"]]
         for i in range(block.size - 1):
             case = cases[block[i] >> ROW_SHIFT]
             local = case["local"]
@@ -168,6 +173,32 @@ def best_cut(
                     best, best_at, best_weight = score, mark["at"] + i + 1, left_weight
 
     return rating(best - break_even, weight, known_weight, best_weight, best_at, table)
+
+
+@helper
+def _scan_signed(
+    block: Array,
+    signs: Array,
+    lefts: Floats,
+    known: Floats,
+    best: float,
+    margin: float,
+    table: Floats,
+) -> tuple[float, int, float]:
+    """The block's best cut, if it beats `best`: its score, its place or 0, and its left weight."""
+    first, second = np.uint64(lefts[0]), np.uint64(lefts[1])
+    all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
+    best_at, best_weight = 0, np.uint64(0)
+    for i in range(block.size - 1):
+        signed = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
+        first += np.uint64(max(signed, 0))
+        second += np.uint64(max(-signed, 0))
+        far_first, far_second = all_first - first, all_second - second
+        score = table[first] + table[second] - table[first + second]
+        score += table[far_first] + table[far_second] - table[far_first + far_second]
+        if score > best + margin and block[i + 1] & RISES:
+            best, best_at, best_weight = score, i + 1, first + second
+    return best, best_at, float(best_weight)
 
 
 @helper

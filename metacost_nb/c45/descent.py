@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.c45.nodes import UNKNOWN, Shape, branch_of
-from metacost_nb.core.arrays import Array, Floats, Ints, read_only
+from metacost_nb.core.arrays import Array, Floats, Ints, Words, read_only
 from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import helper, kernel
 
 if TYPE_CHECKING:
     from metacost_nb.core.training import Sample
 
+ROWS_ABREAST = 64
 _TYPICAL_DEPTH = 10
 # A node where a value was missing, and the child of it that is being visited.
 _FORK = np.dtype([("node", np.int64), ("child", np.int64)])
@@ -29,8 +30,9 @@ def descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints) -> tuple[In
     """The node where each row stops, and which rows a missing value halted above a leaf."""
     rows, stops = read_only(rows), np.empty(len(rows), np.int64)
     run, n_halted = _descend.sized(len(rows) * _TYPICAL_DEPTH), 0
+    active = np.empty(ROWS_ABREAST, np.uint64)
     for batch in in_batches(len(rows), _TYPICAL_DEPTH):
-        n_halted += run(nodes, routes, matrix, rows[batch], stops[batch])
+        n_halted += run(nodes, routes, matrix, rows[batch], active, stops[batch])
     return stops, np.flatnonzero((nodes["n_children"] > 0)[stops]) if n_halted else stops[:0]
 
 
@@ -55,24 +57,54 @@ def spread(nodes: Array, routes: Array, matrix: Floats, sample: Sample) -> Float
 
 
 @helper
-def follow(nodes: Array, routes: Array, values: Floats, start: int) -> int:
-    """Down from `start`, to a leaf or to a test of a missing value."""
-    at = np.uint64(start)
-    while nodes[at]["n_children"] > 0:
-        branch = branch_of(nodes[at], routes, values[np.uint64(nodes[at]["feature"])])
-        if branch == UNKNOWN:
-            break
-        at = np.uint64(nodes[at]["first_child"] + branch)
-    return np.int64(at)  # type: ignore[return-value]
+def follow(
+    nodes: Array, routes: Array, matrix: Floats, rows: Array, active: Words, stops: Ints
+) -> None:
+    """Take each row from its node in `stops` down to a leaf, or to a test of a missing value.
+
+    The rows step in turn, so that their reads overlap and no branch hangs on a comparison.
+    """
+    count = np.uint64(0)
+    for i in range(rows.size):
+        active[count] = i
+        count += np.uint64(nodes[np.uint64(stops[i])]["n_children"] > 0)
+    while count:
+        moving, count = active[:count], np.uint64(0)
+        for turn in range(moving.size):
+            at = moving[turn]
+            node = nodes[np.uint64(stops[at])]
+            branch = branch_of(
+                node, routes, matrix[np.uint64(rows[at]), np.uint32(node["feature"])]
+            )
+            if branch != UNKNOWN:
+                stops[at] = child = node["first_child"] + branch
+                active[count] = at
+                count += np.uint64(nodes[np.uint64(child)]["n_children"] > 0)
 
 
 @kernel
-def _descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints, stops: Ints) -> int:
+def _descend(
+    nodes: Array, routes: Array, matrix: Floats, rows: Ints, active: Words, stops: Ints
+) -> int:
     n_halted = 0
-    for i in range(rows.size):
-        stops[i] = at = follow(nodes, routes, matrix[np.uint64(rows[i])], np.int64(0))  # type: ignore[arg-type]
-        n_halted += nodes[np.uint64(at)]["n_children"] > 0
+    for start in range(0, rows.size, ROWS_ABREAST):
+        block = stops[start : start + ROWS_ABREAST]
+        for i in range(block.size):
+            block[i] = 0
+        follow(nodes, routes, matrix, rows[start : start + ROWS_ABREAST], active, block)
+        for i in range(block.size):
+            n_halted += nodes[np.uint64(block[i])]["n_children"] > 0
     return n_halted
+
+
+@helper
+def _follow_one(nodes: Array, routes: Array, values: Floats, at: int) -> int:
+    while nodes[at]["n_children"] > 0:
+        branch = branch_of(nodes[at], routes, values[nodes[at]["feature"]])
+        if branch == UNKNOWN:
+            break
+        at = nodes[at]["first_child"] + branch
+    return at
 
 
 @helper
@@ -114,7 +146,7 @@ def _blend(
             elif nodes[child]["weight"] == 0.0:
                 forks[top]["child"] += 1
             else:
-                at = follow(nodes, routes, matrix[rows[i]], child)
+                at = _follow_one(nodes, routes, matrix[rows[i]], child)
                 if nodes[at]["n_children"] == 0:
                     _add_child(nodes, forks[top], values[at], sums[top])
                 else:

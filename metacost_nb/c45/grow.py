@@ -219,7 +219,14 @@ def _grow(
         else:
             at = task["low"]
             node, spans[at, 0], spans[at, 1] = nodes[at], start, start + size
-            k = _weigh(node, counts[at], here, splitting.classes, splitting.totals, space.local)
+            if task["is_counted"]:
+                for c in range(counts.shape[1]):
+                    counts[at, c] = tallies.totals[task["level"], c]
+            else:
+                by_class = counts[at]
+                for i in range(size):
+                    by_class[here[i]["label"]] += here[i]["weight"]
+            k = _weigh(node, counts[at], splitting.classes, splitting.totals, space.local)
             errors = node["weight"] - counts[at, node["label"]]
             is_large = node["weight"] >= 2 * limits.min_cases - WEIGHT_TOLERANCE
             if errors > WEIGHT_TOLERANCE and is_large and task["depth"] != limits.max_depth:
@@ -256,12 +263,8 @@ def _grow(
 
 
 @helper
-def _weigh(
-    node: Any, counts: Floats, cases: Array, classes: Array, totals: Floats, local: Ints
-) -> int:
+def _weigh(node: Any, counts: Floats, classes: Array, totals: Floats, local: Ints) -> int:
     """Fill in the node's weights and class. Number the classes present, and return their count."""
-    for i in range(cases.size):
-        counts[cases[i]["label"]] += cases[i]["weight"]
     k, label = 0, 0
     for c in range(counts.size):
         local[c] = 0

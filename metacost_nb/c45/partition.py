@@ -104,37 +104,47 @@ def count_sides(moves: Array) -> tuple[int, int, int]:
 def move_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
     """Deal the first cases to the left side and, after it, the right. Complete their `moves`."""
     n_left, n_right, n_unknown = sizes
+    if n_unknown:
+        _share_out(cases, sizes, moves, spare)
+        return
+    at_right = np.uint64(0)
     for i in range(moves.size):
-        spare[i] = cases[i]
-    at_left, at_right, at_both = np.uint64(n_unknown), np.uint64(n_unknown), np.uint64(0)
-    left_share, right_share = _shares(spare, moves) if n_unknown else (0.0, 0.0)
-    for i in range(moves.size):
-        sides = np.uint64(moves[i])
-        if sides == _BOTH:
-            place, sides = at_both, np.uint64(_LEFT * (n_left > 0) + _RIGHT * (n_right > 0))
-            at_both += np.uint64(1)
-            if n_left:
-                cases[place] = spare[i]
-                cases[place]["weight"] *= left_share
-            if n_right:
-                cases[place + np.uint64(n_left)] = spare[i]
-                cases[place + np.uint64(n_left)]["weight"] *= right_share
-        else:
-            is_right = sides >> np.uint64(1)
-            place = at_left + is_right * (at_right - at_left)
-            cases[place + is_right * np.uint64(n_left)] = spare[i]
-            at_left += sides & np.uint64(_LEFT)
-            at_right += is_right
-        moves[i] = place << np.uint64(ROW_SHIFT) | sides
+        sides, at_left = np.uint64(moves[i]), np.uint64(i) - at_right
+        spare[at_right] = cases[i]
+        cases[at_left] = cases[i]
+        moves[i] = (at_left if sides == _LEFT else at_right) << np.uint64(ROW_SHIFT) | sides
+        at_right += sides >> np.uint64(1)
+    right = cases[n_left:]
+    for i in range(n_right):
+        right[i] = spare[i]
 
 
 @helper
-def _shares(cases: Array, moves: Array) -> tuple[float, float]:
+def _share_out(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
+    """`move_cases` where some are unknown. Those go each way in proportion to its known weight."""
+    n_left, n_right, n_unknown = sizes
     left, right = 0.0, 0.0
     for i in range(moves.size):
+        spare[i] = cases[i]
         left += cases[i]["weight"] * (moves[i] == _LEFT)
         right += cases[i]["weight"] * (moves[i] == _RIGHT)
-    return (left / (left + right), right / (left + right)) if left + right > 0.0 else (0.0, 0.0)
+    at_left, at_right, at_both = n_unknown, n_unknown, 0
+    for i in range(moves.size):
+        if moves[i] == _BOTH:
+            if n_left:
+                cases[at_both] = spare[i]
+                cases[at_both]["weight"] *= left / (left + right)
+            if n_right:
+                cases[n_left + at_both] = spare[i]
+                cases[n_left + at_both]["weight"] *= right / (left + right)
+            moves[i] = at_both << ROW_SHIFT | _LEFT * (n_left > 0) | _RIGHT * (n_right > 0)
+            at_both += 1
+        else:
+            is_right = np.int64(moves[i] == _RIGHT)
+            place = at_left + is_right * (at_right - at_left)
+            cases[place + is_right * n_left] = spare[i]
+            moves[i] |= place << ROW_SHIFT
+            at_left, at_right = at_left + 1 - is_right, at_right + is_right
 
 
 @helper

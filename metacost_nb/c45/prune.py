@@ -8,14 +8,14 @@ left them, and a trial need only add the other branches' rows to the leaves that
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.descent import follow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import CASE, Grown, Shape, cases_of, compacted, reachable
 from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
+from metacost_nb.c45.trial import TrialSpace, added_errors, trial_space
 from metacost_nb.c45.visits import VISIT, hand_down
 from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
@@ -26,13 +26,6 @@ TOLERANCE = 0.1
 
 _ROUTE, _TRY, _PRICE, _DECIDE = range(4)
 _STEPS_A_CASE = 4
-
-
-class _Space(NamedTuple):
-    waiting: Array
-    branches: Array
-    reached: Ints  # the leaves that a trial has added to
-    tallies: Floats  # and their class weights
 
 
 def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> Shape:
@@ -51,13 +44,13 @@ def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> Sh
         visits["known"], visits["is_whole"] = shape.nodes["weight"], True
         stack[1 : n_nodes + 1, 0] = np.arange(n_nodes)
         stack[1 : n_nodes + 1, 1] = np.where(shape.nodes["n_children"] > 0, _PRICE, _ROUTE)
-    by_case = np.empty(size + 1, CASE), np.empty(size, np.int32)
-    space = _Space(*by_case, np.empty(n_nodes, np.int64), np.empty_like(shape.counts))
+    spare = np.empty(size + 1, CASE), np.empty(size, np.int32)
+    space = trial_space(*shape.counts.shape)
     room, caution = 0, caution_for(confidence)
     while stack[0, 0]:
         checkpoint()
         cases = enlarged(cases, room)
-        room = _prune(shape, matrix, caution, cases, visits, stack, space)
+        room = _prune(shape, matrix, caution, cases, visits, stack, spare, space)
     return compacted(shape, reachable(shape.nodes))
 
 
@@ -69,7 +62,8 @@ def _prune(
     cases: Array,
     visits: Array,
     stack: Ints,
-    space: _Space,
+    spare: Any,
+    space: TrialSpace,
 ) -> Any:
     """Work until done, out of time or out of room. Return the room that cases need."""
     nodes, routes, counts = shape
@@ -92,8 +86,10 @@ def _prune(
                     heaviest = child
             heavy, visit["heaviest"] = visits[heaviest], heaviest
             if visit["is_whole"]:
-                here, skipped = cases[start:stop], (heavy["start"] - start, heavy["stop"] - start)
-                rise = _rise(shape, matrix, heaviest, here, skipped, visits, caution, space)
+                enough = visit["errors"] + 2 * TOLERANCE - heavy["errors"]
+                rise = added_errors(
+                    shape, matrix, heaviest, cases[:stop], start, visits, enough, caution, space
+                )
                 if rise == rise:
                     visit["trial"], stack[top, 1] = heavy["errors"] + rise, _DECIDE
                     continue
@@ -146,7 +142,7 @@ def _prune(
         if first == last:
             continue
 
-        hand_down(node, routes, matrix, here, visit, visits[first:last], space[:2])
+        hand_down(node, routes, matrix, here, visit, visits[first:last], spare)
         if action == _ROUTE:
             visit["is_whole"] = visit["unknown"] == visit["stop"]
             _push(stack, at, np.int64(_PRICE), at)
@@ -154,41 +150,6 @@ def _prune(
             visits[child]["parent"] = at
             _push(stack, child, action, judged)
     return 0
-
-
-@helper
-def _rise(
-    shape: Shape,
-    matrix: Floats,
-    top: int,
-    cases: Array,
-    skipped: tuple[int, int],
-    visits: Array,
-    caution: Caution,
-    space: _Space,
-) -> float:
-    """The errors that these cases would add below `top`, or NaN if one has a missing value there."""
-    nodes, routes, counts = shape
-    n_reached, rise = 0, 0.0
-    for i in range(cases.size - skipped[1] + skipped[0]):
-        case = cases[i if i < skipped[0] else i + skipped[1] - skipped[0]]
-        leaf = follow(nodes, routes, matrix[case["row"]], top)
-        if nodes[leaf]["n_children"] > 0:
-            return np.nan
-        slot = visits[leaf]["slot"]
-        if slot >= n_reached or space.reached[slot] != leaf:
-            visits[leaf]["slot"] = slot = n_reached
-            space.reached[slot] = leaf
-            n_reached += 1
-            for c in range(counts.shape[1]):
-                space.tallies[slot, c] = counts[leaf, c]
-        space.tallies[slot, case["label"]] += case["weight"]
-    for slot in range(n_reached):
-        leaf = space.reached[slot]
-        weight, label = _majority(space.tallies[slot], np.int64(nodes[leaf]["label"]))
-        rise += pessimistic_errors(weight, weight - space.tallies[slot, label], caution)
-        rise -= visits[leaf]["errors"]
-    return rise
 
 
 @helper

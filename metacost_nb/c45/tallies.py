@@ -24,6 +24,7 @@ class Tallies(NamedTuple):
     """A tally for each level. A side that waits with one keeps its level, so few are in use."""
 
     weights: Floats  # levels x classes x cells
+    totals: Floats  # levels x classes
     seen: Array  # levels x cells: 1 where there may be weight
     seen_words: Words  # the same memory
     first_cells: Ints  # by coded column; all 0 if they take turns
@@ -42,17 +43,20 @@ def empty_tallies(ranks: Ranks, n_classes: int, n_rows: int, are_kept: bool) -> 
         firsts = np.zeros_like(ranks.first_cells)
     words = np.zeros((n_levels, n_cells // CELLS_A_WORD), np.uint64)
     weights = np.zeros((n_levels, n_classes, n_cells))
-    return Tallies(weights, words.view(np.uint8), words, firsts.astype(np.uint64))
+    totals = np.zeros((n_levels, n_classes))
+    return Tallies(weights, totals, words.view(np.uint8), words, firsts.astype(np.uint64))
 
 
 @helper
 def count_all(codes: Array, cases: Array, sign: float, tallies: Tallies, level: int) -> None:
-    weights, seen = tallies.weights[level], tallies.seen[level]
+    weights, totals, seen = tallies.weights[level], tallies.totals[level], tallies.seen[level]
     for start in range(0, codes.shape[0], _COLUMNS_A_PASS):
         block, firsts = codes[start : start + _COLUMNS_A_PASS], tallies.first_cells[start:]
         for i in range(cases.size):
             row, weight = cases[i]["row"], sign * cases[i]["weight"]
             by_cell = weights[cases[i]["label"]]
+            if start == 0:
+                totals[cases[i]["label"]] += weight
             for slot in range(block.shape[0]):
                 cell = firsts[slot] + block[slot, row]
                 by_cell[cell] += weight
@@ -71,6 +75,8 @@ def count_column(codes: Array, cases: Array, weights: Floats, seen: Array) -> No
 def wipe(tallies: Tallies, level: int, classes: Words) -> None:
     """Empty a tally that holds only these classes."""
     weights, words = tallies.weights[level], tallies.seen_words[level]
+    for c in range(classes.size):
+        tallies.totals[level, classes[c]] = 0.0
     for word in range(words.size):
         if words[word]:
             words[word] = 0

@@ -18,7 +18,6 @@ VISIT = np.dtype(
         ("free", np.int64),  # no case from here on is in use
         ("parent", np.int64),
         ("heaviest", np.int64),
-        ("slot", np.int64),  # a leaf's place among those that a trial has reached, if it has
         ("is_whole", np.int64),  # no row is split into fractions at or below it
         ("known", np.float64),  # the weight that its parent's test sends it outright
         ("share", np.float64),  # its share of the parent's unknown cases, until it takes them

@@ -65,8 +65,9 @@ class RulesLearner(_C45Learner):
     name = "C4.5 rules"
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        grown = self._grow(training, sample, random)
-        return induce_rules(grown, training, sample, self.options, random)
+        return induce_rules(
+            self._grow(training, sample, random), training, sample, self.options, random
+        )
 
 
 def fit_tree(

@@ -105,7 +105,9 @@ def depths_of(nodes: Array) -> Ints:
 
 
 def reachable(nodes: Array) -> Ints:
-    return np.flatnonzero(depths_of(nodes) >= 0)
+    depths = np.full(len(nodes), -1, np.int64)
+    _fill_depths(nodes["first_child"].copy(), nodes["n_children"].copy(), depths)
+    return np.flatnonzero(depths >= 0)
 
 
 def compacted(shape: Shape, kept: Ints) -> Shape:

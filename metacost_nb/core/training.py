@@ -8,9 +8,10 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Frozen, Ints, replaced
 from metacost_nb.core.checks import number_array, shown
+from metacost_nb.core.column_types import learn_schema, scan_schema
 from metacost_nb.core.labels import positions_in, read_labels
 from metacost_nb.core.ranks import MAX_ROWS, Ranks
-from metacost_nb.core.schema import Encoded, Schema, learn_schema, scan_schema
+from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.tables import Table, as_table
 
 # Past this, float64 can no longer count rows one at a time.

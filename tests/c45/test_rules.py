@@ -139,4 +139,4 @@ def test_a_lower_observed_rate_drops_a_condition_although_the_pessimistic_rate_r
     sample, caution = training.sample, caution_for(0.9)
     assert pessimistic_errors(2.25, 0.5, caution) / 2.25 > pessimistic_errors(1, 0.25, caution)
     found = candidates([path], training.matrix, lay_out(sample), sample.class_weights(), caution)
-    assert [rule.conditions for rule, _ in found[1]] == [path.conditions[:1]]
+    assert [rule[:2] for rule in found.rules] == [(path.conditions[:1], 1)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints
 from metacost_nb.core.jit import helper
+from metacost_nb.core.wide_vectors import use_wide_vectors
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
 
@@ -35,9 +36,14 @@ def gather(matrix: Floats, rows: Ints, feature: int, values: Floats) -> None:
 @helper
 def meeting(condition: Any, members: Array, values: Floats) -> Any:
     """Which of up to 64 values meet a CONDITION."""
+    use_wide_vectors()
     low, high, met = condition["low"], condition["high"], ZERO
-    for b in range(values.size):
-        met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
+    if values.size == 64:  # the same loop, which a fixed length makes a few vector compares
+        for b in range(64):
+            met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
+    else:
+        for b in range(values.size):
+            met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
     doubtful = met if condition["n_members"] else ZERO
     while doubtful:
         b = lowest_bit(doubtful)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from itertools import chain
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.batches import checkpoint
 from metacost_nb.core.jit import helper, kernel
+from metacost_nb.core.wide_vectors import use_wide_vectors
 
 # Error rates this close are equal.
 RATE_TOLERANCE = 1e-12
@@ -30,30 +32,40 @@ _PATH = np.dtype(
 # Paths are taken in batches, to bound the memory of their conditions' bitsets.
 _WORDS_PER_BATCH = 2**19
 
-Candidate = tuple[Rule, Words]  # with the rows that it covers
+
+class Candidates(NamedTuple):
+    rules: list[Rule]  # in order of class
+    covers: Words  # the rows that each one covers
 
 
 def candidates(
     paths: list[Rule], matrix: Floats, layout: Layout, totals: Floats, caution: Caution
-) -> dict[int, list[Candidate]]:
-    """The distinct rules that survive, by class."""
-    found: dict[int, list[Candidate]] = {}
-    seen = set()
+) -> Candidates:
+    """The distinct rules that survive."""
+    paths, rules, seen = sorted(paths, key=attrgetter("label")), [], set()  # type: ignore[var-annotated]
+    covers = np.empty((len(paths), len(layout.words)), np.uint64)
     default_rates = 1 - (totals + 1) / (totals.sum() + 2)
-    length = max(32, _WORDS_PER_BATCH // len(layout.words))
+    length = max(16, _WORDS_PER_BATCH // len(layout.words))
     for start in range(0, len(paths), length):
         checkpoint()
-        batch = paths[start : start + length]
-        for rule, cover in _generalised(batch, matrix, layout, default_rates, caution):
+        batch, room = paths[start : start + length], covers[len(rules) :]
+        for at, rule in _generalised(batch, matrix, layout, default_rates, caution, room):
             if (key := (rule.label, frozenset(rule.conditions))) not in seen:
                 seen.add(key)
-                found.setdefault(rule.label, []).append((rule, cover.copy()))
-    return found
+                covers[len(rules)] = room[at]
+                rules.append(rule)
+    return Candidates(rules, covers[: len(rules)])
 
 
 def _generalised(
-    batch: list[Rule], matrix: Floats, layout: Layout, default_rates: Floats, caution: Caution
-) -> list[Candidate]:
+    batch: list[Rule],
+    matrix: Floats,
+    layout: Layout,
+    default_rates: Floats,
+    caution: Caution,
+    covers: Words,
+) -> list[tuple[int, Rule]]:
+    """The survivors, with their places in the batch. Each path's cover is written to `covers`."""
     # Paths share their nodes' condition objects, and an id is much cheaper to hash.
     every = list(chain.from_iterable(rule.conditions for rule in batch))
     shared = dict(zip(map(id, every), every, strict=True))
@@ -67,15 +79,14 @@ def _generalised(
     paths["start"] = np.cumsum(sizes) - sizes
     paths["label"] = [rule.label for rule in batch]
     paths["default_rate"] = default_rates[paths["label"]]
-    covers = np.empty((len(batch), len(layout.words)), np.uint64)
     space = np.empty((3, len(layout.words)), np.uint64), np.empty((sizes.max(), 2))
     _generalise(paths, listing, mark(distinct, matrix, layout), layout, caution, space, covers)
 
     kept, numbers = [], listing.tolist()
     for at, (start, size, label, default_rate, rate) in enumerate(paths.tolist()):
         if size > 0 and rate < default_rate - RATE_TOLERANCE:
-            conditions = tuple(distinct[n] for n in numbers[start : start + size])
-            kept.append((Rule(conditions, label, rate), covers[at]))
+            conditions = tuple(map(distinct.__getitem__, numbers[start : start + size]))
+            kept.append((at, Rule(conditions, label, rate)))
     return kept
 
 
@@ -94,6 +105,7 @@ def _generalise(
     Dropping a condition adds just the rows that fail it alone. Such a row stays so until then,
     so each row is weighed once, in the round when it first fails at most one condition.
     """
+    use_wide_vectors()
     fails_one, fails_two, weighed, alone = space[0][0], space[0][1], space[0][2], space[1]
     for p in range(paths.size):
         path = paths[p]
@@ -123,14 +135,10 @@ def _generalise(
                 covered += weight
                 errors += weight * is_wrong
                 fresh &= fails_one[word]
-                for i in range(size):
-                    failing = fresh & ~bits[conditions[i], word]
-                    if failing:
-                        weight = weigh(failing, word, layout)
-                        alone[i, 0] += weight
-                        alone[i, 1] += weight * is_wrong
-                        if failing == fresh:
-                            break
+                for i in range(size if fresh else 0):
+                    weight = weigh(fresh & ~bits[np.uint64(conditions[i]), word], word, layout)
+                    alone[i, 0] += weight
+                    alone[i, 1] += weight * is_wrong
 
             path["rate"], observed = _rates(covered, errors, path["default_rate"], caution)
             is_worth_it, drop, lowest = False, 0, np.inf

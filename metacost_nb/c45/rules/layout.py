@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.conditions import Condition, packed
-from metacost_nb.c45.nodes import spans
 from metacost_nb.c45.rules.bits import ONE, gather, lowest_bit, meeting, popcount
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.training import Sample
+from metacost_nb.core.wide_vectors import use_wide_vectors
 
 _WORD = np.dtype(
     [
@@ -25,6 +25,8 @@ _WORD = np.dtype(
         ("used", np.uint64),  # the bits that are rows, not padding
     ]
 )
+# Whole weights below this share a 16-bit key with the class, which NumPy sorts in linear time.
+_SMALL_WEIGHTS = 32
 
 
 class Layout(NamedTuple):
@@ -34,28 +36,18 @@ class Layout(NamedTuple):
 
 
 def lay_out(sample: Sample) -> Layout:
-    labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
-    order = np.argsort(_weight_ranks(weights), kind="stable")
-    order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
-    sizes = np.bincount(labels, minlength=sample.n_classes)
-    n_words = -(-sizes // 64)
-    places = spans(64 * (np.cumsum(n_words) - n_words), sizes)
-
-    words = np.zeros(n_words.sum(), _WORD)
-    layout = Layout(words, np.zeros((len(words), 64)), np.zeros((len(words), 64), np.int64))
-    layout.weights.ravel()[places] = weights[order]
-    layout.rows.ravel()[places] = sample.rows[order]
-    lightest = layout.weights[:, 0]
-    words["weight"] = np.where(lightest == layout.weights.max(axis=1), lightest, 0.0)
-    words["label"] = np.repeat(np.arange(sample.n_classes), n_words)
-    words["used"] = np.packbits(layout.weights > 0, bitorder="little").view("<u8")
+    labels, weights = sample.labels.take(sample.rows), sample.weights.take(sample.rows)
+    keys = np.minimum(weights, _SMALL_WEIGHTS - 1).astype(np.uint16)
+    if (keys == weights).all():
+        order = np.argsort(keys + _SMALL_WEIGHTS * labels.astype(np.uint16), kind="stable")
+    else:
+        order = np.argsort(weights, kind="stable")
+        order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
+    n_words = int((-(-np.bincount(labels) // 64)).sum())
+    by_bit = np.zeros((n_words, 64)), np.zeros((n_words, 64), np.int64)
+    layout = Layout(np.zeros(n_words, _WORD), *by_bit)
+    _fill(order, sample.rows, labels, weights, layout)
     return layout
-
-
-def _weight_ranks(weights: Floats) -> Array:
-    """Something that sorts like the weights. NumPy sorts 16-bit integers in linear time."""
-    small = np.minimum(weights, 2**16 - 1).astype(np.uint16)
-    return small if (small == weights).all() else weights
 
 
 def mark(conditions: Sequence[Condition], matrix: Floats, layout: Layout) -> Words:
@@ -65,10 +57,20 @@ def mark(conditions: Sequence[Condition], matrix: Floats, layout: Layout) -> Wor
     return bits
 
 
-def class_weights(sets: Words, layout: Layout, n_classes: int) -> Floats:
-    """Sets x classes: the weight of each class in each set."""
-    weights = np.zeros((len(sets), n_classes))
-    _class_weights(sets, layout, weights)
+def class_weights(
+    sets: Words,
+    picks: Sequence[int],
+    among: Words,
+    layout: Layout,
+    n_classes: int,
+    takes_rows: bool = False,
+) -> Floats:
+    """Picks x classes: the weight of the rows of each picked set that are `among` these.
+
+    If it `takes_rows`, each set in turn removes its rows from `among`.
+    """
+    weights = np.zeros((len(picks), n_classes))
+    _class_weights(sets, np.array(picks, np.int64), among, takes_rows, layout, weights)
     return weights
 
 
@@ -87,6 +89,7 @@ def weigh(bits: Any, word: int, layout: Layout) -> Any:
 def _mark(
     conditions: Array, members: Array, matrix: Floats, layout: Layout, values: Floats, bits: Words
 ) -> None:
+    use_wide_vectors()
     for word in range(layout.words.size):
         feature = np.int64(-1)
         for c in range(conditions.size):
@@ -98,8 +101,30 @@ def _mark(
 
 
 @kernel
-def _class_weights(sets: Words, layout: Layout, weights: Floats) -> None:
-    for s in range(sets.shape[0]):
-        for word in range(sets.shape[1]):
-            if sets[s, word]:
-                weights[s, layout.words[word]["label"]] += weigh(sets[s, word], word, layout)
+def _class_weights(
+    sets: Words, picks: Ints, among: Words, takes_rows: bool, layout: Layout, weights: Floats
+) -> None:
+    for turn in range(picks.size):
+        rows = sets[picks[turn]]
+        for word in range(rows.size):
+            bits = rows[word] & among[word]
+            if bits:
+                weights[turn, layout.words[word]["label"]] += weigh(bits, word, layout)
+                if takes_rows:
+                    among[word] ^= bits
+
+
+@kernel
+def _fill(order: Ints, rows: Ints, labels: Ints, weights: Floats, layout: Layout) -> None:
+    at, bit, word = -1, 64, layout.words[0]
+    for i in range(order.size):
+        place = np.uint64(order[i])
+        if bit == 64 or labels[place] != word["label"]:
+            at, bit = at + 1, 0
+            word = layout.words[at]
+            word["label"], word["weight"] = labels[place], weights[place]
+        if weights[place] != word["weight"]:
+            word["weight"] = 0.0
+        word["used"] |= ONE << np.uint64(bit)
+        layout.rows[at, bit], layout.weights[at, bit] = rows[place], weights[place]
+        bit += 1

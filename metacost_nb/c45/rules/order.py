@@ -12,22 +12,29 @@ from metacost_nb.core.jit import kernel
 
 
 def order_classes(
-    unions: dict[int, Words], layout: Layout, n_classes: int
+    covers: Words, chosen: dict[int, list[int]], layout: Layout, n_classes: int
 ) -> tuple[list[int], Floats]:
-    """Classes by fewest false positives, from the rows that each one's rules cover.
+    """The classes that have chosen rules, by fewest false positives.
 
     Also returns the class weights of the rows that none covers.
     """
-    waiting, placed = sorted(unions), []
+    labels, placed = sorted(chosen), []
     uncovered = layout.words["used"].copy()
+    unions = np.zeros((len(labels), len(uncovered)), np.uint64)
+    for union, label in zip(unions, labels, strict=True):
+        for at in chosen[label]:
+            union |= covers[at]
+    is_wrong = np.array(labels, np.int64)[:, None] != np.arange(n_classes)
+    waiting = list(range(len(labels)))
     while waiting:
         checkpoint()
-        reach = class_weights(np.array([unions[c] for c in waiting]) & uncovered, layout, n_classes)
-        reach[np.arange(len(waiting)), waiting] = 0.0
-        wrong = reach.sum(axis=1)
-        placed.append(waiting.pop(int(np.argmax(wrong <= wrong.min() + WEIGHT_TOLERANCE))))
+        reach = class_weights(unions, waiting, uncovered, layout, n_classes)
+        wrong = (reach * is_wrong.take(waiting, axis=0)).sum(axis=1).tolist()
+        fewest = min(wrong) + WEIGHT_TOLERANCE
+        placed.append(waiting.pop([count <= fewest for count in wrong].index(True)))
         uncovered &= ~unions[placed[-1]]
-    return placed, class_weights(uncovered[None], layout, n_classes)[0]
+    left_over = class_weights(uncovered[None], [0], uncovered, layout, n_classes)[0]
+    return [labels[at] for at in placed], left_over
 
 
 def default_class(uncovered: Floats, totals: Floats) -> int:
@@ -36,16 +43,18 @@ def default_class(uncovered: Floats, totals: Floats) -> int:
     return int(np.argmax((tied >= tied.max() - WEIGHT_TOLERANCE) & (tied > 0)))
 
 
-def harmless(covers: Words, labels: Ints, default: int, layout: Layout) -> Ints:
-    """The rules left after removing, one at a time, the first whose removal lowers the errors."""
-    kept = np.arange(len(labels), dtype=np.int64)
+def harmless(
+    covers: Words, labels: Ints, listed: list[int], default: int, layout: Layout
+) -> list[int]:
+    """The list after removing, one at a time, the first rule whose removal lowers the errors."""
+    kept = listed.copy()
     while True:
         checkpoint()
-        harm = np.zeros(len(kept))
-        _harm(covers, labels, default, kept, layout, np.empty(len(kept), np.uint64), harm)
+        harm, space = np.zeros(len(kept)), np.empty(len(kept), np.uint64)
+        _harm(covers, labels, default, np.array(kept, np.int64), layout, space, harm)
         if not (is_harmful := harm > WEIGHT_TOLERANCE).any():
             return kept
-        kept = np.delete(kept, is_harmful.argmax())
+        del kept[is_harmful.argmax()]
 
 
 @kernel

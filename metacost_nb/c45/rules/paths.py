@@ -32,7 +32,7 @@ def leaf_rules(shape: Shape, schema: Schema, wanted: Bools, tightest_only: bool)
     stack: list[tuple[int, tuple[Condition, ...]]] = [(0, ())]
     while stack:
         at, path = stack.pop()
-        _, first_child, n_children, label, *_ = node = shape.nodes.item(at)
+        feature, first_child, n_children, label, *_ = node = shape.nodes.item(at)
         if n_children == 0:
             rules += [Rule(path, label)] if path else []
             continue
@@ -42,10 +42,11 @@ def leaf_rules(shape: Shape, schema: Schema, wanted: Bools, tightest_only: bool)
                 new = conditions[branch]
                 kept: Iterable[Condition] = path
                 if tightest_only:
-                    kept = [c for c in path if c.feature != new.feature or not _implies(new, c)]
+                    kept = [c for c in path if c[0] != feature or not _implies(new, c)]
                 stack.append((first_child + branch, (*kept, new)))
     return rules
 
 
 def _implies(new: Condition, old: Condition) -> bool:
-    return old.low <= new.low and new.high <= old.high and set(new.members) <= set(old.members)
+    is_within = old.low <= new.low and new.high <= old.high
+    return is_within and (not new.members or set(new.members) <= set(old.members))

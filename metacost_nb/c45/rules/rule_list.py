@@ -16,6 +16,7 @@ from metacost_nb.core.batches import in_batches
 from metacost_nb.core.jit import kernel
 from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
+from metacost_nb.core.wide_vectors import use_wide_vectors
 from metacost_nb.core.wording import bare, counted, support
 
 if TYPE_CHECKING:
@@ -137,6 +138,7 @@ def _match(
     matches: Ints,
 ) -> None:
     """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
+    use_wide_vectors()
     tile, loaded_at = space
     for at in range(0, rows.size, 64):
         block, found = rows[at : at + 64], matches[at : at + 64]

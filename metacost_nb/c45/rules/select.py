@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.bits import ONE, ZERO
+from metacost_nb.c45.rules.bits import ONE, ZERO, popcount
 from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
-from metacost_nb.c45.rules.layout import Layout, weigh
+from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
 from metacost_nb.core.arrays import Bools, Floats, Words
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
+from metacost_nb.core.wide_vectors import use_wide_vectors
 
 MOST_TRIED_IN_FULL = 10
 # A set must be shorter by this share of its length to count as shorter.
@@ -38,8 +39,8 @@ class _Climb(NamedTuple):
     rows: Words  # the rows that no chosen rule covers, those that one does, and a spare
 
 
-def select(pool: Pool, reach: Floats, layout: Layout, starts: Sequence[Bools]) -> Bools:
-    """Climb from each start and keep the best. `reach` is each rule's weight by class."""
+def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
+    """Climb from each start and keep the best."""
     n_rules, n_words = pool.covers.shape
     climb = _Climb(
         np.ascontiguousarray(pool.covers.T),
@@ -48,6 +49,8 @@ def select(pool: Pool, reach: Floats, layout: Layout, starts: Sequence[Bools]) -
         np.zeros((n_rules.bit_length(), n_words), np.uint64),
         np.zeros((3, n_words), np.uint64),
     )
+    used, n_classes = layout.words["used"].copy(), int(layout.words["label"][-1]) + 1
+    reach = class_weights(pool.covers, range(n_rules), used, layout, n_classes)
     climb.stakes[:-1, 0] = reach[:, pool.label]
     climb.stakes[:-1, 1] = reach.sum(axis=1) - reach[:, pool.label]
     climb.rows[0] = ~ZERO
@@ -143,6 +146,7 @@ def _climb(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> float:
 def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
     """Make `wanted` the chosen set, reweighing only the rows that change. Return the steps."""
     chosen, counters, carry = climb.chosen, climb.counters, climb.rows[2]
+    use_wide_vectors()
     n_toggled = 0
     for rule in range(wanted.size):
         if wanted[rule] != chosen[rule]:
@@ -154,12 +158,14 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
                     bits, added = digit[word], incoming[word]
                     digit[word], carry[word] = bits ^ added, (bits ^ borrow) & added
 
-    steps = counters.size
-    for word in range(carry.size):
-        several = ZERO
-        for place in range(1, counters.shape[0]):
-            several |= counters[place, word]
-        none, one = ~(counters[0, word] | several), counters[0, word] & ~several
+    steps, several = counters.size, carry
+    for word in range(several.size):
+        several[word] = ZERO
+    for place in range(1, counters.shape[0]):
+        for word in range(several.size):
+            several[word] |= counters[place, word]
+    for word in range(several.size):
+        none, one = ~(counters[0, word] | several[word]), counters[0, word] & ~several[word]
         was_none, was_one = climb.rows[0, word], climb.rows[1, word]
         climb.rows[0, word], climb.rows[1, word] = none, one
         # A row that one rule covers may have changed hands, if several rules were toggled.
@@ -168,7 +174,14 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
             continue
         steps += wanted.size
         side, covers = np.int64(layout.words[word]["label"] != pool.label), climb.by_word[word]
-        for rule in range(wanted.size + 1):
+        weight, first = layout.words[word]["weight"], 0
+        if weight > 0.0:  # nearly every word, and this loop has no branch
+            for rule in range(wanted.size):
+                before = covers[rule] & (was_one if chosen[rule] else was_none)
+                after = covers[rule] & (one if wanted[rule] else none)
+                climb.stakes[rule, side] += weight * (popcount(after) - popcount(before))
+            first = wanted.size
+        for rule in range(first, wanted.size + 1):
             if rule == wanted.size:
                 before, after = ~was_none, ~none
             elif covers[rule] & touched:

@@ -10,10 +10,10 @@ import numpy as np
 from metacost_nb.c45.cuts import least_side, rating, unsplit_score
 from metacost_nb.c45.information import GAIN_TOLERANCE, xlgx
 from metacost_nb.core.arrays import Floats
-from metacost_nb.core.jit import helper
+from metacost_nb.core.jit import inlined
 
 
-@helper
+@inlined
 def best_coded_cut(
     groups: Floats, known: Floats, weight: float, limits: Any, table: Floats, lefts: Floats
 ) -> tuple[float, float, int]:

@@ -82,7 +82,8 @@ def grow(
         np.empty(k, np.int64),
     )
     joins = np.empty((widest, widest)) if options.subsets else None
-    fixed = _source(training, sample), limits, space, _split_space(ranks, size, k, limits), joins
+    source = _source(training, sample)
+    fixed = source, limits, space, _split_space(ranks, size, k, limits), joins
 
     guess = 64 + min(size, 2**16 // k) // 2
     shape = Shape(np.zeros(guess, NODE), np.zeros(guess, ROUTE), np.zeros((guess, k)))
@@ -107,7 +108,8 @@ def grow(
     _collapse(nodes, counts, np.empty(len(nodes)))
     kept = reachable(nodes)
     shape = compacted(Shape(nodes, shape.routes, counts), kept)
-    return Grown(*shape) if used[_N_SHARED] else Grown(*shape, cases, spans.take(kept, axis=0))
+    places = (None, None) if used[_N_SHARED] else (cases, spans.take(kept, axis=0))
+    return Grown(*shape, source.is_sampled, *places)
 
 
 def _limits(

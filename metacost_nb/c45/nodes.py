@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.arrays import Array, Bools, Floats, Ints
 from metacost_nb.core.jit import helper, kernel
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Grown(NamedTuple):
     nodes: Array
     routes: Array
     counts: Floats
+    is_sampled: Bools  # the sample's `Ranks.values_in`
     cases: Array | None = None
     spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
-from metacost_nb.core.jit import helper
+from metacost_nb.core.jit import helper, inlined
 from metacost_nb.core.ranks import CELLS_A_WORD, Ranks
 
 _MOST_KEPT_WEIGHTS = 2**18
@@ -86,7 +86,7 @@ def wipe(tallies: Tallies, level: int, classes: Words) -> None:
                     cells[cell] = 0.0
 
 
-@helper
+@inlined
 def list_cells(first: int, n_codes: int, seen: Array, words: Words, cells: Words) -> int:
     """List a column's seen cells in order, and return how many there are."""
     count = np.uint64(0)
@@ -102,7 +102,7 @@ def list_cells(first: int, n_codes: int, seen: Array, words: Words, cells: Words
 
 @helper
 def list_met_cells(codes: Array, missing: int, cases: Array, seen: Array, cells: Words) -> int:
-    """Like `list_cells`, for a few cases among a vast list of categories. Only missing is in order."""
+    """Like `list_cells`, for a few cases among a vast list of categories. Missing comes last."""
     count, has_missing, seen[missing] = 0, np.int64(seen[missing]), 0
     for i in range(cases.size):
         cells[count] = code = codes[cases[i]["row"]]
@@ -112,7 +112,7 @@ def list_met_cells(codes: Array, missing: int, cases: Array, seen: Array, cells:
     return count + has_missing  # type: ignore[return-value]
 
 
-@helper
+@inlined
 def fill_groups(
     cells: Words, classes: Words, weights: Floats, seen: Array, is_kept: bool, groups: Floats
 ) -> int:

@@ -27,12 +27,12 @@ def is_switched_off() -> bool:
     return bool(getattr(numba.config, "DISABLE_JIT", False))
 
 
-def dispatcher_for(function: Callable[..., Any], is_entry: bool) -> Any:
+def dispatcher_for(function: Callable[..., Any], is_entry: bool, is_inlined: bool) -> Any:
     """Numba's lazily compiled form of the function. Helpers are cached inside their callers."""
     if is_switched_off():
         return function
     if not is_entry:
-        inner: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+        inner: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": is_inlined}
         return numba.njit(**inner)(function)
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     recipe = [_OPTIONS, getattr(numba.config, "BOUNDSCHECK", None), *_ingredients(function)]
@@ -65,6 +65,7 @@ def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
         if isinstance(value, type) and hasattr(value, "_fields"):
             yield value._fields
         elif name in code.co_names and isinstance(value, Helper):
+            yield type(value).__name__
             yield from _ingredients(value.python)
         elif name in code.co_names and isinstance(value, np.ndarray):
             yield name, value.dtype, value.tolist()

@@ -9,6 +9,7 @@ from metacost_nb.core.jit import kernel
 
 MOST_VALUES = 512
 _BUCKET_BITS = 12
+_MINUS_ZERO = -(2**63)
 _GOLDEN = 1640531527  # 2**32 / the golden ratio squared, so that a product fits in 63 bits
 
 
@@ -22,7 +23,7 @@ def code_column(matrix: Floats, j: int, limit: int, codes: Array) -> Floats | No
     if count < 0:
         return None
     met = keys[:count].view(np.float64)
-    values = np.unique(met[~np.isnan(met)] + 0.0)  # adding 0 turns -0 into 0
+    values = np.sort(met[met == met])
     codes[:] = np.searchsorted(values, met).astype(codes.dtype).take(codes)
     return values
 
@@ -33,6 +34,7 @@ def _number(bits: Ints, j: int, buckets: Array, keys: Ints, codes: Array) -> int
     count = 0
     for row in range(codes.size):
         key = bits[row, j]
+        key = 0 if key == _MINUS_ZERO else key
         at = ((key >> 32 ^ key) & 0xFFFFFFFF) * _GOLDEN >> (32 - _BUCKET_BITS)
         while True:
             at &= (1 << _BUCKET_BITS) - 1

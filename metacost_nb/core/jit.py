@@ -31,6 +31,7 @@ class Helper(Generic[P, R]):
     """A function for kernels to call. Called from Python, it runs uncompiled."""
 
     _is_entry = False
+    _is_inlined = False
 
     def __init__(self, function: Callable[P, R]) -> None:
         self.python = function
@@ -45,13 +46,19 @@ class Helper(Generic[P, R]):
             if self._dispatcher is None:
                 from metacost_nb.core.compiler import dispatcher_for
 
-                self._dispatcher = dispatcher_for(self.python, self._is_entry)
+                self._dispatcher = dispatcher_for(self.python, self._is_entry, self._is_inlined)
         return self._dispatcher
 
     @property
     def _numba_type_(self) -> Any:
         """Numba asks this of a global that it does not know."""
         return self._compiled()._numba_type_
+
+
+class Inlined(Helper[P, R]):
+    """A helper too long for LLVM to inline unasked, whose call would cost as much as its work."""
+
+    _is_inlined = True
 
 
 class Kernel(Helper[P, R]):
@@ -116,4 +123,5 @@ def _numba_is_installed() -> bool:
 
 
 helper = Helper
+inlined = Inlined
 kernel = Kernel

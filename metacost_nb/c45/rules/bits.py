@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.jit import helper
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.core.jit import helper, inlined
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
 
@@ -33,10 +32,9 @@ def gather(matrix: Floats, rows: Ints, feature: int, values: Floats) -> None:
         values[b] = matrix[np.uint64(rows[b]), np.uint64(feature)]
 
 
-@helper
+@inlined
 def meeting(condition: Any, members: Array, values: Floats) -> Any:
     """Which of up to 64 values meet a CONDITION."""
-    use_wide_vectors()
     low, high, met = condition["low"], condition["high"], ZERO
     if values.size == 64:  # the same loop, which a fixed length makes a few vector compares
         for b in range(64):

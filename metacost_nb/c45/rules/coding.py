@@ -25,11 +25,11 @@ class Census(NamedTuple):
 
 
 class RuleCoder:
-    def __init__(self, training: TrainingSet, sample: Sample) -> None:
+    def __init__(self, training: TrainingSet, sample: Sample, is_met: Bools) -> None:
+        """`is_met` is the sample's `Ranks.values_in`."""
         self._categories = training.schema.categories
         weights = sample.weights[sample.rows]
         ranks, bits = training.ranks, np.empty(len(self._categories))
-        is_met = ranks.values_in(sample.rows)
         for j, n_categories in enumerate(ranks.n_categories.tolist()):
             if n_categories < 0:
                 n_distinct = _count_distinct(ranks, j, sample, is_met)

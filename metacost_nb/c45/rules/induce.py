@@ -22,6 +22,8 @@ from metacost_nb.core.training import Sample, TrainingSet
 
 # A rule this unreliable never matches.
 _HOPELESS = 0.7
+# Laid out by leaf, a rule's rows fill few words. But a larger table must be read in its own order.
+_MOST_CELLS_BY_LEAF = 2**20
 _EXACT_STARTS = tuple(tenth / 10 for tenth in range(11))
 _LARGE_STARTS = (0.0, 1.0)
 
@@ -36,9 +38,12 @@ def induce_rules(
     if not options.prune:
         return _one_rule_a_leaf(grown.shape, training, sample)
     paths, is_large = seed_paths(grown, training, sample, options.confidence)
-    coder, totals = RuleCoder(training, sample), grown.counts[0]
+    coder, totals = RuleCoder(training, sample, grown.is_sampled), grown.counts[0]
+    rows, n_cells = None, len(sample.rows) * training.matrix.shape[1]
+    if grown.cases is not None and n_cells <= _MOST_CELLS_BY_LEAF:
+        rows = grown.cases["row"][: len(sample.rows)].astype(np.int64)
     del grown  # its cases would add to the peak of memory, which is to come
-    layout = lay_out(sample)
+    layout = lay_out(sample, rows)
     found = candidates(paths, training.matrix, layout, totals, caution_for(options.confidence))
     rates = np.array([rule.error_rate for rule in found.rules])
     can_match = rates <= _HOPELESS + RATE_TOLERANCE

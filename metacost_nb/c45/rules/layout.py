@@ -13,7 +13,7 @@ import numpy as np
 
 from metacost_nb.c45.conditions import Condition, packed
 from metacost_nb.c45.rules.bits import ONE, gather, lowest_bit, meeting, popcount
-from metacost_nb.core.arrays import Array, Floats, Ints, Words
+from metacost_nb.core.arrays import Array, Floats, Ints, Words, read_only
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.training import Sample
 from metacost_nb.core.wide_vectors import use_wide_vectors
@@ -35,8 +35,10 @@ class Layout(NamedTuple):
     rows: Ints  # words x 64
 
 
-def lay_out(sample: Sample) -> Layout:
-    labels, weights = sample.labels.take(sample.rows), sample.weights.take(sample.rows)
+def lay_out(sample: Sample, rows: Ints | None = None) -> Layout:
+    """Rows of one class and weight keep their order in `rows`, or else in the sample."""
+    rows = sample.rows if rows is None else read_only(rows)
+    labels, weights = sample.labels.take(rows), sample.weights.take(rows)
     keys = np.minimum(weights, _SMALL_WEIGHTS - 1).astype(np.uint16)
     if (keys == weights).all():
         order = np.argsort(keys + _SMALL_WEIGHTS * labels.astype(np.uint16), kind="stable")
@@ -46,7 +48,7 @@ def lay_out(sample: Sample) -> Layout:
     n_words = int((-(-np.bincount(labels) // 64)).sum())
     by_bit = np.zeros((n_words, 64)), np.zeros((n_words, 64), np.int64)
     layout = Layout(np.zeros(n_words, _WORD), *by_bit)
-    _fill(order, sample.rows, labels, weights, layout)
+    _fill(order, rows, labels, weights, layout)
     return layout
 
 

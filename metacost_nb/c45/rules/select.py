@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.bits import ONE, ZERO, popcount
+from metacost_nb.c45.rules.bits import ONE, ZERO
 from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
 from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
 from metacost_nb.core.arrays import Bools, Floats, Words
@@ -174,14 +174,7 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
             continue
         steps += wanted.size
         side, covers = np.int64(layout.words[word]["label"] != pool.label), climb.by_word[word]
-        weight, first = layout.words[word]["weight"], 0
-        if weight > 0.0:  # nearly every word, and this loop has no branch
-            for rule in range(wanted.size):
-                before = covers[rule] & (was_one if chosen[rule] else was_none)
-                after = covers[rule] & (one if wanted[rule] else none)
-                climb.stakes[rule, side] += weight * (popcount(after) - popcount(before))
-            first = wanted.size
-        for rule in range(first, wanted.size + 1):
+        for rule in range(wanted.size + 1):
             if rule == wanted.size:
                 before, after = ~was_none, ~none
             elif covers[rule] & touched:

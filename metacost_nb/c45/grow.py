@@ -82,7 +82,7 @@ def grow(
         np.empty(k, np.int64),
     )
     joins = np.empty((widest, widest)) if options.subsets else None
-    source = _source(training, sample)
+    source = _source(training, sample, limits)
     fixed = source, limits, space, _split_space(ranks, size, k, limits), joins
 
     guess = 64 + min(size, 2**16 // k) // 2
@@ -128,9 +128,11 @@ def _limits(
     )
 
 
-def _source(training: TrainingSet, sample: Sample) -> Source:
+def _source(training: TrainingSet, sample: Sample, limits: Limits) -> Source:
     ranks = training.ranks
-    coded = ranks.codes, ranks.first_cells, ranks.values, ranks.values_in(sample.rows)
+    # The root's tally will tell which values the sample has, if it is of all columns.
+    is_sampled = ranks.values_in(sample.rows[:0] if limits.keeps_tallies else sample.rows)
+    coded = ranks.codes, ranks.first_cells, ranks.values, is_sampled
     return Source(training.matrix, ranks.lanes, *coded, sample.weights, xlgx_table())
 
 
@@ -241,6 +243,8 @@ def _grow(
                 if limits.keeps_tallies and not task["is_counted"]:
                     count_all(source.codes, here, 1.0, tallies, task["level"])
                     task["is_counted"] = True
+                    for cell in range(source.is_sampled.size if at == 0 else 0):
+                        source.is_sampled[cell] = tallies.seen[0, cell]
                 node["first_route"], node["first_child"] = used[_N_ROUTES], used[_N_NODES]
                 for n_drawn in (limits.n_drawn, columns.size):
                     if limits.n_drawn < columns.size:

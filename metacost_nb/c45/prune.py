@@ -17,7 +17,7 @@ from metacost_nb.c45.nodes import CASE, Grown, Shape, cases_of, compacted, reach
 from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
 from metacost_nb.c45.trial import TrialSpace, added_errors, trial_space
 from metacost_nb.c45.visits import VISIT, hand_down
-from metacost_nb.core.arrays import Array, Floats, Ints, enlarged
+from metacost_nb.core.arrays import Array, Floats, Ints, copied, enlarged
 from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.training import Sample
@@ -29,7 +29,7 @@ _STEPS_A_CASE = 4
 
 
 def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> Shape:
-    shape = Shape(grown.nodes.copy(), grown.routes, grown.counts.copy())
+    shape = Shape(copied(grown.nodes), grown.routes, grown.counts.copy())
     size, n_nodes = len(sample.rows), len(shape.nodes)
     visits = np.zeros(n_nodes, VISIT)
     visits["free"] = size
@@ -39,7 +39,7 @@ def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> Sh
         cases = cases_of(sample, size + size // 2)
         visits[0]["stop"], stack[0, 0] = size, 1
     else:
-        cases, stack[0, 0] = grown.cases.copy(), n_nodes
+        cases, stack[0, 0] = copied(grown.cases), n_nodes
         visits["start"], visits["stop"] = grown.spans.T
         visits["known"], visits["is_whole"] = shape.nodes["weight"], True
         stack[1 : n_nodes + 1, 0] = np.arange(n_nodes)

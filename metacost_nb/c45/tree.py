@@ -11,7 +11,7 @@ from metacost_nb.c45.conditions import branch_conditions, condition_text
 from metacost_nb.c45.descent import blend, descend, spread
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import UNKNOWN, Shape, branch_of, parents_of
-from metacost_nb.core.arrays import Array, Floats, Ints
+from metacost_nb.core.arrays import Array, Floats, Ints, copied
 from metacost_nb.core.predictor import Part, Predictor
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.wording import bare, counted, shares, support
@@ -42,7 +42,7 @@ class Tree(Predictor):
     def __init__(
         self, nodes: Array, routes: Array, counts: Floats, real_counts: Floats | None = None
     ) -> None:
-        nodes, has_rows = nodes.copy(), counts.any(axis=1)
+        nodes, has_rows = copied(nodes), counts.any(axis=1)
         nodes["weight"] = _totals(counts)
         slack = WEIGHT_TOLERANCE * np.minimum(nodes["weight"], 1.0)
         is_top = counts >= (counts.max(axis=1) - slack)[:, None]

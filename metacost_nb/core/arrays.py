@@ -30,12 +30,23 @@ def read_only(array: A) -> A:
     return view
 
 
+def copied(records: A) -> A:
+    """Like `copy`, which takes records field by field and is many times slower."""
+    copy = np.empty_like(records, order="C")
+    _bytes(copy)[:] = _bytes(records)
+    return copy
+
+
+def _bytes(array: Array) -> Array:
+    return array.ravel().view(np.uint8)
+
+
 def enlarged(array: A, length: int) -> A:
     """The array itself if it has that many rows, else a zero-padded copy with room to spare."""
     if length <= len(array):
         return array
     larger: Any = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    _bytes(larger)[: array.nbytes] = _bytes(array)
     return larger  # type: ignore[no-any-return]
 
 

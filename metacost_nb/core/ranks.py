@@ -79,7 +79,7 @@ class Ranks(Frozen):
     def values_in(self, rows: Ints) -> Bools:
         """For each cell of a numeric column, whether any of these rows has it."""
         is_met = np.zeros(len(self.values), np.bool_)
-        if len(is_met):
+        if len(is_met) and len(rows):
             _mark_cells(self.codes, self.first_cells, rows, is_met)
         return is_met
 
@@ -95,10 +95,9 @@ def _copy_categories(matrix: Floats, columns: Ints, n_categories: Ints, codes: A
     for start in range(0, len(matrix) if len(columns) else 0, length):
         rows = matrix[start : start + length]
         rows = rows if len(columns) == matrix.shape[1] else rows[:, columns]
-        # fmin passes over NaN, and signed integers convert quickest.
-        codes.view(np.int32)[:, start : start + length] = np.fmin(
-            rows, n_categories[columns] + 0.0
-        ).T
+        if np.isnan(rows.sum()):
+            rows = np.fmin(rows, n_categories[columns])  # which passes over NaN
+        codes.view(np.int32)[:, start : start + length] = rows.astype(np.int32).T
 
 
 @kernel

@@ -40,7 +40,9 @@ class Urn:
     def draw(self, n: int, random: np.random.Generator) -> Draw:
         size = len(self._rows)
         if n * _MOST_ROWS_A_DRAW < size:
-            places, counts = np.unique(self._places(n, random), return_counts=True)
+            drawn = np.sort(self._places(n, random).astype(np.int32))
+            firsts = np.flatnonzero(np.concatenate([[True], drawn[1:] != drawn[:-1], [True]]))
+            places, counts = drawn.take(firsts[:-1]), firsts[1:] - firsts[:-1]
         else:
             if n > _MOST_DRAWS_A_ROW * size:
                 with np.errstate(under="ignore"):
@@ -49,7 +51,7 @@ class Urn:
                 counts = np.bincount(self._places(n, random))
             places = np.flatnonzero(counts != 0)
             counts = counts[places]
-        return Draw(self._rows[places], counts.astype(np.float64))
+        return Draw(self._rows.take(places), counts.astype(np.float64))
 
     def _places(self, n: int, random: np.random.Generator) -> Ints:
         points = random.random(n)

@@ -24,12 +24,13 @@ def order_classes(
     for union, label in zip(unions, labels, strict=True):
         for at in chosen[label]:
             union |= covers[at]
-    is_wrong = np.array(labels, np.int64)[:, None] != np.arange(n_classes)
     waiting = list(range(len(labels)))
     while waiting:
         checkpoint()
         reach = class_weights(unions, waiting, uncovered, layout, n_classes)
-        wrong = (reach * is_wrong.take(waiting, axis=0)).sum(axis=1).tolist()
+        for turn, at in enumerate(waiting):
+            reach[turn, labels[at]] = 0.0
+        wrong = np.add.reduce(reach, axis=1).tolist()
         fewest = min(wrong) + WEIGHT_TOLERANCE
         placed.append(waiting.pop([count <= fewest for count in wrong].index(True)))
         uncovered &= ~unions[placed[-1]]

@@ -139,13 +139,15 @@ def _match(
 ) -> None:
     """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
     use_wide_vectors()
-    tile, loaded_at = space
+    (tile, loaded_at), default = space, starts.size - 1
     for at in range(0, rows.size, 64):
         block, found = rows[at : at + 64], matches[at : at + 64]
+        for i in range(found.size):
+            found[i] = default
         undecided = ~ZERO >> np.uint64(64 - block.size)
-        for rule in range(starts.size):
+        for rule in range(default):
             met = undecided
-            for c in range(starts[rule], starts[min(rule + 1, starts.size - 1)]):
+            for c in range(starts[rule], starts[rule + 1]):
                 feature = conditions[c]["feature"]
                 values = tile[feature, : block.size]
                 if loaded_at[feature] != at:

@@ -39,6 +39,19 @@ def beside(work: str, ours: float, remark: str, peers: dict[str, Peer]) -> Itera
         yield work, name, f"{ours:.3g}", *figures, remarks
 
 
+def in_turns(
+    work: str, ours: Job, name: str, theirs: Job, repeats: int, describe: Callable[[Any], str]
+) -> Iterator[Row]:
+    """Beside a peer that runs in this process. The two take turns, so drift hits both alike."""
+    try:
+        (their_time, their_result), (our_time, result) = best_times([theirs, ours], repeats)
+    except AbsentError as error:
+        yield work, name, "", "", "skipped", str(error)
+        return
+    peer = {name: lambda: (their_time, describe(their_result))}
+    yield from beside(work, our_time, describe(result), peer)
+
+
 def timed(job: Job, repeats: int, describe: Callable[[Any], str]) -> tuple[float, str]:
     [(seconds, result)] = best_times([job], repeats)
     return seconds, describe(result)
@@ -50,7 +63,7 @@ def numeric(X: Floats, y: Ints) -> Dataset:
 
 def one_tree(work: str, data: Dataset, test: Dataset, repeats: int, j48: bool) -> Iterator[Row]:
     def error(answers: Ints) -> str:
-        return f"{(answers != test.y).mean():.2%}"
+        return f"error {(answers != test.y).mean():.2%}"
 
     def tested(model: Any) -> str:
         return error(model.predict(test.X))
@@ -59,15 +72,18 @@ def one_tree(work: str, data: Dataset, test: Dataset, repeats: int, j48: bool) -
         seconds, answers = c50_tree(data, test.X, repeats)
         return seconds, error(answers)
 
-    peers: dict[str, Peer] = {
-        "scikit-learn": partial(timed, partial(sklearn_tree, data.X, data.y), repeats, tested),
-        "C5.0": c50,
-    }
+    work, fit = (
+        f"one tree, {work}",
+        partial(mc.fit_tree, data.X, data.y, categorical_features=data.nominal),
+    )
+    seconds, remark = timed(fit, max(2, repeats), tested)
+    peers: dict[str, Peer] = {"C5.0": c50}
     if j48:
         peers["J48"] = lambda: (weka_seconds(data, J48, repeats, limit=60), "")
-    fit = partial(mc.fit_tree, data.X, data.y, categorical_features=data.nominal)
-    seconds, remark = timed(fit, max(2, repeats), tested)
-    return beside(f"one tree, {work}", seconds, f"error {remark}", peers)
+    yield from beside(work, seconds, remark, peers)
+    yield from in_turns(
+        work, fit, "scikit-learn", partial(sklearn_tree, data.X, data.y), repeats, tested
+    )
 
 
 def trees() -> Iterator[Row]:
@@ -88,20 +104,20 @@ def large_tree() -> Iterator[Row]:
 def metacost(m: int, share: int, learners: list[str], weka: bool = False) -> Iterator[Row]:
     for noisy in (False, True):
         X, y, X_test, y_test, C = shuttle(noisy)
-        n, repeats = len(y) // share, 7 if share > 1 else 2
+        n, repeats = len(y) // share, 15 if share > 1 else 2
 
         def cost(model: Any, X: Floats = X_test, y: Ints = y_test, C: Floats = C) -> str:
-            return f"{C[model.predict(X), y].mean():.3g}"
+            return f"cost {C[model.predict(X), y].mean():.3g}"
 
-        peer = partial(timed, partial(sklearn_metacost, X, y, C, m, n), repeats, cost)
-        peers: dict[str, Peer] = {"scikit-learn loop": peer}
-        if weka:
-            peers = {"Weka": partial(_weka, numeric(X, y), weka_metacost(C, m))}
+        loop = partial(sklearn_metacost, X, y, C, m, n)
         for learner in learners:
             fit = partial(mc.fit, X, y, C, m, n, learner=learner, n_jobs=1)
-            seconds, remark = timed(fit, repeats, cost)
             work = f"MetaCost({m}, {n:,}), {learner}, {'noisy' if noisy else 'clean'} shuttle"
-            yield from beside(work, seconds, f"cost {remark}", peers)
+            if weka:
+                peer: dict[str, Peer] = {"Weka": partial(_weka, numeric(X, y), weka_metacost(C, m))}
+                yield from beside(work, *timed(fit, repeats, cost), peer)
+            else:
+                yield from in_turns(work, fit, "scikit-learn loop", loop, repeats, cost)
 
 
 def _weka(data: Dataset, learner: list[str]) -> tuple[float, str]:

@@ -17,7 +17,7 @@ import numpy as np
 from metacost_nb.c45.information import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
 
 MOST_SIGNED = 127
 _SHORTEST_BLOCK = 8

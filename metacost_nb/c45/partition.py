@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.c45.nodes import branch_of
 from metacost_nb.core.arrays import Array
 from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
 
 # A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
 # come first on each, so that one place serves for both.

@@ -21,7 +21,7 @@ from metacost_nb.c45.tallies import Tallies, count_column, fill_groups, list_cel
 from metacost_nb.c45.thresholds import coded_threshold, lane_threshold
 from metacost_nb.core.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import ROW_SHIFT
+from metacost_nb.core.lanes import ROW_SHIFT
 
 MODULUS = 2**31 - 1
 # With more codes than this to a case, a node looks through its cases and not through the codes.

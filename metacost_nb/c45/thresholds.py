@@ -6,7 +6,7 @@ from typing import Any
 
 from metacost_nb.core.arrays import Array, Bools, Floats
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import ROW_SHIFT
+from metacost_nb.core.lanes import ROW_SHIFT
 
 
 @helper

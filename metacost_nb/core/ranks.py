@@ -1,27 +1,20 @@
 """The order of each column of a training table, which every resample shares.
 
 A column that is categorical, or has few values, is *coded*: each row has its value's place among
-the column's values. Numbered on through all such columns, those places are *cells*.
-
-Any other column is a *lane*: its rows in rising order of value, with the missing ones last. An
-entry is `row << 2`, plus `RISES` where the value differs from the one before and `MISSING` where
-there is none. That is each row's rank in 32 bits, and it survives taking any subset of the rows.
+the column's values. Numbered on through all such columns, those places are *cells*. Any other column is a sorted lane.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools, Floats, Frozen, Ints
+from metacost_nb.core.arrays import Array, Bools, Floats, Frozen, Ints, read_only
 from metacost_nb.core.batches import checkpoint
 from metacost_nb.core.few_values import code_column
 from metacost_nb.core.jit import kernel
+from metacost_nb.core.lanes import MISSING, sort_column
 from metacost_nb.core.schema import Schema
 
-RISES = 1
-MISSING = 2
-ROW_SHIFT = 2
-MAX_ROWS = 2**30 - 1
 # With this many rows to a value, counting a node's rows by code beats keeping them sorted.
 ROWS_A_CODED_VALUE = 8
 # Each column's cells start a new group of this many, so that a word of flags is one column's.
@@ -42,6 +35,7 @@ class Ranks(Frozen):
     def __init__(self, matrix: Floats, schema: Schema) -> None:
         n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
         numeric, categorical = np.flatnonzero(n_categories < 0), np.flatnonzero(n_categories >= 0)
+        matrix = read_only(matrix)
         # Lanes fill this from the front, and codes from the back.
         block = np.empty(matrix.shape[::-1], np.uint32)
         n_values, in_lanes, coded = n_categories.copy(), [], {}
@@ -50,7 +44,7 @@ class Ranks(Frozen):
             codes = block[len(numeric) - 1 - len(coded)]
             values = code_column(matrix, j, len(matrix) // ROWS_A_CODED_VALUE, codes)
             if values is None:
-                block[len(in_lanes)], n_values[j] = _lane(matrix[:, j] + 0.0)  # -0 + 0 is 0
+                n_values[j] = sort_column(matrix, j, block[len(in_lanes)])
                 in_lanes.append(j)
             else:
                 coded[j], n_values[j] = values, len(values)
@@ -108,39 +102,3 @@ def _mark_cells(codes: Array, first_cells: Ints, rows: Ints, is_met: Bools) -> N
         for i in range(rows.size):
             by_code[column[np.uint64(rows[i])]] = True
         slot += 1
-
-
-def _lane(column: Floats) -> tuple[Array, int]:
-    """The column's lane, and its number of distinct values. The column is overwritten."""
-    missing = np.isnan(column)
-    n_known = len(column) - np.count_nonzero(missing)
-    if n_known < len(column):
-        column[missing] = np.inf
-    order, values = _sorted(column)
-    lane, rises = order.astype(np.uint32), values[1:] != values[:-1]
-    lane <<= ROW_SHIFT
-    lane[0] |= RISES
-    lane[1:] |= rises
-    lane[n_known:] |= MISSING
-    return lane, int(np.count_nonzero(rises) + (n_known == len(column)))
-
-
-def _sorted(column: Floats) -> tuple[Ints, Floats]:
-    """The stable order, and the values in it.
-
-    Sorting integers is several times quicker than `argsort`, so each row's number rides in the
-    last bits of an integer that sorts like its value.
-    """
-    keys = column.view(np.int64) >> 63
-    keys &= 2**63 - 1
-    keys ^= column.view(np.int64)
-    row_bits = (1 << len(column).bit_length()) - 1
-    keys &= ~row_bits
-    keys |= np.arange(len(column))
-    keys.sort()
-    keys &= row_bits
-    values = column.take(keys)
-    if (values[1:] < values[:-1]).any():  # some differ only in the bits that were given up
-        repair = np.argsort(values, kind="stable")
-        return keys[repair], values[repair]
-    return keys, values

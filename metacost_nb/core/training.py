@@ -10,7 +10,8 @@ from metacost_nb.core.arrays import Array, Floats, Frozen, Ints, replaced
 from metacost_nb.core.checks import number_array, shown
 from metacost_nb.core.column_types import learn_schema, scan_schema
 from metacost_nb.core.labels import positions_in, read_labels
-from metacost_nb.core.ranks import MAX_ROWS, Ranks
+from metacost_nb.core.lanes import MAX_ROWS
+from metacost_nb.core.ranks import Ranks
 from metacost_nb.core.schema import Encoded, Schema
 from metacost_nb.core.tables import Table, as_table
 

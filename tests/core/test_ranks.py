@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT, Ranks
+from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.ranks import Ranks
 from metacost_nb.core.schema import Schema
 from tests.support import examples
 

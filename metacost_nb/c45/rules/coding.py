@@ -10,7 +10,8 @@ import numpy as np
 from metacost_nb.c45.rules.paths import Rule
 from metacost_nb.core.arrays import Array, Bools, Floats
 from metacost_nb.core.jit import helper
-from metacost_nb.core.ranks import MISSING, RISES, ROW_SHIFT, Ranks
+from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
+from metacost_nb.core.ranks import Ranks
 from metacost_nb.core.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6

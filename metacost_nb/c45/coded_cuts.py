@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.cuts import least_side, rating, unsplit_score
+from metacost_nb.c45.cut_scores import least_side, rating, unsplit_score
 from metacost_nb.c45.information import GAIN_TOLERANCE, xlgx
 from metacost_nb.core.arrays import Floats
 from metacost_nb.core.jit import inlined

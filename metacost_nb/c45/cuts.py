@@ -3,8 +3,6 @@
 Logarithms cost far more than counting, so the lane is first only counted, in blocks. The class
 weights at a block's two ends bound the gain of every cut inside it, and only the blocks whose
 bound could win are scored cut by cut. The answer is the same as from scoring them all.
-
-A cut's *score* is minus the information left in its two branches, in bits.
 """
 
 from __future__ import annotations
@@ -14,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.c45.cut_scores import least_side, rating, unsplit_score
 from metacost_nb.c45.information import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
+from metacost_nb.c45.signs import count_signed, scan_signed
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
 
-MOST_SIGNED = 127
 _SHORTEST_BLOCK = 8
-_LARGEST_MINIMUM_SIDE = 25.0
 
 # A cut that ends a block: its place in the lane, the cuts before it, and the weight on its left.
 _MARK = np.dtype(
@@ -34,7 +32,7 @@ class CutSpace(NamedTuple):
     left: Floats  # marks x classes: the weight left of each mark
     terms: Floats  # marks x classes: xlgx(left) + xlgx(right)
     known: Floats
-    signs: Array  # see `fill_signs`
+    signs: Array
 
 
 def cut_space(n_rows: int, n_classes: int) -> CutSpace:
@@ -42,43 +40,6 @@ def cut_space(n_rows: int, n_classes: int) -> CutSpace:
     by_class = (n_marks, n_classes)
     marks, known, signs = np.zeros(n_marks, _MARK), np.zeros(n_classes), np.empty(n_rows, np.int8)
     return CutSpace(marks, np.zeros(by_class), np.zeros(by_class), known, signs)
-
-
-@helper
-def fill_signs(cases: Array, signs: Array) -> None:
-    """For two classes and whole weights up to MOST_SIGNED: each weight, negated for the second.
-
-    A byte a case stays in the cache, and is summed in registers.
-    """
-    for i in range(cases.size):
-        signs[i] = np.int64(cases[i]["weight"]) * (1 - 2 * np.int64(cases[i]["local"]))
-
-
-@helper
-def least_side(known_weight: float, limits: Any) -> Any:
-    """The weight that a cut must leave on each hand."""
-    side = min(0.1 * known_weight / limits.n_classes, _LARGEST_MINIMUM_SIDE)
-    return (
-        limits.min_cases if 0.1 * known_weight / limits.n_classes <= limits.min_cases else side
-    ) - WEIGHT_TOLERANCE
-
-
-@helper
-def unsplit_score(known: Floats, known_weight: float, table: Floats) -> float:
-    score = -xlgx(known_weight, table)
-    for c in range(known.size):
-        score += xlgx(known[c], table)
-    return score
-
-
-@helper
-def rating(
-    gain: float, weight: float, known_weight: float, left_weight: float, at: int, table: Floats
-) -> tuple[float, float, int]:
-    if gain <= GAIN_TOLERANCE * weight:
-        return -math.inf, 0.0, 0
-    sides = xlgx(left_weight, table) + xlgx(known_weight - left_weight, table)
-    return gain, xlgx(weight, table) - sides - xlgx(weight - known_weight, table), at
 
 
 @helper
@@ -102,10 +63,8 @@ def best_cut(
         unknown_weight += case["weight"]
     known_weight = weight - unknown_weight
 
-    side, signs = (
-        least_side(known_weight, limits),
-        space.signs[: cases.size * (limits.is_signed and k == 2)],
-    )
+    side = least_side(known_weight, limits)
+    signs = space.signs[: cases.size if limits.is_signed and k == 2 else 0]
     n_marks = _count_blocks(lane[:end], cases, signs, side, k, marks, space.left)
     if n_marks == 0 or known_weight < 2 * limits.min_cases - WEIGHT_TOLERANCE:
         return -math.inf, 0.0, 0
@@ -134,25 +93,16 @@ def best_cut(
         if m + 1 == n_marks or marks[m + 1]["n_before"] == mark["n_before"] + 1:
             continue
 
-        # The part of the score that depends on the sides' weights lies under its tangent. With
-        # that in its place, each class's part is convex, and so is largest at one end.
-        middle = max(
-            mark["weight"], float(np.int64(0.5 * (mark["weight"] + marks[m + 1]["weight"])))
-        )
-        near, far = xlgx(middle, table), xlgx(known_weight - middle, table)
-        slope = far / (known_weight - middle) - near / middle
-        bound = -near - far - slope * middle
         lefts, terms = space.left[m], space.terms[m]
-        for c in range(k):
-            bound += max(
-                terms[c] + slope * lefts[c], space.terms[m + 1, c] + slope * space.left[m + 1, c]
-            )
+        middle = 0.5 * (mark["weight"] + marks[m + 1]["weight"])
+        middle = max(mark["weight"], float(np.int64(middle)))  # so that it is in the table
+        bound = _bound(space.left, space.terms, m, k, middle, known_weight - middle, table)
         if bound < max(bar, best) - 10 * margin:
             continue
 
         block = lane[mark["at"] : marks[m + 1]["at"]]
         if signs.size and weight < table.size:
-            score, i, left_weight = _scan_signed(block, signs, lefts, known, best, margin, table)
+            score, i, left_weight = scan_signed(block, signs, lefts, known, best, margin, table)
             if i:
                 best, best_at, best_weight = score, mark["at"] + i, left_weight
             continue
@@ -176,29 +126,20 @@ def best_cut(
 
 
 @helper
-def _scan_signed(
-    block: Array,
-    signs: Array,
-    lefts: Floats,
-    known: Floats,
-    best: float,
-    margin: float,
-    table: Floats,
-) -> tuple[float, int, float]:
-    """The block's best cut, if it beats `best`: its score, its place or 0, and its left weight."""
-    first, second = np.uint64(lefts[0]), np.uint64(lefts[1])
-    all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
-    best_at, best_weight = 0, np.uint64(0)
-    for i in range(block.size - 1):
-        signed = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
-        first += np.uint64(max(signed, 0))
-        second += np.uint64(max(-signed, 0))
-        far_first, far_second = all_first - first, all_second - second
-        score = table[first] + table[second] - table[first + second]
-        score += table[far_first] + table[far_second] - table[far_first + far_second]
-        if score > best + margin and block[i + 1] & RISES:
-            best, best_at, best_weight = score, i + 1, first + second
-    return best, best_at, float(best_weight)
+def _bound(
+    lefts: Floats, terms: Floats, m: int, k: int, near: float, far: float, table: Floats
+) -> Any:
+    """No cut between mark m and the next scores more. `near` and `far` are any one's sides.
+
+    The part of the score that depends on the sides' weights lies under its tangent there. With
+    that in its place, each class's part is convex, and so is largest at one end.
+    """
+    near_term, far_term = xlgx(near, table), xlgx(far, table)
+    slope = far_term / far - near_term / near
+    bound = -near_term - far_term - slope * near
+    for c in range(k):
+        bound += max(terms[m, c] + slope * lefts[m, c], terms[m + 1, c] + slope * lefts[m + 1, c])
+    return bound
 
 
 @helper
@@ -239,14 +180,7 @@ def _count_blocks(
         left = lefts[n_marks]
         block = lane[at : min(at + length, last)]
         if signs.size:
-            lead, total = 0, 0
-            for i in range(block.size):
-                signed = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
-                lead += signed
-                total += abs(signed)
-                n_cuts += np.int64(block[i]) & RISES
-            left[0] += (total + lead) >> 1
-            left[1] += (total - lead) >> 1
+            n_cuts += count_signed(block, signs, left)
         else:
             for i in range(block.size):
                 case = cases[block[i] >> ROW_SHIFT]

@@ -6,11 +6,11 @@ Inside a node, a lane's entries hold places among the node's cases, not rows of 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.nodes import branch_of
+from metacost_nb.c45.nodes import CASE, branch_of
 from metacost_nb.core.arrays import Array
 from metacost_nb.core.jit import helper, kernel
 from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
@@ -18,6 +18,17 @@ from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
 # A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
 # come first on each, so that one place serves for both.
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
+
+
+class MoveSpace(NamedTuple):
+    moves: Array
+    cases: Array
+    lane: Array
+
+
+def move_space(n_cases: int) -> MoveSpace:
+    moves, lane = np.empty((2, n_cases + 1), np.uint32)
+    return MoveSpace(moves, np.empty(n_cases, CASE), lane)
 
 
 def sample_lanes(lanes: Array, rows: Array, room: int) -> Array:
@@ -59,33 +70,31 @@ def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
 
 
 @helper
-def sides_by_lane(lane: Array, n_left: int, moves: Array) -> None:
-    for i in range(lane.size):
-        side = _LEFT if i < n_left else _RIGHT
-        moves[lane[i] >> ROW_SHIFT] = _BOTH if lane[i] & MISSING else side
-
-
-@helper
-def sides_by_code(codes: Array, column: Any, cases: Array, moves: Array) -> None:
-    low, missing = column["low"], column["n_values"]
-    for i in range(cases.size):
-        code = np.int64(codes[cases[i]["row"]])
-        moves[i] = _LEFT + (code > low) + (code == missing)
-
-
-@helper
-def sides_by_route(
+def note_sides(
+    task: Any,
     node: Any,
+    column: Any,
     routes: Array,
     codes: Array,
-    missing: int,
-    first_right: int,
+    lanes: Array,
     cases: Array,
     moves: Array,
 ) -> None:
-    for i in range(cases.size):
-        code = np.int64(codes[cases[i]["row"]])
-        is_right = branch_of(node, routes, np.float64(code)) >= first_right
+    """Which half of the task's branches each case takes, by the node's test on this column."""
+    if column["lane_slot"] >= 0:
+        lane = lanes[column["lane_slot"], task["start"] :]
+        for i in range(moves.size):
+            side = _LEFT if i < column["high"] else _RIGHT
+            moves[lane[i] >> ROW_SHIFT] = _BOTH if lane[i] & MISSING else side
+        return
+    by_row, missing, low = codes[column["code_slot"]], column["n_values"], column["low"]
+    is_cut, first_right = (
+        column["is_numeric"],
+        ((task["low"] + task["high"]) >> 1) - node["first_child"],
+    )
+    for i in range(moves.size):
+        code = np.int64(by_row[cases[i]["row"]])
+        is_right = code > low if is_cut else branch_of(node, routes, float(code)) >= first_right
         moves[i] = _BOTH if code == missing else _LEFT + is_right
 
 
@@ -140,7 +149,7 @@ def _share_out(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: A
             moves[i] = at_both << ROW_SHIFT | _LEFT * (n_left > 0) | _RIGHT * (n_right > 0)
             at_both += 1
         else:
-            is_right = np.int64(moves[i] == _RIGHT)
+            is_right = int(moves[i] == _RIGHT)
             place = at_left + is_right * (at_right - at_left)
             cases[place + is_right * n_left] = spare[i]
             moves[i] |= place << ROW_SHIFT

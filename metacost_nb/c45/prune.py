@@ -72,7 +72,7 @@ def _prune(
         top = stack[0, 0]
         at, action, judged = stack[top, 0], stack[top, 1], stack[top, 2]
         node, visit = nodes[at], visits[at]
-        first = np.int64(node["first_child"])
+        first: Any = np.int64(node["first_child"])
         last = first + node["n_children"]
         start, stop, free = visit["start"], visit["stop"], visit["free"]
         steps += 8 + _STEPS_A_CASE * (stop - start)

@@ -3,79 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.categories import (
-    MAX_LISTED_CATEGORIES,
-    CategorySpace,
-    join_groups,
-    rate_groups,
-    write_routes,
-)
+from metacost_nb.c45.categories import MAX_LISTED_CATEGORIES, join_groups, rate_groups, write_routes
 from metacost_nb.c45.coded_cuts import best_coded_cut
-from metacost_nb.c45.cuts import CutSpace, best_cut
+from metacost_nb.c45.cuts import best_cut
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE
-from metacost_nb.c45.tallies import Tallies, count_column, fill_groups, list_cells, list_met_cells
+from metacost_nb.c45.tallies import count_column, fill_groups, list_cells, list_met_cells
 from metacost_nb.c45.thresholds import coded_threshold, lane_threshold
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints, Words
+from metacost_nb.c45.workspace import Limits, Source, SplitSpace
+from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.lanes import ROW_SHIFT
 
 MODULUS = 2**31 - 1
 # With more codes than this to a case, a node looks through its cases and not through the codes.
 _MOST_CODES_A_CASE = 1024
-
-COLUMN = np.dtype(
-    [
-        ("lane_slot", np.int64),  # -1 for a coded column
-        ("code_slot", np.int64),
-        ("n_values", np.int64),
-        ("is_numeric", np.int64),
-        ("is_averaged", np.int64),  # whether its gain enters the average
-        ("is_drawn", np.int64),  # whether it may be tested at the node in hand
-        # Its best test there:
-        ("gain", np.float64),
-        ("information", np.float64),
-        ("low", np.int64),  # the last place in the lane, or code, left of the cut
-        ("high", np.int64),  # and the first right of it
-    ]
-)
-
-
-class Limits(NamedTuple):
-    min_cases: float
-    n_classes: float
-    max_depth: int
-    n_drawn: int  # how many columns each node draws
-    is_whole: bool  # every case's weight is and stays a whole number
-    is_signed: bool  # and small enough for `fill_signs`
-    keeps_tallies: bool
-
-
-class SplitSpace(NamedTuple):
-    tallies: Tallies
-    cuts: CutSpace
-    categories: CategorySpace
-    cells: Words
-    lefts: Floats
-    # The classes at the node in hand, and their weights.
-    classes: Words
-    totals: Floats
-
-
-class Source(NamedTuple):
-    """What a tree is grown from. None of it changes."""
-
-    matrix: Floats
-    lanes: Array
-    codes: Array
-    first_cells: Ints
-    values: Floats
-    is_sampled: Bools  # by cell
-    weights: Floats
-    table: Floats
 
 
 @helper
@@ -92,13 +37,8 @@ def choose_test(
     joins: Floats | None,
 ) -> None:
     """Write the best test into `node`, or leave it a leaf. `joins` is None without subsets."""
-    k, weight, table, start, level = (
-        task["k"],
-        node["weight"],
-        source.table,
-        task["start"],
-        task["level"],
-    )
+    k, start, level = task["k"], task["start"], task["level"]
+    weight, table, is_kept = node["weight"], source.table, limits.keeps_tallies
     tallies, cuts, categories, cells, lefts = space[:5]
     classes, totals, known = space.classes[:k], space.totals[:k], cuts.known[:k]
     weights, seen, words = tallies.weights[level], tallies.seen[level], tallies.seen_words[level]
@@ -115,29 +55,24 @@ def choose_test(
         if turn == columns.size:
             node["feature"] = j
             if column["is_numeric"]:
-                node["threshold"], node["n_children"] = (
-                    _threshold(j, column, cases, lanes, start, source),
-                    2,
-                )
+                node["threshold"] = _threshold(j, column, cases, lanes, start, source)
+                node["n_children"] = 2
                 return
         if slot < 0:
             lane = lanes[column["lane_slot"], start : start + cases.size]
-            column["gain"], column["information"], at = best_cut(
-                lane, cases, totals, limits, table, cuts
-            )
+            gain, information, at = best_cut(lane, cases, totals, limits, table, cuts)
+            column["gain"], column["information"] = gain, information
             column["low"], column["high"] = at - 1, at
             continue
 
-        first = np.int64(tallies.first_cells[slot])
-        if not limits.keeps_tallies:
+        first: Any = np.int64(tallies.first_cells[slot])
+        if not is_kept:
             count_column(source.codes[slot], cases, weights, seen)
-        if limits.keeps_tallies or n_values < _MOST_CODES_A_CASE * cases.size:
-            n_groups = list_cells(first, n_values + 1, seen, words, cells)
+        if is_kept or n_values < _MOST_CODES_A_CASE * cases.size:
+            n_cells = list_cells(first, n_values + 1, seen, words, cells)
         else:
-            n_groups = list_met_cells(source.codes[slot], n_values, cases, seen, cells)
-        n_groups = fill_groups(
-            cells[:n_groups], classes, weights, seen, limits.keeps_tallies, categories.groups
-        )
+            n_cells = list_met_cells(source.codes[slot], n_values, cases, seen, cells)
+        n_groups = fill_groups(cells[:n_cells], classes, weights, seen, is_kept, categories.groups)
         has_missing = n_groups > 0 and np.int64(cells[n_groups - 1]) == first + n_values
         n_groups -= has_missing
         groups = categories.groups[:n_groups]
@@ -146,13 +81,10 @@ def choose_test(
         elif column["is_numeric"]:
             for c in range(k):
                 known[c] = totals[c] - (categories.groups[n_groups, c] if has_missing else 0.0)
-            column["gain"], column["information"], at = best_coded_cut(
-                groups, known, weight, limits, table, lefts
-            )
-            column["low"], column["high"] = (
-                np.int64(cells[at - 1]) - first,
-                np.int64(cells[at]) - first,
-            )
+            gain, information, at = best_coded_cut(groups, known, weight, limits, table, lefts)
+            column["gain"], column["information"] = gain, information
+            column["low"] = np.int64(cells[at - 1]) - first
+            column["high"] = np.int64(cells[at]) - first
         else:
             rest, lists_all = -1, n_values <= MAX_LISTED_CATEGORIES
             for g in range(n_groups):

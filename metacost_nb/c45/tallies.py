@@ -89,10 +89,8 @@ def wipe(tallies: Tallies, level: int, classes: Words) -> None:
 @inlined
 def list_cells(first: int, n_codes: int, seen: Array, words: Words, cells: Words) -> int:
     """List a column's seen cells in order, and return how many there are."""
-    count = np.uint64(0)
-    for word in range(
-        np.uint64(first // CELLS_A_WORD), np.uint64((first + n_codes - 1) // CELLS_A_WORD + 1)
-    ):
+    count, start = np.uint64(0), np.uint64(first // CELLS_A_WORD)
+    for word in range(start, start + np.uint64((n_codes - 1) // CELLS_A_WORD + 1)):
         if words[word]:
             for step in range(CELLS_A_WORD):
                 cells[count] = cell = np.uint64(word) * np.uint64(CELLS_A_WORD) + np.uint64(step)
@@ -103,7 +101,7 @@ def list_cells(first: int, n_codes: int, seen: Array, words: Words, cells: Words
 @helper
 def list_met_cells(codes: Array, missing: int, cases: Array, seen: Array, cells: Words) -> int:
     """Like `list_cells`, for a few cases among a vast list of categories. Missing comes last."""
-    count, has_missing, seen[missing] = 0, np.int64(seen[missing]), 0
+    count, has_missing, seen[missing] = np.int64(0), np.int64(seen[missing]), 0
     for i in range(cases.size):
         cells[count] = code = codes[cases[i]["row"]]
         count += np.int64(seen[code])

@@ -1,7 +1,8 @@
 """The order of each column of a training table, which every resample shares.
 
 A column that is categorical, or has few values, is *coded*: each row has its value's place among
-the column's values. Numbered on through all such columns, those places are *cells*. Any other column is a sorted lane.
+the column's values. Numbered on through all such columns, those places are *cells*. Any other
+column is a sorted lane.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from metacost_nb.core.arrays import Array, Bools, Floats, Frozen, Ints, read_onl
 from metacost_nb.core.batches import checkpoint
 from metacost_nb.core.few_values import code_column
 from metacost_nb.core.jit import kernel
-from metacost_nb.core.lanes import MISSING, sort_column
+from metacost_nb.core.lanes import MISSING, sort_columns
 from metacost_nb.core.schema import Schema
 
 # With this many rows to a value, counting a node's rows by code beats keeping them sorted.
@@ -35,23 +36,17 @@ class Ranks(Frozen):
     def __init__(self, matrix: Floats, schema: Schema) -> None:
         n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
         numeric, categorical = np.flatnonzero(n_categories < 0), np.flatnonzero(n_categories >= 0)
-        matrix = read_only(matrix)
-        # Lanes fill this from the front, and codes from the back.
+        matrix, n_values = read_only(matrix), n_categories.copy()
+        # Codes fill this from the back, and lanes take what is left.
         block = np.empty(matrix.shape[::-1], np.uint32)
-        n_values, in_lanes, coded = n_categories.copy(), [], {}
-        for j in numeric.tolist():
-            checkpoint()
-            codes = block[len(numeric) - 1 - len(coded)]
-            values = code_column(matrix, j, len(matrix) // ROWS_A_CODED_VALUE, codes)
-            if values is None:
-                n_values[j] = sort_column(matrix, j, block[len(in_lanes)])
-                in_lanes.append(j)
-            else:
-                coded[j], n_values[j] = values, len(values)
         _copy_categories(matrix, categorical, n_categories, block[len(numeric) :])
-
+        coded = _code_numbers(matrix, numeric, block[: len(numeric)])
+        n_values[list(coded)] = [len(values) for values in coded.values()]
+        in_lanes = np.array([j for j in numeric.tolist() if j not in coded], np.int64)
+        in_codes = np.array([*reversed(coded), *categorical.tolist()], np.int64)
         lanes, codes = block[: len(in_lanes)], block[len(in_lanes) :]
-        in_codes = [*reversed(coded), *categorical.tolist()]
+        n_values[in_lanes] = sort_columns(matrix, in_lanes, lanes)
+
         first_cells = np.zeros(len(in_codes) + 1, np.int64)
         first_cells[1:] = np.cumsum(n_values[in_codes] // CELLS_A_WORD + 1) * CELLS_A_WORD
         by_cell = np.zeros(first_cells[len(coded)])
@@ -78,7 +73,18 @@ class Ranks(Frozen):
         return is_met
 
 
-def _slots(columns: list[int], n_columns: int) -> Ints:
+def _code_numbers(matrix: Floats, columns: Ints, codes: Array) -> dict[int, Floats]:
+    """The values of each column that has few. Their codes fill `codes` from the back."""
+    coded: dict[int, Floats] = {}
+    for j in columns.tolist():
+        checkpoint()
+        values = code_column(matrix, j, len(matrix) // ROWS_A_CODED_VALUE, codes[-1 - len(coded)])
+        if values is not None:
+            coded[j] = values
+    return coded
+
+
+def _slots(columns: Ints, n_columns: int) -> Ints:
     slots = np.full(n_columns, -1, np.int64)
     slots[columns] = np.arange(len(columns))
     return slots

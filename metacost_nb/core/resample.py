@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints, replaced
+from metacost_nb.core.arrays import Array, Floats, Ints, replaced
 from metacost_nb.core.training import Sample
 
 # Past this many draws a row, one multinomial draw is cheaper than the draws themselves.
@@ -40,7 +40,7 @@ class Urn:
     def draw(self, n: int, random: np.random.Generator) -> Draw:
         size = len(self._rows)
         if n * _MOST_ROWS_A_DRAW < size:
-            drawn = np.sort(self._places(n, random).astype(np.int32))
+            drawn: Array = np.sort(self._places(n, random).astype(np.int32))
             firsts = np.flatnonzero(np.concatenate([[True], drawn[1:] != drawn[:-1], [True]]))
             places, counts = drawn.take(firsts[:-1]), firsts[1:] - firsts[:-1]
         else:

@@ -10,6 +10,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb import testing
+from metacost_nb.core.training import training_set
 
 Y = [0, 0, 0, 0, 1, 1, 1, 1]
 SIZE = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
@@ -175,3 +176,17 @@ def test_ranges_from_pandas_cut_are_categories():
     model = mc.fit_tree(X, Y)
     assert model.categories == {"size": ("(0, 4]", "(4, 8]")}
     assert model.predict(X).tolist() == model.predict({"size": X["size"].array}).tolist() == Y
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [[0, 1, 2], [0, 2, 3], [0, 1, 0.5], [-1, 0, 1], [0, 1, np.nan], [0, 1, 2**32], [-0.0, 1, 1]]
+    + [range(n) for n in (30, 31, 32, 33)],
+)
+def test_codes_in_an_array_are_typed_as_they_are_in_a_list(codes):
+    X = np.column_stack([np.resize(np.array(codes, float), 40), np.arange(40) % 2, np.ones(40)])
+    y, given = np.arange(40) % 3, X.copy()
+    ours, listed = (training_set(table, y, None, None, [0, 1]) for table in (X, X.tolist()))
+    assert repr(ours.schema) == repr(listed.schema)
+    np.testing.assert_array_equal(ours.matrix, listed.matrix)
+    np.testing.assert_array_equal(X, given)

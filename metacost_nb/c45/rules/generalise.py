@@ -30,7 +30,7 @@ _PATH = np.dtype(
     ]
 )
 # Paths are taken in batches, to bound the memory of their conditions' bitsets.
-_WORDS_PER_BATCH = 2**19
+_WORDS_PER_BATCH = 2**17
 
 
 class Candidates(NamedTuple):
@@ -45,7 +45,7 @@ def candidates(
     paths, rules, seen = sorted(paths, key=attrgetter("label")), [], set()  # type: ignore[var-annotated]
     covers = np.empty((len(paths), len(layout.words)), np.uint64)
     default_rates = 1 - (totals + 1) / (totals.sum() + 2)
-    length = max(16, _WORDS_PER_BATCH // len(layout.words))
+    length = max(32, _WORDS_PER_BATCH // len(layout.words))
     for start in range(0, len(paths), length):
         checkpoint()
         batch, room = paths[start : start + length], covers[len(rules) :]

@@ -30,7 +30,6 @@ class Pool(NamedTuple):
 
 
 class _Climb(NamedTuple):
-    by_word: Words  # the covers, transposed
     chosen: Bools
     # Rules x (hits, misses). For a chosen rule, the rows that it alone covers; for another, the
     # uncovered rows that it would add. One more entry holds the rows that are covered.
@@ -43,7 +42,6 @@ def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
     """Climb from each start and keep the best."""
     n_rules, n_words = pool.covers.shape
     climb = _Climb(
-        np.ascontiguousarray(pool.covers.T),
         np.zeros(n_rules, np.bool_),
         np.zeros((n_rules + 1, 2)),
         np.zeros((n_rules.bit_length(), n_words), np.uint64),
@@ -173,7 +171,7 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
         if not touched:
             continue
         steps += wanted.size
-        side, covers = np.int64(layout.words[word]["label"] != pool.label), climb.by_word[word]
+        side, covers = np.int64(layout.words[word]["label"] != pool.label), pool.covers[:, word]
         for rule in range(wanted.size + 1):
             if rule == wanted.size:
                 before, after = ~was_none, ~none

@@ -1,0 +1,80 @@
+"""Whole rows allow short cuts in growing and pruning. None may change the tree."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metacost_nb.c45 import grow as growing
+from metacost_nb.c45 import split
+from metacost_nb.c45.grow import grow
+from metacost_nb.c45.options import Options
+from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
+from metacost_nb.c45.prune import prune
+from metacost_nb.core.training import training_set
+from tests.c45.cases import options, training_sets
+from tests.c45.naive_tree import NaiveC45, as_naive
+from tests.support import examples
+
+
+def outline(training, options):
+    grown = grow(training, training.sample, options)
+    shape = prune(grown, training.matrix, training.sample, options.confidence)
+    return as_naive(shape, training.schema).outline()
+
+
+@examples(2)
+@given(training_sets(min_rows=30, max_rows=120, gaps=False), options)
+def test_trees_without_gaps_equal_the_naive_reference(training, options):
+    assert outline(training, options) == NaiveC45(training, options).fit().outline()
+
+
+@pytest.mark.compiled
+@examples(0.5)
+@given(st.integers(0, 2**32), st.integers(2, 4), st.sampled_from([1, 3, 127, 128]), options)
+def test_a_larger_tree_is_the_same_with_gaps_in_an_idle_column(seed, k, heaviest, options):
+    """The gaps close the short cuts of growing, and a column that is otherwise constant is idle."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(3000, 5)) * [1, 1, 3, 1, 0]
+    X[:, 1], X[:, 2], X[:, 3] = X[:, 1].round(3), X[:, 2].round(), np.abs(X[:, 3]).round()
+    y = (X[:, 0] * X[:, 1] + X[:, 2] / 3 + X[:, 3] + random.normal(size=len(X)) / 2).round() % k
+    weights = random.integers(1, heaviest + 1, len(X))
+    whole = training_set(X.copy(), y, weights, None, [3])
+    X[::2, 4] = np.nan
+    assert outline(whole, options) == outline(training_set(X, y, weights, None, [3]), options)
+
+
+@pytest.mark.compiled
+@examples(0.2)
+@given(training_sets(min_rows=900, max_rows=1000, max_columns=3, gaps=False), options)
+def test_long_trials_equal_the_naive_reference(training, options):
+    options = options._replace(max_depth=4)
+    assert outline(training, options) == NaiveC45(training, options).fit().outline()
+
+
+weights = st.floats(0, 3) | st.floats(0, 1e6)
+
+
+@examples(20)
+@given(weights, weights, weights, st.booleans(), st.floats(1e-6, 1 - 1e-6))
+def test_more_rows_never_lower_a_leafs_errors(right, wrong, more, is_right, confidence):
+    """Which is why a trial may stop early. A small fall is within its margin."""
+
+    def errors(right, wrong):
+        return pessimistic_errors(right + wrong, wrong, caution_for(confidence))
+
+    right += 1e-3
+    after = errors(right + more, wrong) if is_right else errors(right, wrong + more)
+    assert after >= errors(right, wrong) - 1e-3
+
+
+def test_a_node_that_looks_through_its_cases_finds_the_same_groups(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.integers(6, size=(200, 3)).astype(float)
+    y = (X[:, 0] + X[:, 1] // 2 + (random.random(200) < 0.2)) % 3
+    X[random.random(X.shape) < 0.1] = np.nan
+    training = training_set(X, y, None, None, [0, 1, 2])
+    expected = outline(training, Options())
+    monkeypatch.setattr(growing, "_grow", growing._grow.python)
+    monkeypatch.setattr(split, "_MOST_CODES_A_CASE", 0)
+    assert outline(training, Options()) == expected

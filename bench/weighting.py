@@ -18,7 +18,7 @@ from bench.selective import PAPER_SETS, Trial, parser_for, relative, trials
 from bench.timing import print_table
 from metacost_nb.core.arrays import Floats
 from metacost_nb.core.parallel import Workers, stream
-from metacost_nb.ensemble.fitting import Panel
+from metacost_nb.ensemble.fitting import Nursery
 from metacost_nb.ensemble.grading import ballots
 from metacost_nb.ensemble.members import Member, resample
 from metacost_nb.ensemble.votes import normalised
@@ -26,26 +26,31 @@ from metacost_nb.ensemble.votes import normalised
 MEMBERS, CANDIDATES, SOFTNESS, MOST_ROWS = 10, 200, 0.1, 1000
 
 
-def left_out_grades(panel: Panel, member: Member, losses: Floats) -> Floats:
+def left_out_grades(nursery: Nursery, member: Member, losses: Floats) -> Floats:
     cells = member.outcomes.astype(np.int64)
-    risks = panel.stakes.risks(cells, len(member.answers), panel.training.sample)
+    risks = nursery.stakes.risks(cells, len(member.answers), nursery.training.sample)
     return np.asarray((losses - risks[cells]) / np.bincount(cells)[cells, None])
 
 
 def remedy_scores(trial: Trial) -> dict[str, float]:
-    panel = trial.panel()
-    members, sample = panel.fit_members(MEMBERS, Workers(1)), panel.training.sample
-    test, rows = panel.training.schema.encode(trial.data.X[trial.test]), np.arange(len(trial.test))
-    cast = [ballots(it, sample, panel.stakes)[it.predictor.outcomes(test, rows)] for it in members]
+    nursery = trial.nursery()
+    members, sample = nursery.fit_members(MEMBERS, Workers(1)), nursery.training.sample
+    test, rows = (
+        nursery.training.schema.encode(trial.data.X[trial.test]),
+        np.arange(len(trial.test)),
+    )
+    cast = [
+        ballots(it, sample, nursery.stakes)[it.predictor.outcomes(test, rows)] for it in members
+    ]
     scores = {
-        label: trial.score(panel.committee(members, name).decide(test, rows))
+        label: trial.score(nursery.committee(members, name).decide(test, rows))
         for label, name in (("simple", "simple"), ("auto: equal weights", "auto"))
     }
-    losses = panel.stakes.losses[sample.labels]
-    grades = np.array([left_out_grades(panel, member, losses) for member in members])
-    unseen = [resample(panel.pool, stream(trial.seed, at)).weights == 0 for at in range(MEMBERS)]
+    losses = nursery.stakes.losses[sample.labels]
+    grades = np.array([left_out_grades(nursery, member, losses) for member in members])
+    unseen = [resample(nursery.pool, stream(trial.seed, at)).weights == 0 for at in range(MEMBERS)]
     voters = {
-        "validation": np.tile(panel.held.weights, (MEMBERS, 1)),
+        "validation": np.tile(nursery.held.weights, (MEMBERS, 1)),
         "out-of-bag": np.array(unseen),
     }
     weights = normalised(np.random.default_rng(trial.seed).random((CANDIDATES, MEMBERS)) ** 2)

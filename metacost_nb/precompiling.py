@@ -61,4 +61,5 @@ def _table() -> tuple[dict[str, Any], Any]:
     numbers, codes = random.normal(size=(2, 400)), random.integers(5, size=400)
     y = np.digitize(numbers.sum(axis=0) + codes % 2 + random.normal(size=400), [0.0, 1.0])
     numbers[:, ::10] = np.nan
-    return {"a": numbers[0], "b": numbers[1], "c": np.array(list("vwxyz"))[codes]}, y
+    texts = np.array(list("vwxyz"))[codes]
+    return {"many": numbers[0], "few": numbers[1].round(), "text": texts}, y

@@ -44,7 +44,8 @@ class Tree(Predictor):
     ) -> None:
         nodes, has_rows = copied(nodes), counts.any(axis=1)
         nodes["weight"] = _totals(counts)
-        slack = WEIGHT_TOLERANCE * np.minimum(nodes["weight"], 1.0)
+        with np.errstate(under="ignore"):
+            slack = WEIGHT_TOLERANCE * np.minimum(nodes["weight"], 1.0)
         is_top = counts >= (counts.max(axis=1) - slack)[:, None]
         nodes["label"][has_rows] = is_top.argmax(axis=1)[has_rows]
         votes = counts.copy()

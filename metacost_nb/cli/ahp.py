@@ -18,7 +18,7 @@ from metacost_nb.files.tabular.grid import check_distinct
 from metacost_nb.files.tabular.numerals import parse
 from metacost_nb.files.tabular.options import checked_options
 from metacost_nb.judgements.merging import merge_judgements
-from metacost_nb.judgements.priorities import Priorities, _on_scale, ahp
+from metacost_nb.judgements.priorities import Priorities, ahp, on_scale
 
 _SCALE = """\
 To miss a class is to give a case of that class some other answer. For each pair, say how
@@ -84,8 +84,8 @@ def _interview(classes: list[str], console: Console) -> Priorities:
             first, second, was, value = second, first, 1 / was, 1 / value
         console.say(
             f"\nThese answers contradict each other (consistency ratio {result.cr:.2f}; it must be "
-            f"below 0.1).\nThe one that fits worst is {_on_scale(was)} for {bare(first)} against "
-            f"{bare(second)}; the others suggest {_on_scale(value)}."
+            f"below 0.1).\nThe one that fits worst is {on_scale(was)} for {bare(first)} against "
+            f"{bare(second)}; the others suggest {on_scale(value)}."
         )
         if not (revised := _revision((first, second), value, console)):
             break
@@ -95,7 +95,7 @@ def _interview(classes: list[str], console: Console) -> Priorities:
 
 
 def _revision(pair: tuple[str, str], suggested: float, console: Console) -> float | None:
-    prompt = f"{_question(pair)} (Enter for {_on_scale(suggested)}, or 'keep') "
+    prompt = f"{_question(pair)} (Enter for {on_scale(suggested)}, or 'keep') "
     while (reply := _ask(prompt, console, "keep").lower()) not in ("keep", "k", "no", "n"):
         if answer := suggested if reply in ("", "y", "yes") else _ratio(reply):
             return answer

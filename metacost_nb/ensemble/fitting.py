@@ -69,16 +69,16 @@ def fit_ensemble(
     plan = plan_for(learner, prototypes, epochs, learning_rate, root_seed(random_state))
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    panel = Panel(training.over(classes), matrix, plan, validation)
-    committee = panel.committee(panel.fit_members(count, workers), combiner, least)
+    nursery = Nursery(training.over(classes), matrix, plan, validation)
+    committee = nursery.committee(nursery.fit_members(count, workers), combiner, least)
     method = f"Selective ensemble (members={count}, combiner={combiner})"
     model = new_model(method, committee, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
-        _warn_if_constant(committee, panel.training)
+        _warn_if_constant(committee, nursery.training)
     return model
 
 
-class Panel:
+class Nursery:
     """One training set and its split, from which members and then committees are made."""
 
     def __init__(self, training: TrainingSet, matrix: Floats, plan: Plan, validation: Any) -> None:

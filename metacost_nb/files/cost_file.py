@@ -57,7 +57,7 @@ def read_costs_for(
 ) -> Costs:
     """`known` are the classes, and `order` their declared order if there is one."""
     with open_text(path, encoding) as text:
-        lines = [line for line in map(str.strip, text.head.split("\n")) if line[:1] not in "%|`"]
+        lines = [line for line in map(str.strip, text.head.split("\n")) if _is_content(line)]
         first = lines[0] if lines else ""
         if _WEKA_SIZE.fullmatch(first.partition("%")[0].strip()):
             return _costs(_weka_entries(text, order), " ", known, text.notes)
@@ -67,6 +67,11 @@ def read_costs_for(
             return _costs(_c50_entries(text), " ", known or _c50_classes(text), text.notes)
         grid = Grid(text)
         return _costs(_csv_entries(grid, known), grid.separator, known, text.notes)
+
+
+def _is_content(line: str) -> bool:
+    """Not blank, a comment of Weka's or C5.0's, or the fence of pasted text."""
+    return line[:1] not in "%|`"
 
 
 def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
@@ -108,7 +113,7 @@ def _check_axes(entries: list[Entry], known: list[Any], notes: Notes) -> None:
 def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:
     """A size and then a row for each true class, or the same as `[0 5; 1 0]`."""
     lines = ((number, line.partition("%")[0].strip()) for number, line in text.lines())
-    content = ((number, line) for number, line in lines if line and not line.startswith("```"))
+    content = ((number, line) for number, line in lines if _is_content(line))
     number, first = next(content)
     if first.startswith("["):
         rows = [(number, row.replace(",", " ").split()) for row in first[1:-1].split(";")]
@@ -145,7 +150,7 @@ def _c50_entries(text: Text) -> list[Entry]:
         if match := _C50_ENTRY.fullmatch(content := c45.content(line)):
             said, true = c45.split(f"{match[1]},{match[2]}")
             entries.append(Entry(number, true, said, match[3]))
-        elif content and not content.startswith("```"):
+        elif _is_content(content):
             raise ValueError(
                 f"line {number:,} should be 'PREDICTED, TRUE: COST', not {shown(line)}"
             )

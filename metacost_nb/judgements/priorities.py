@@ -35,7 +35,7 @@ class Suggestion(NamedTuple):
         outcome = "" if self.cr < LARGEST_CR else ", so others need another look too"
         return (
             f"the worst is {shown(self.pair[0])} over {shown(self.pair[1])}, judged "
-            f"{_on_scale(self.given)}; {_on_scale(self.value)} would make CR {self.cr:.3f}{outcome}"
+            f"{on_scale(self.given)}; {on_scale(self.value)} would make CR {self.cr:.3f}{outcome}"
         )
 
 
@@ -149,5 +149,5 @@ def _revised(given: Judgements, i: int, j: int, table: int) -> Suggestion | None
     return Suggestion((given.names[i], given.names[j]), float(given.matrix[i, j]), value, cr)
 
 
-def _on_scale(value: float) -> str:
+def on_scale(value: float) -> str:
     return f"{value:.4g}" if value >= 1 else f"1/{1 / value:.4g}"

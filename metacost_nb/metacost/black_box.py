@@ -124,8 +124,8 @@ class BlackBoxLearner(Learner):
                     f"sample_weight has fractions, but the {self.role} takes no sample_weight "
                     "argument; use whole numbers, which become copies of the rows"
                 )
-            _check_copies(training, weights.sum(), "the sum of sample_weight")
-        _check_copies(training, weight, weight_name)
+            check_copies(training, weights.sum(), "the sum of sample_weight")
+        check_copies(training, weight, weight_name)
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
         seen, model = np.unique(sample.labels[sample.rows]), None
@@ -176,7 +176,7 @@ def has_probabilities(model: Any) -> bool:
     return isinstance(model, Estimator) or hasattr(model, "predict_proba")
 
 
-def _check_copies(training: TrainingSet, n_rows: float, name: str) -> None:
+def check_copies(training: TrainingSet, n_rows: float, name: str) -> None:
     most = max(MAX_COPIED_CELLS // training.table.n_columns, training.table.n_rows)
     if n_rows > most:
         raise ValueError(

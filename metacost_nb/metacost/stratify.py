@@ -20,7 +20,7 @@ def undersample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
 
     C(j) is the sum of the costs of misclassifying class j. Resample training rows only.
     """
-    _, labels, stakes = _row_stakes(y, C)
+    _, labels, stakes = row_stakes(y, C)
     with np.errstate(under="ignore"):
         return _draw(labels, stakes / stakes.max(), random_state)
 
@@ -30,7 +30,7 @@ def oversample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
 
     C(j) is the sum of the costs of misclassifying class j. Resample training rows only.
     """
-    classes, labels, stakes = _row_stakes(y, C)
+    classes, labels, stakes = row_stakes(y, C)
     least = stakes[stakes > 0].min()
     if stakes.sum() > max(MAX_OVERSAMPLED_ROWS, len(labels)) * least:
         raise ValueError(
@@ -41,7 +41,7 @@ def oversample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
     return _draw(labels, stakes / least, random_state)
 
 
-def _row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
+def row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
     """The classes, each row's class, and its C(j) above the least cost for that class."""
     present, labels = read_labels(y)
     if len(labels) == 0:

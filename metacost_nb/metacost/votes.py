@@ -27,7 +27,9 @@ class Panel(NamedTuple):
         total = np.zeros((len(rows), self.n_classes))
         for member in self.members:
             checkpoint()
-            total += member.weight * member.vote(data, rows, self.p, self.n_classes)
+            votes = member.vote(data, rows, self.p, self.n_classes)
+            with np.errstate(under="ignore"):
+                total += member.weight * votes
         return self.shares(total)
 
     def shares(self, total: Floats) -> Floats:

@@ -17,7 +17,7 @@ from metacost_nb.core.scores import weighted_mean
 from metacost_nb.distilling.fitting import distill
 from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.metacost.fitting import refit
-from metacost_nb.metacost.stratify import _row_stakes, oversample, undersample
+from metacost_nb.metacost.stratify import oversample, row_stakes, undersample
 from metacost_nb.report.evaluation import best_constant
 from metacost_nb.report.folds import Fold
 
@@ -33,7 +33,7 @@ Method = Callable[[Fold], Outcome]
 
 def class_weights(y: Any, C: Any, weights: Floats) -> Floats:
     """The weights times the cost of missing each row, with their sum unchanged."""
-    _, _, stakes = _row_stakes(y, C)
+    _, _, stakes = row_stakes(y, C)
     with np.errstate(under="ignore"):
         return weights * stakes / weighted_mean(stakes, weights)
 

@@ -15,7 +15,7 @@ from metacost_nb.core.checks import listed, shown
 from metacost_nb.core.costs import Costs
 from metacost_nb.core.labels import positions_in, read_labels
 from metacost_nb.core.tables import is_vector
-from metacost_nb.metacost.black_box import _check_copies
+from metacost_nb.metacost.black_box import check_copies
 from metacost_nb.report.folds import Fold
 from metacost_nb.report.methods import Outcome
 
@@ -63,7 +63,7 @@ class OwnMethod:
                 f"sample_weight has fractions, but {self._name} takes no sample_weight argument; "
                 "use whole numbers, which become copies of the rows"
             )
-        _check_copies(fold.study.training, fold.weights.sum(), "the sum of sample_weight")
+        check_copies(fold.study.training, fold.weights.sum(), "the sum of sample_weight")
         return np.repeat(fold.train, fold.weights.astype(np.int64))
 
     def _options(self, fold: Fold) -> dict[str, Any]:

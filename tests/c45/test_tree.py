@@ -143,3 +143,10 @@ def test_subsets_of_too_many_categories_are_refused():
 def test_weights_too_small_for_a_split_get_a_warning():
     with pytest.warns(UserWarning, match="too small for any split"):
         mc.fit_tree([[0], [1]] * 5, [0, 1] * 5, sample_weight=[0.1] * 10)
+
+
+def test_the_lightest_weights_raise_no_floating_point_event():
+    X, y = np.arange(12.0)[:, None], np.arange(12) // 6
+    with np.errstate(all="raise"), pytest.warns(UserWarning, match="too small|always"):
+        model = mc.fit_tree(X, y, sample_weight=np.where(y, 1e-320, 5e-324))
+    assert model.predict(X).tolist() == [1] * 12

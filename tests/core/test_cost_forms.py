@@ -188,10 +188,13 @@ def test_a_further_answer_on_the_wrong_axis_gets_a_warning():
     "costs",
     [
         mc.cost_matrix(REFER, rows="predicted"),
+        mc.cost_matrix(
+            [[0, 9, 0], [9, 0, 0], [1, 1, 0]], rows="predicted", classes=["bad", "good", "refer"]
+        ),
         mc.cost_matrix({"bad": {"good": 5}, "fraud": {"bad": 2, "good": 50}}, rows="true"),
         mc.cost_matrix({"bad": {"good": 5}, "unused": {}}, rows="true"),
     ],
-    ids=["a reject option", "a rare class", "a class without costs"],
+    ids=["a reject option", "of cost 1", "a rare class", "a class without costs"],
 )
 def test_other_classes_without_rows_get_none(costs, recwarn):
     assert mc.expected_costs(mc.fit_tree(X, Y), X, costs).shape == (20, 3)

@@ -105,3 +105,13 @@ def test_costs(content, classes):
 def test_judgements(content):
     if judgements := outcome(read_judgements_file, file_of(content)):
         assert np.isfinite(list(judgements.values())).all()
+
+
+@pytest.mark.parametrize("comment", ["% costs", "| costs", "`costs`"])
+@pytest.mark.parametrize("costs", ["2 2\n0 1\n5 0\n", "good, bad: 5\n"])
+def test_a_line_passed_over_in_telling_the_format_is_passed_over_in_reading_it(comment, costs):
+    plain, commented = (
+        mc.read_costs(file_of(text.encode()), classes=["good", "bad"])
+        for text in (costs, f"{comment}\n{costs}")
+    )
+    assert commented.matrix.tolist() == plain.matrix.tolist() == [[0, 1], [5, 0]]

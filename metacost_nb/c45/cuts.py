@@ -101,7 +101,7 @@ def best_cut(
             continue
 
         block = lane[mark["at"] : marks[m + 1]["at"]]
-        if signs.size and weight < table.size:
+        if signs.size:
             score, i, left_weight = scan_signed(block, signs, lefts, known, best, margin, table)
             if i:
                 best, best_at, best_weight = score, mark["at"] + i, left_weight
@@ -165,20 +165,11 @@ def _count_blocks(
         return 0
 
     length = max(_SHORTEST_BLOCK, int(math.sqrt(lane.size)))
-    n_marks, n_cuts = 0, np.int64(0)
+    n_marks, n_cuts, stop = 0, np.int64(0), at
     while True:
-        while not lane[at] & RISES:
-            case = cases[lane[at] >> ROW_SHIFT]
-            left[case["local"]] += case["weight"]
-            at += 1
-        marks[n_marks]["at"], marks[n_marks]["n_before"] = at, n_cuts
-        n_marks += 1
-        if at == last:
-            return n_marks
-        for c in range(k):
-            lefts[n_marks, c] = left[c]
-        left = lefts[n_marks]
-        block = lane[at : min(at + length, last)]
+        while not lane[stop] & RISES:
+            stop += 1
+        block = lane[at:stop]
         if signs.size:
             n_cuts += count_signed(block, signs, left)
         else:
@@ -186,4 +177,10 @@ def _count_blocks(
                 case = cases[block[i] >> ROW_SHIFT]
                 left[case["local"]] += case["weight"]
                 n_cuts += np.int64(block[i]) & RISES
-        at += block.size
+        marks[n_marks]["at"], marks[n_marks]["n_before"] = stop, n_cuts
+        n_marks += 1
+        if stop == last:
+            return n_marks
+        for c in range(k):
+            lefts[n_marks, c] = left[c]
+        left, at, stop = lefts[n_marks], stop, min(stop + length, last)

@@ -70,6 +70,23 @@ def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
 
 
 @helper
+def _sift_known(lane: Array, moves: Array, right: Array) -> None:
+    """`_sift` in place, in a quarter fewer steps, where no value is missing and no case shared."""
+    n_left = left_rises = right_rises = np.uint64(0)
+    for i in range(lane.size):
+        entry = np.uint64(lane[i])
+        move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
+        goes_left, moved = move & np.uint64(_LEFT), move & ~np.uint64(_BOTH)
+        left_rises |= entry & np.uint64(RISES)
+        right_rises |= entry & np.uint64(RISES)
+        lane[n_left] = moved | left_rises
+        right[np.uint64(i) - n_left] = moved | right_rises
+        n_left += goes_left
+        left_rises &= ~goes_left
+        right_rises &= goes_left
+
+
+@helper
 def note_sides(
     task: Any,
     node: Any,
@@ -162,7 +179,10 @@ def move_lanes(
 ) -> None:
     for slot in range(lanes.shape[0]):
         lane = lanes[slot, start:]
-        _sift(lane[: moves.size], moves, lane, spare)
+        if sizes[2] or lane[moves.size - 1] & MISSING:
+            _sift(lane[: moves.size], moves, lane, spare)
+        else:
+            _sift_known(lane[: moves.size], moves, spare)
         lane = lane[sizes[0] :]
         for i in range(sizes[1]):
             lane[i] = spare[i]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from metacost_nb.c45.information import xlgx
 from metacost_nb.core.arrays import Array, Floats
 from metacost_nb.core.jit import helper
 from metacost_nb.core.lanes import RISES, ROW_SHIFT
@@ -26,14 +27,15 @@ def fill_signs(cases: Array, signs: Array) -> None:
 @helper
 def count_signed(block: Array, signs: Array, lefts: Floats) -> Any:
     """Add the block's class weights to `lefts`, and return how often its value rises."""
-    lead = total = n_rises = np.int64(0)
+    lead = first = n_rises = np.int64(0)
     for i in range(block.size):
-        signed = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
+        signed: Any = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
         lead += signed
-        total += abs(signed)
+        first += max(signed, 0)
+    for i in range(block.size):  # on its own, this loop is done in vectors
         n_rises += np.int64(block[i]) & RISES
-    lefts[0] += (total + lead) >> 1
-    lefts[1] += (total - lead) >> 1
+    lefts[0] += first
+    lefts[1] += first - lead
     return n_rises
 
 
@@ -50,14 +52,26 @@ def scan_signed(
     """The block's best cut, if it beats `best`: its score, its place or 0, and its left weight."""
     first, second = np.uint64(lefts[0]), np.uint64(lefts[1])
     all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
-    best_at, best_weight = 0, np.uint64(0)
+    best_at, best_weight, is_tabulated = 0, np.uint64(0), known[0] + known[1] < table.size
     for i in range(block.size - 1):
         signed: Any = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
         first += np.uint64(max(signed, 0))
         second += np.uint64(max(-signed, 0))
         far_first, far_second = all_first - first, all_second - second
-        score = table[first] + table[second] - table[first + second]
-        score += table[far_first] + table[far_second] - table[far_first + far_second]
+        if is_tabulated:  # scoring every place is cheaper than a branch
+            score = table[first] + table[second] - table[first + second]
+            score += table[far_first] + table[far_second] - table[far_first + far_second]
+        elif block[i + 1] & RISES:
+            score = _side(first, second, table) + _side(far_first, far_second, table)
+        else:
+            continue
         if score > best + margin and block[i + 1] & RISES:
             best, best_at, best_weight = score, i + 1, first + second
     return best, best_at, float(best_weight)
+
+
+@helper
+def _side(first: Any, second: Any, table: Floats) -> float:
+    return (
+        xlgx(float(first), table) + xlgx(float(second), table) - xlgx(float(first + second), table)
+    )

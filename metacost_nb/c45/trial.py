@@ -23,13 +23,15 @@ class TrialSpace(NamedTuple):
     rows: Ints
     stops: Ints
     active: Words
+    fetched: Floats
 
 
 def trial_space(n_nodes: int, n_classes: int) -> TrialSpace:
     reached, slots = np.zeros((2, n_nodes), np.int64)
     rows, stops = np.empty((2, ROWS_ABREAST), np.int64)
     tallies = np.empty((n_nodes, n_classes))
-    return TrialSpace(reached, slots, tallies, rows, stops, np.empty(ROWS_ABREAST, np.uint64))
+    active, fetched = np.empty(ROWS_ABREAST, np.uint64), np.empty(ROWS_ABREAST)
+    return TrialSpace(reached, slots, tallies, rows, stops, active, fetched)
 
 
 @helper
@@ -50,7 +52,7 @@ def added_errors(
     value that it lacks.
     """
     nodes, routes, counts = shape
-    reached, slots, tallies, rows, stops, active = space
+    reached, slots, tallies, rows, stops, active = space[:6]
     own, n_own = visits[top]["start"], visits[top]["stop"] - visits[top]["start"]
     n_reached, done, end, rise = 0, first, cases.size - n_own, 0.0
     while done < end and rise <= enough:
@@ -59,6 +61,7 @@ def added_errors(
             count = min(ROWS_ABREAST, pause - done)
             for i in range(count):
                 rows[i], stops[i] = cases[done + i + n_own * (done + i >= own)]["row"], top
+            _fetch(matrix, rows[:count], space.fetched)
             follow(nodes, routes, matrix, rows[:count], active, stops)
             for i in range(count):
                 leaf, case = stops[i], cases[done + i + n_own * (done + i >= own)]
@@ -80,3 +83,12 @@ def added_errors(
             rise += pessimistic_errors(weight, weight - most, caution)
             rise -= visits[reached[slot]]["errors"]
     return rise
+
+
+@helper
+def _fetch(matrix: Floats, rows: Ints, fetched: Floats) -> None:
+    """Bring scattered rows into the cache. In so short a loop, many reads are under way at once."""
+    middle, last = np.uint64(matrix.shape[1] >> 1), np.uint64(matrix.shape[1] - 1)
+    for i in range(rows.size):
+        row = matrix[np.uint64(rows[i])]
+        fetched[i] = max(row[0], row[middle], row[last])

@@ -22,8 +22,8 @@ from metacost_nb.core.training import training_set
 
 _COSTS = {0: 3}
 # For each row, column and level: the lane is read twice, and written once and a half; and a
-# 16-byte case and an 8-byte move are looked up.
-_BYTES_AN_ENTRY = 2 * 4 + 6 + 16 + 8
+# 1-byte sign and a 4-byte move are looked up.
+_BYTES_AN_ENTRY = 2 * 4 + 6 + 1 + 4
 
 
 def peak_bytes(job: Callable[[], Any]) -> int:
@@ -44,7 +44,7 @@ def ten_times_the_rows() -> None:
     }
     for name, fit in methods.items():
         jobs = [partial(fit, *synthetic(n), _COSTS, n_jobs=1) for n in (20_000, 200_000)]
-        (small, _), (large, _) = best_times(jobs[:1], 2) + best_times(jobs[1:], 1)
+        (small, _), (large, _) = best_times(jobs, 2)
         memory = peak_bytes(jobs[1]) / peak_bytes(jobs[0])
         rows.append([f"`{name}`", f"{large:.3g}", f"{large / small:.1f}x", f"{memory:.1f}x"])
     print_table(["From 20,000 to 200,000 noisy rows", "CPU s", "Time", "Memory"], rows)

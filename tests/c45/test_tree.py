@@ -145,6 +145,7 @@ def test_weights_too_small_for_a_split_get_a_warning():
         mc.fit_tree([[0], [1]] * 5, [0, 1] * 5, sample_weight=[0.1] * 10)
 
 
+@pytest.mark.compiled
 def test_the_lightest_weights_raise_no_floating_point_event():
     X, y = np.arange(12.0)[:, None], np.arange(12) // 6
     with np.errstate(all="raise"), pytest.warns(UserWarning, match="too small|always"):

@@ -70,6 +70,7 @@ def test_comparisons_and_sweeps_do_not_depend_on_the_unit(unit):
 
 
 @pytest.mark.usefixtures("raising")
+@pytest.mark.compiled
 def test_negligible_weights_count_for_nothing():
     weights = np.where(np.arange(60) < 20, 1e-320, 1e9)
     assert figures(mc.evaluate(box(), X, Y, C, sample_weight=weights))["savings"] == 1

@@ -72,7 +72,10 @@ class NaiveC45:
 
     def fit(self):
         tree = self.grow(self.cases, 0, 0)
-        return self.prune(tree, self.cases) if self.options.prune else tree
+        tree = self.prune(tree, self.cases) if self.options.prune else tree
+        for leaf in tree.leaves():  # in pruning a tie keeps the class; an answer is the first
+            leaf.label = majority(leaf.counts) if any(leaf.counts) else leaf.label
+        return tree
 
     def counts(self, cases):
         return [sum(w for r, w in cases if self.y[r] == c) for c in range(self.k)]

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from metacost_nb.c45 import grow as growing
 from metacost_nb.c45 import split
-from metacost_nb.c45.grow import grow
+from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
-from metacost_nb.c45.prune import prune
 from metacost_nb.core.training import training_set
 from tests.c45.cases import options, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
@@ -18,9 +17,8 @@ from tests.support import examples
 
 
 def outline(training, options):
-    grown = grow(training, training.sample, options)
-    shape = prune(grown, training.matrix, training.sample, options.confidence)
-    return as_naive(shape, training.schema).outline()
+    tree = TreeLearner(options).fit(training, training.sample, None)
+    return as_naive(tree, training.schema).outline()
 
 
 @examples(2)

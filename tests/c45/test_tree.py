@@ -8,6 +8,7 @@ from metacost_nb.c45 import prune as pruning
 from metacost_nb.c45.grow import grow
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
+from metacost_nb.core.training import training_set
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
 from tests.support import examples
@@ -70,6 +71,16 @@ def test_probabilities_blend_the_branches_of_a_missing_value(training, options):
     root = as_naive(tree, training.schema)
     ours = tree.probabilities(training.encoded(), np.arange(len(training.matrix)))
     np.testing.assert_allclose(ours, [blend(root, row) for row in training.matrix], atol=1e-9)
+
+
+def test_a_leaf_that_raising_leaves_tied_answers_with_the_first_class():
+    random = np.random.default_rng(418)
+    X = random.integers(-2, 3, (40, 2)).astype(float)
+    y = (X[:, 0] > 0) + random.integers(2, size=40) * (random.random(40) < 0.7)
+    training = training_set(X, y, random.choice([1, 2, 3], 40), None, [1])
+    ours = pruned(training, Options())
+    assert [leaf.label for leaf in ours.leaves() if leaf.counts == [6, 6, 0]] == [0]
+    assert ours.outline() == NaiveC45(training, Options()).fit().outline()
 
 
 def test_xor_of_categories_is_learnt_although_no_test_gains():

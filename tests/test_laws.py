@@ -147,7 +147,9 @@ def test_5_a_weight_is_a_number_of_copies(fit, problem, subsets, data):
     weighted = fit(X, y, sample_weight=weights, subsets=subsets)
     copied = fit(copies.X, copies.y, subsets=subsets)
     assert str(weighted) == str(copied)
-    assert behaviour(weighted, X) == behaviour(copied, X)
+    assert (weighted.predict(X) == copied.predict(X)).all()
+    ours, theirs = (mc.predict_proba(model, X) for model in (weighted, copied))
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
 
 
 @given(

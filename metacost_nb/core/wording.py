@@ -28,6 +28,8 @@ def bare(name: Any) -> str:
 
 def amount(weight: float) -> str:
     """A count of rows, which weights and missing values can make fractional."""
+    if weight < 1e9:  # or the order of a sum would decide which way 0.875 goes
+        weight = float(f"{weight:.12g}")
     return f"{weight:.2f}".rstrip("0").rstrip(".") if weight >= 0.01 else f"{weight:.2g}"
 
 

@@ -28,9 +28,13 @@ def bare(name: Any) -> str:
 
 def amount(weight: float) -> str:
     """A count of rows, which weights and missing values can make fractional."""
-    if weight < 1e9:  # or the order of a sum would decide which way 0.875 goes
-        weight = float(f"{weight:.12g}")
+    weight = _settled(weight)
     return f"{weight:.2f}".rstrip("0").rstrip(".") if weight >= 0.01 else f"{weight:.2g}"
+
+
+def _settled(weight: float) -> float:
+    """Without its last bits, which the order of a sum decides, and which could tip a tie."""
+    return float(f"{weight:.12g}") if weight < 1e9 else weight
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:
@@ -40,9 +44,8 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
 
 def shares(counts: Floats, classes: Sequence[Any]) -> str:
     """The classes that have rows, the largest first."""
-    order = np.argsort(-counts, kind="stable")
+    present = sorted(np.flatnonzero(counts > 0).tolist(), key=lambda c: -_settled(counts[c]))
     form = "{name} {count}" if isinstance(classes[0], (str, bool)) else "{count} of class {name}"
-    present = (c for c in order if counts[c] > 0)
     return ", ".join(form.format(name=bare(classes[c]), count=amount(counts[c])) for c in present)
 
 

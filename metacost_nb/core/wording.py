@@ -44,7 +44,8 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
 
 def shares(counts: Floats, classes: Sequence[Any]) -> str:
     """The classes that have rows, the largest first."""
-    present = sorted(np.flatnonzero(counts > 0).tolist(), key=lambda c: -_settled(counts[c]))
+    present = np.flatnonzero(counts > 0).tolist()
+    present.sort(key=lambda c: -_settled(float(counts[c])))
     form = "{name} {count}" if isinstance(classes[0], (str, bool)) else "{count} of class {name}"
     return ", ".join(form.format(name=bare(classes[c]), count=amount(counts[c])) for c in present)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from metacost_nb.core.code_cache import CodeCache
 from metacost_nb.core.jit import Helper, compiling
+from metacost_nb.core.link_only import LinkOnly
 
 # Set on every function, or a helper inherits them from whichever caller compiles it first.
 _OPTIONS: dict[str, Any] = {
@@ -33,7 +34,7 @@ def dispatcher_for(function: Callable[..., Any], is_entry: bool, is_inlined: boo
         return function
     if not is_entry:
         inner: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": is_inlined}
-        return numba.njit(**inner)(function)
+        return numba.njit(pipeline_class=LinkOnly, **inner)(function)
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     recipe = [_OPTIONS, getattr(numba.config, "BOUNDSCHECK", None), *_ingredients(function)]
     dispatcher._cache = CodeCache(function.__name__.strip("_"), repr(recipe))

@@ -52,11 +52,12 @@ def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
     climb.stakes[:-1, 0] = reach[:, pool.label]
     climb.stakes[:-1, 1] = reach.sum(axis=1) - reach[:, pool.label]
     climb.rows[0] = ~ZERO
+    sets, lengths = np.array(starts), np.full(len(starts), np.nan)
+    while np.isnan(lengths[-1]):
+        checkpoint()
+        _climb_each(pool, layout, climb, sets, lengths)
     best, shortest = starts[0], np.inf
-    for start in starts:
-        wanted = start.copy()
-        while np.isnan(length := _climb(pool, layout, climb, wanted)):
-            checkpoint()
+    for wanted, length in zip(sets, lengths.tolist(), strict=True):
         if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
             best, shortest = wanted, length
     return best
@@ -107,10 +108,17 @@ def _shortest(pool: Pool, layout: Layout, within: Floats) -> int:
 
 
 @kernel
-def _climb(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> float:
-    """Improve the `wanted` set in place. Return its length, or NaN if time ran out first."""
-    stakes, steps = climb.stakes, 0
-    while steps < STEPS_PER_CALL:
+def _climb_each(pool: Pool, layout: Layout, climb: _Climb, sets: Bools, lengths: Floats) -> None:
+    """Improve in place each set whose length is NaN, and write its length, until time runs out.
+
+    One call serves many, since each return may have to wait for another thread's Python.
+    """
+    stakes, steps, at = climb.stakes, 0, 0
+    while at < lengths.size and steps < STEPS_PER_CALL:
+        if lengths[at] == lengths[at]:
+            at += 1
+            continue
+        wanted = sets[at]
         steps += _move(pool, layout, climb, wanted) + 16 * wanted.size
         hits, misses, rule_bits, count = stakes[-1, 0], stakes[-1, 1], 0.0, 0.0
         for rule in range(wanted.size):
@@ -135,9 +143,9 @@ def _climb(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> float:
             if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
                 best, shortest = rule, length
         if best < 0:
-            return shortest
-        wanted[best] = not wanted[best]
-    return np.nan
+            lengths[at] = shortest
+        else:
+            wanted[best] = not wanted[best]
 
 
 @helper

@@ -9,6 +9,7 @@ from typing import Any
 
 from metacost_nb.core.arrays import Floats, Ints
 from metacost_nb.core.costs import bind_costs, warn_if_one_answer
+from metacost_nb.core.free_memory import release_free_memory
 from metacost_nb.core.labels import positions_in
 from metacost_nb.core.model import Model, new_model, warn_if_constant
 from metacost_nb.core.parallel import Progress, Seed, Workers, stream
@@ -121,6 +122,7 @@ def _fit_relabelled(
     labels = least_risk(probabilities_of(rows), costs, positions_in(classes, training.classes))
     training = (training if rows is None else training.take(rows, recipe.is_raw)).over(classes)
     relabelled = training.sample.relabelled(labels)
+    release_free_memory(training.n_rows * len(training.schema.names))
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
     predictor = predictor.recounted(training, training.sample)
     model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)

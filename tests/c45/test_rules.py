@@ -11,7 +11,7 @@ from metacost_nb.c45.grow import grow
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
-from metacost_nb.c45.rules import induce, seeds
+from metacost_nb.c45.rules import induce, seeds, select
 from metacost_nb.c45.rules.generalise import candidates
 from metacost_nb.c45.rules.layout import lay_out
 from metacost_nb.c45.rules.paths import Rule
@@ -53,6 +53,15 @@ def test_rules_equal_the_naive_reference(training, options):
 @given(training_sets(min_rows=70, max_rows=160, max_classes=3), options)
 def test_hill_climbing_equals_the_naive_reference(training, options):
     check_against_naive(training, options, most_in_full=0)
+
+
+@examples(0.3)
+@given(training_sets(min_rows=70, max_rows=160, max_classes=3), options)
+def test_climbs_that_pause_after_every_step_end_the_same(training, options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(select, "STEPS_PER_CALL", 1)
+        patch.setattr(select, "_climb_each", select._climb_each.python)
+        check_against_naive(training, options, most_in_full=0)
 
 
 @given(training_sets(min_rows=30, max_rows=150), options)

@@ -142,7 +142,7 @@ def _grow(
         if task["high"] - at > 1:
             parent, moves = nodes[task["parent"]], moving.moves[:size]
             note_sides(task, parent, columns[parent["feature"]], routes, codes, lanes, here, moves)
-            n_left, n_right, n_shared = sizes = count_sides(moves)
+            n_left, n_right, n_shared = sizes = count_sides(here, moves)
             if start + n_left + n_right > cases.size:
                 return start + n_left + n_right
             move_cases(cases[start:], sizes, moves, moving.cases)

@@ -97,7 +97,10 @@ def note_sides(
     cases: Array,
     moves: Array,
 ) -> None:
-    """Which half of the task's branches each case takes, by the node's test on this column."""
+    """Which half of the task's branches each case takes, by the node's test on this column.
+
+    A cut is read from the column's rating, which holds because a cut is dealt as soon as chosen.
+    """
     if column["lane_slot"] >= 0:
         lane = lanes[column["lane_slot"], task["start"] :]
         for i in range(moves.size):
@@ -116,14 +119,17 @@ def note_sides(
 
 
 @helper
-def count_sides(moves: Array) -> tuple[int, int, int]:
+def count_sides(cases: Array, moves: Array) -> tuple[int, int, int]:
     """Each side's size, and how many cases go to both. None go to a side with no known case."""
     n_left, n_right = 0, 0
     for i in range(moves.size):
         n_left += moves[i] == _LEFT
         n_right += moves[i] == _RIGHT
     n_unknown = moves.size - n_left - n_right
-    return n_left + n_unknown * (n_left > 0), n_right + n_unknown * (n_right > 0), n_unknown
+    for i in range(moves.size):
+        if moves[i] != _BOTH and cases[i]["weight"] > 0.0:
+            return n_left + n_unknown * (n_left > 0), n_right + n_unknown * (n_right > 0), n_unknown
+    return 0, 0, n_unknown  # the known fractions have all underflowed, so there are no shares
 
 
 @helper

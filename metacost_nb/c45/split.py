@@ -42,7 +42,8 @@ def choose_test(
     tallies, cuts, categories, cells, lefts = space[:5]
     classes, totals, known = space.classes[:k], space.totals[:k], cuts.known[:k]
     weights, seen, words = tallies.weights[level], tallies.seen[level], tallies.seen_words[level]
-    # Every column is rated in turn. One more round remakes the winner's groups, and writes it.
+    # Every column is rated in turn. One more round remakes the winner's groups, and writes it;
+    # as a second call, that code would be compiled twice.
     for turn in range(columns.size + 1):
         j = turn if turn < columns.size else _best_column(columns, weight)
         if j < 0:

@@ -1,10 +1,12 @@
 """The price of sending more whole rows down a pruned subtree.
 
 Adding a row never lowers a leaf's pessimistic errors, so a trial can stop once it has lost.
+That fails at the very lowest confidences, where the estimate for no errors passes that for one.
 """
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from metacost_nb.c45.nodes import Shape
 from metacost_nb.c45.pessimism import Caution, pessimistic_errors
 from metacost_nb.core.arrays import Array, Floats, Ints, Words
 from metacost_nb.core.jit import helper
+
+LEAST_STEADY_CONFIDENCE = 1e-5
 
 
 class TrialSpace(NamedTuple):
@@ -54,6 +58,8 @@ def added_errors(
     nodes, routes, counts = shape
     reached, slots, tallies, rows, stops, active = space[:6]
     own, n_own = visits[top]["start"], visits[top]["stop"] - visits[top]["start"]
+    if caution.log_confidence < math.log(LEAST_STEADY_CONFIDENCE):
+        enough = math.inf
     n_reached, done, end, rise = 0, first, cases.size - n_own, 0.0
     while done < end and rise <= enough:
         pause = min(end, done + max(2 * ROWS_ABREAST, (done - first) >> 1))

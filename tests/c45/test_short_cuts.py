@@ -10,6 +10,7 @@ from metacost_nb.c45 import split
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
+from metacost_nb.c45.trial import LEAST_STEADY_CONFIDENCE
 from metacost_nb.core.training import training_set
 from tests.c45.cases import options, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
@@ -54,7 +55,7 @@ weights = st.floats(0, 3) | st.floats(0, 1e6)
 
 
 @examples(20)
-@given(weights, weights, weights, st.booleans(), st.floats(1e-6, 1 - 1e-6))
+@given(weights, weights, weights, st.booleans(), st.floats(LEAST_STEADY_CONFIDENCE, 1 - 1e-6))
 def test_more_rows_never_lower_a_leafs_errors(right, wrong, more, is_right, confidence):
     """Which is why a trial may stop early. A small fall is within its margin."""
 
@@ -64,6 +65,16 @@ def test_more_rows_never_lower_a_leafs_errors(right, wrong, more, is_right, conf
     right += 1e-3
     after = errors(right + more, wrong) if is_right else errors(right, wrong + more)
     assert after >= errors(right, wrong) - 1e-3
+
+
+@pytest.mark.parametrize("confidence", [0.25, 1e-9, 1e-300])
+def test_a_trial_whose_errors_rise_and_then_fall_equals_the_naive_reference(confidence):
+    kinds = [(0, 0, 0), (0, 0, 1), (0, 1, 1), (1, 0, 0), (1, 0, 2), (1, 1, 2)]
+    rows = np.repeat(kinds, [999, 1, 1000, 1, 300, 100], axis=0)
+    X = np.c_[rows[:, :2], np.random.default_rng(0).integers(0, 2, (len(rows), 6))]
+    training = training_set(X, rows[:, 2], None, None, range(8))
+    options = Options(confidence=confidence)
+    assert outline(training, options) == NaiveC45(training, options).fit().outline()
 
 
 def test_a_node_that_looks_through_its_cases_finds_the_same_groups(monkeypatch):

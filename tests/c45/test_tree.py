@@ -162,3 +162,13 @@ def test_the_lightest_weights_raise_no_floating_point_event():
     with np.errstate(all="raise"), pytest.warns(UserWarning, match="too small|always"):
         model = mc.fit_tree(X, y, sample_weight=np.where(y, 1e-320, 5e-324))
     assert model.predict(X).tolist() == [1] * 12
+
+
+@pytest.mark.compiled
+def test_branches_whose_known_weight_underflows_stay_empty():
+    X = [[33, 0], [10, 21], [28, 31], [28, 16], [16, None], [None, None], [36, None]]
+    y, weights = [1, 1, 2, 0, 1, 2, 0], np.array([0, 5, 5, 5, 5, 0, 0]) + 5e-324
+    options = {"categorical_features": [0, 1], "min_cases": 1, "prune": False}
+    model = mc.fit_tree(X, y, sample_weight=weights, **options)
+    assert "nan" not in str(model)
+    np.testing.assert_allclose(mc.predict_proba(model, X[-2:-1]), [[0.25, 0.5, 0.25]])

@@ -26,6 +26,7 @@ _WORD = np.dtype(
     ]
 )
 # Whole weights below this share a 16-bit key with the class, which NumPy sorts in linear time.
+# That leaves room for 2,048 classes, just over `MAX_CLASSES`.
 _SMALL_WEIGHTS = 32
 
 

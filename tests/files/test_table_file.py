@@ -322,6 +322,7 @@ REFUSED = [
     ('{"a": 1, "b": 2}', {}, "JSON"),
     (gzip.compress(LOANS.encode())[:-12], {}, "cut short"),
     (gzip.compress(LOANS.encode())[:-8] + bytes(8), {}, "damaged"),
+    (gzip.compress(b"")[:10] + b"3\xd4I1e99.\xc4\x04|/", {}, "damaged; copy or pack it again$"),
     (gzip.compress(b"1,a\n" * 2**20) * 40, {}, "unpacks to over"),
     (LOANS, {"target": "klass"}, "'klass', which is neither"),
     (LOANS, {"target": 4}, "position from 0 to 3"),

@@ -133,8 +133,8 @@ def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
                     "size, which is the limit; if it is sound, unpack it first"
                 )
             yield piece
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"the gzip file is damaged ({error})") from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise ValueError("the gzip file is damaged; copy or pack it again") from None
 
 
 def _decoded(pieces: Iterator[bytes], encoding: str | None, notes: Notes) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Bools, Floats, Ints
+from metacost_nb.common.arrays import Bools, Floats, Ints
 
 DATASETS = Path(__file__).resolve().parent.parent / "datasets"
 

@@ -24,7 +24,7 @@ from bench import larger, protocol
 from bench.data import DATASETS, Dataset, catalog, load, shuttle, synthetic
 from bench.reference import peer_costs
 from bench.timing import best_times, print_table
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 FOREST = "random_forest_bayes"
 ENSEMBLES = (FOREST, "lightgbm_bayes")

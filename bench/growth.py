@@ -16,9 +16,9 @@ import numpy as np
 import metacost_nb as mc
 from bench.data import synthetic
 from bench.timing import best_times, print_table
-from metacost_nb.c45.grow import grow
+from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.options import Options
-from metacost_nb.core.training import training_set
+from metacost_nb.table.training import training_set
 
 _COSTS = {0: 3}
 # For each row, column and level: the lane is read twice, and written once and a half; and a

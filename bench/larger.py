@@ -18,7 +18,7 @@ import numpy as np
 from bench.data import DATASETS, Dataset, catalog, load
 from bench.peers.programs import WEKA_JAR, arff, weka_metacost
 from bench.protocol import trials
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 LARGER = DATASETS / "larger"
 PEER_COSTS = LARGER / "peer-costs.csv"

@@ -14,9 +14,9 @@ import numpy as np
 
 import metacost_nb as mc
 from bench.timing import best_times, print_table
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 PROTOTYPES, FEATURES, CLASSES, EPOCHS = 100, 30, 10, 20
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 RUNS = 20
 TWO_CLASS_MODELS = ("r2", "r5", "r10")

@@ -13,14 +13,14 @@ import numpy as np
 import metacost_nb as mc
 from bench.data import DATASETS, Dataset, catalog, load
 from bench.timing import print_table
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.costs import bind_costs
-from metacost_nb.core.parallel import Workers
-from metacost_nb.core.training import training_set
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.forms import bind_costs
 from metacost_nb.ensemble.fitting import Nursery
 from metacost_nb.ensemble.members import plan_for
 from metacost_nb.judgements.eigen import SCALE
 from metacost_nb.report.significance import wilcoxon_test
+from metacost_nb.runtime.parallel import Workers
+from metacost_nb.table.training import training_set
 
 PAPER_SETS = "horse-colic german lung-cancer credit iris wine abalone glass zoo"
 SCHEMES = ("simple", "direct", "pso", "ga", "sa", "best")

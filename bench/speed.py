@@ -20,7 +20,7 @@ from bench.data import Dataset, load, shuttle, synthetic
 from bench.peers.programs import J48, AbsentError, c50_tree, weka_metacost, weka_seconds
 from bench.peers.scikit import sklearn_metacost, sklearn_tree
 from bench.timing import best_times
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 Row = tuple[str, ...]
 Job = Callable[[], Any]

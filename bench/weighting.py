@@ -16,12 +16,12 @@ import numpy as np
 from bench.data import catalog, load
 from bench.selective import PAPER_SETS, Trial, parser_for, relative, trials
 from bench.timing import print_table
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.parallel import Workers, stream
+from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.fitting import Nursery
 from metacost_nb.ensemble.grading import ballots
 from metacost_nb.ensemble.members import Member, resample
 from metacost_nb.ensemble.votes import normalised
+from metacost_nb.runtime.parallel import Workers, stream
 
 MEMBERS, CANDIDATES, SOFTNESS, MOST_ROWS = 10, 200, 0.1, 1000
 

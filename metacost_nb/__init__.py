@@ -13,18 +13,17 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from metacost_nb.c45.learners import fit_rules, fit_tree
-    from metacost_nb.core.costs import Costs, cost_matrix
-    from metacost_nb.core.model import Model, expected_costs, predict, predict_proba
-    from metacost_nb.core.scores import mean_cost, total_cost_ratio
+    from metacost_nb.costs.forms import Costs, cost_matrix
+    from metacost_nb.costs.scores import mean_cost, total_cost_ratio
     from metacost_nb.distilling.fitting import distill
     from metacost_nb.ensemble.fitting import fit_ensemble
     from metacost_nb.export.c import to_c
     from metacost_nb.export.dot import to_dot
     from metacost_nb.export.python import to_python
     from metacost_nb.export.sql import to_sql
-    from metacost_nb.files.cost_file import read_costs
-    from metacost_nb.files.model_file import load, save
-    from metacost_nb.files.table_file import read_table
+    from metacost_nb.files.costs.cost_file import read_costs
+    from metacost_nb.files.model.document import load, save
+    from metacost_nb.files.tables.table_file import read_table
     from metacost_nb.judgements.merging import merge_judgements
     from metacost_nb.judgements.priorities import Priorities, ahp
     from metacost_nb.lvq.learner import fit_lvq
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from metacost_nb.metacost.fitting import bag, fit, refit
     from metacost_nb.metacost.relabelling import relabel
     from metacost_nb.metacost.stratify import oversample, undersample
+    from metacost_nb.model.model import Model, expected_costs, predict, predict_proba
     from metacost_nb.precompiling import precompile
     from metacost_nb.report.comparison import Comparison, compare
     from metacost_nb.report.evaluation import Evaluation, evaluate
@@ -45,18 +45,18 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "c45.learners": ("fit_rules", "fit_tree"),
-        "core.costs": ("Costs", "cost_matrix"),
-        "core.model": ("Model", "expected_costs", "predict", "predict_proba"),
-        "core.scores": ("mean_cost", "total_cost_ratio"),
+        "costs.forms": ("Costs", "cost_matrix"),
+        "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
+        "costs.scores": ("mean_cost", "total_cost_ratio"),
         "distilling.fitting": ("distill",),
         "ensemble.fitting": ("fit_ensemble",),
         "export.c": ("to_c",),
         "export.dot": ("to_dot",),
         "export.python": ("to_python",),
         "export.sql": ("to_sql",),
-        "files.cost_file": ("read_costs",),
-        "files.model_file": ("load", "save"),
-        "files.table_file": ("read_table",),
+        "files.costs.cost_file": ("read_costs",),
+        "files.model.document": ("load", "save"),
+        "files.tables.table_file": ("read_table",),
         "judgements.merging": ("merge_judgements",),
         "judgements.priorities": ("Priorities", "ahp"),
         "lvq.learner": ("fit_lvq",),

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
-from metacost_nb.core.jit import eagerly
-from metacost_nb.files.tabular.scanner import scan
+from metacost_nb.files.tables.text.scanner import scan
+from metacost_nb.runtime.jit import eagerly
 
 
 def precompile() -> None:
@@ -17,8 +17,8 @@ def precompile() -> None:
 
     Run it while building an image. It raises OSError if the code could not be saved.
     """
-    from metacost_nb.core.code_cache import unsaved
-    from metacost_nb.core.compiler import is_switched_off
+    from metacost_nb.runtime.code_cache import unsaved
+    from metacost_nb.runtime.compiler import is_switched_off
 
     if is_switched_off():
         raise RuntimeError("nothing can be compiled while NUMBA_DISABLE_JIT is set")

@@ -11,8 +11,14 @@ import metacost_nb
 
 PACKAGE = Path(metacost_nb.__file__).parent
 LAYERS = [
-    {"core"},
+    {"common"},
+    {"runtime"},
+    {"table"},
+    {"costs"},
+    {"model"},
+    {"rules"},
     {"c45", "lvq", "search", "judgements"},
+    {"learners"},
     {"metacost"},
     {"ensemble", "distilling"},
     {"files", "export", "report"},
@@ -23,7 +29,7 @@ LATE = {
     ("hypothesis", "testing"),
     ("matplotlib", "report"),
     ("matplotlib", "cli"),
-    ("numba", "core"),
+    ("numba", "runtime"),
 }
 
 

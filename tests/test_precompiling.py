@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.core.jit import Kernel
+from metacost_nb.runtime.jit import Kernel
 
 
 def signatures():
@@ -84,7 +84,7 @@ def test_no_kernel_is_left_out(tmp_path):
     assert [name for name, forms in later.items() if forms != ahead[name]] == []
 
     script = """
-import metacost_nb as mc, metacost_nb.core.jit as jit
+import metacost_nb as mc, metacost_nb.runtime.jit as jit
 with jit.on_compile(lambda: print("compiled again")):
     mc.precompile()
 """

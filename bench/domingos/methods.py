@@ -11,13 +11,13 @@ import numpy as np
 import metacost_nb as mc
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.rules.rule_list import RuleList
-from metacost_nb.core.arrays import Bools, Floats, Ints, replaced
-from metacost_nb.core.parallel import Workers
-from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.common.arrays import Bools, Floats, Ints, replaced
 from metacost_nb.metacost.bagging import fit_bag
 from metacost_nb.metacost.recipe import recipe_for
 from metacost_nb.report.methods import class_weights
+from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.runtime.parallel import Workers
+from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 Predict = Callable[[Floats], Any]
 ForCosts = Callable[[mc.Costs], Predict]

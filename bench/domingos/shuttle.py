@@ -13,7 +13,7 @@ import metacost_nb as mc
 from bench import data
 from bench.domingos.methods import METHODS, ForCosts, Predict, Split, metacost
 from bench.timing import best_times, print_table
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 # The paper's cost and minutes:seconds (on a 300 MHz Pentium), clean and then noisy.
 _PAPER = {

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.data import Dataset
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 WEKA_JAR = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
 C50_RSCRIPT = os.environ.get("C50_RSCRIPT", "Rscript")

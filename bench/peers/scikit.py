@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bench.peers.programs import AbsentError
-from metacost_nb.core.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 
 try:
     from sklearn.tree import DecisionTreeClassifier

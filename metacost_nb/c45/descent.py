@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.c45.nodes import UNKNOWN, Shape, branch_of
-from metacost_nb.core.arrays import Array, Floats, Ints, Words, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import helper, kernel
+from metacost_nb.c45.nodes import UNKNOWN, TreeArrays, branch_of
+from metacost_nb.common.arrays import Array, Floats, Ints, Words, read_only
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import helper, kernel
 
 if TYPE_CHECKING:
-    from metacost_nb.core.training import Sample
+    from metacost_nb.table.training import Sample
 
 ROWS_ABREAST = 64
 _TYPICAL_DEPTH = 10
@@ -36,7 +36,7 @@ def descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints) -> tuple[In
     return stops, np.flatnonzero((nodes["n_children"] > 0)[stops]) if n_halted else stops[:0]
 
 
-def blend(shape: Shape, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
+def blend(shape: TreeArrays, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
     """For each row, the blend of the leaves' `shape.counts` below the node that halted it."""
     n_nodes, k = shape.counts.shape
     result, space = np.empty((len(rows), k)), (np.empty(n_nodes, _FORK), np.empty((n_nodes, k)))

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, read_only
-from metacost_nb.core.jit import helper
+from metacost_nb.common.arrays import Floats, read_only
+from metacost_nb.runtime.jit import helper
 
 # Weights this close are equal.
 WEIGHT_TOLERANCE = 1e-9

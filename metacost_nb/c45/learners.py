@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.categories import MAX_SUBSET_CATEGORIES
-from metacost_nb.c45.grow import grow
+from metacost_nb.c45.growing.categories import MAX_SUBSET_CATEGORIES
+from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import Grown
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.prune import prune
+from metacost_nb.c45.pruning.prune import prune
 from metacost_nb.c45.rules.induce import induce_rules
 from metacost_nb.c45.tree import Tree
-from metacost_nb.core.checks import shown, warn
-from metacost_nb.core.model import Model, new_model, warn_if_constant
-from metacost_nb.core.parallel import Seed, root_seed, stream
-from metacost_nb.core.predictor import Learner, Predictor
-from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.common.checks import shown, warn
+from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.runtime.parallel import Seed, root_seed, stream
+from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 
 class _C45Learner(Learner):

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints
-from metacost_nb.core.jit import helper, kernel
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.runtime.jit import helper, kernel
 
 if TYPE_CHECKING:
-    from metacost_nb.core.training import Sample
+    from metacost_nb.table.training import Sample
 
 NODE = np.dtype(
     [
@@ -33,14 +33,14 @@ CASE = np.dtype(
 UNKNOWN = -1
 
 
-class Shape(NamedTuple):
+class TreeArrays(NamedTuple):
     nodes: Array
     routes: Array
     counts: Floats  # nodes x classes
 
 
 class Grown(NamedTuple):
-    """A `Shape` as it was grown. If no row was split into fractions, it knows where each went."""
+    """A tree as it was grown. If no row was split into fractions, it knows where each went."""
 
     nodes: Array
     routes: Array
@@ -50,8 +50,8 @@ class Grown(NamedTuple):
     spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
 
     @property
-    def shape(self) -> Shape:
-        return Shape(self.nodes, self.routes, self.counts)
+    def shape(self) -> TreeArrays:
+        return TreeArrays(self.nodes, self.routes, self.counts)
 
 
 def cases_of(sample: Sample, room: int) -> Array:
@@ -111,7 +111,7 @@ def reachable(nodes: Array) -> Ints:
     return np.flatnonzero(depths >= 0)
 
 
-def compacted(shape: Shape, kept: Ints) -> Shape:
+def compacted(shape: TreeArrays, kept: Ints) -> TreeArrays:
     """The tree with only the `reachable` nodes, and their routes."""
     nodes = shape.nodes.take(kept)
     is_inner = nodes["n_children"] > 0
@@ -123,7 +123,7 @@ def compacted(shape: Shape, kept: Ints) -> Shape:
     nodes["first_child"] = places.take(nodes["first_child"])
     routes = shape.routes.take(spans(nodes["first_route"], nodes["n_routes"]))
     nodes["first_route"] = np.cumsum(nodes["n_routes"]) - nodes["n_routes"]
-    return Shape(nodes, routes, shape.counts.take(kept, axis=0))
+    return TreeArrays(nodes, routes, shape.counts.take(kept, axis=0))
 
 
 @kernel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from metacost_nb.core.checks import flag, real_number, whole_number
+from metacost_nb.common.checks import flag, real_number, whole_number
 
 
 class Options(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.jit import helper
+from metacost_nb.runtime.jit import helper
 
 # The original interpolates in this table, so z is 0.6925 at 0.25 and not the normal's 0.6745.
 _CONFIDENCES = (0.0, 0.001, 0.005, 0.01, 0.05, 0.1, 0.2, 0.4, 1.0)

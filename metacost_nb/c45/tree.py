@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.c45.conditions import branch_conditions, condition_text
+from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.descent import blend, descend, spread
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import UNKNOWN, Shape, branch_of, parents_of
-from metacost_nb.core.arrays import Array, Floats, Ints, copied
-from metacost_nb.core.predictor import Part, Predictor
-from metacost_nb.core.schema import Encoded, Schema
-from metacost_nb.core.wording import bare, counted, shares, support
+from metacost_nb.c45.nodes import UNKNOWN, TreeArrays, branch_of, parents_of
+from metacost_nb.common.arrays import Array, Floats, Ints, copied
+from metacost_nb.common.wording import bare, counted, shares, support
+from metacost_nb.model.predictor import Part, Predictor
+from metacost_nb.rules.conditions import condition_text
+from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
-    from metacost_nb.core.training import Sample, TrainingSet
+    from metacost_nb.table.training import Sample, TrainingSet
 
 # In a blend of leaves, a later class must lead by more than this.
 BLEND_TOLERANCE = 1e-12
@@ -91,7 +92,7 @@ class Tree(Predictor):
         return np.concatenate([self.estimates, blended]), stops
 
     def _blend(self, values: Floats, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
-        return blend(Shape(self.nodes, self.routes, values), matrix, rows, starts)
+        return blend(TreeArrays(self.nodes, self.routes, values), matrix, rows, starts)
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Tree:
         real = spread(self.nodes, self.routes, training.matrix, sample)

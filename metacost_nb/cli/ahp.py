@@ -10,15 +10,15 @@ from typing import Any
 
 from metacost_nb.cli.console import Console
 from metacost_nb.cli.outputs import as_csv, check_output, opened
-from metacost_nb.core.checks import listed
-from metacost_nb.core.tables import repeated
-from metacost_nb.core.wording import bare
-from metacost_nb.files.judgement_file import read_judgements_file
-from metacost_nb.files.tabular.grid import check_distinct
-from metacost_nb.files.tabular.numerals import parse
-from metacost_nb.files.tabular.options import checked_options
+from metacost_nb.common.checks import listed
+from metacost_nb.common.wording import bare
+from metacost_nb.files.costs.class_table import check_distinct
+from metacost_nb.files.costs.judgement_file import read_judgements_file
+from metacost_nb.files.tables.options import checked_options
+from metacost_nb.files.tables.text.numerals import parse
 from metacost_nb.judgements.merging import merge_judgements
 from metacost_nb.judgements.priorities import Priorities, ahp, on_scale
+from metacost_nb.table.tables import repeated
 
 _SCALE = """\
 To miss a class is to give a case of that class some other answer. For each pair, say how

@@ -10,8 +10,8 @@ from metacost_nb.cli.console import Console
 from metacost_nb.cli.inputs import chosen_costs, given, read_data
 from metacost_nb.cli.outputs import check_plot, give_report
 from metacost_nb.cli.summary import table_summary
-from metacost_nb.core.checks import one_of
-from metacost_nb.core.costs import Costs, bind_costs
+from metacost_nb.common.checks import one_of
+from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.report.comparison import compare
 from metacost_nb.report.methods import BUILT_IN
 

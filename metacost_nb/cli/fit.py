@@ -13,7 +13,7 @@ from metacost_nb.cli.holdout import held_out, holdout_report
 from metacost_nb.cli.inputs import chosen_costs, given, read_data
 from metacost_nb.cli.outputs import check_output
 from metacost_nb.cli.summary import table_summary
-from metacost_nb.files.model_file import save
+from metacost_nb.files.model.document import save
 
 # Each method's function, and the options that only it takes.
 _METHODS = {

@@ -8,12 +8,12 @@ import warnings
 import numpy as np
 
 from metacost_nb.c45.learners import fit_rules
-from metacost_nb.core.arrays import Array, Bools
-from metacost_nb.core.frame import Frame
-from metacost_nb.core.model import Model
-from metacost_nb.core.wording import bare
+from metacost_nb.common.arrays import Array, Bools
+from metacost_nb.common.wording import bare
+from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import evaluate
 from metacost_nb.report.layout import Grid, as_text, figure, percent
+from metacost_nb.table.frame import Frame
 
 Rows = tuple[Frame, Array]
 

@@ -7,16 +7,16 @@ from argparse import Namespace
 from typing import Any
 
 from metacost_nb.cli.console import Console
-from metacost_nb.core.arrays import Array
-from metacost_nb.core.checks import listed, shown
-from metacost_nb.core.frame import Frame
-from metacost_nb.core.model import Model
-from metacost_nb.files.cost_file import read_costs_for
-from metacost_nb.files.model_file import load
-from metacost_nb.files.table_file import read_table
-from metacost_nb.files.tabular.numerals import mark_shown_by, parse
-from metacost_nb.files.tabular.options import Options
-from metacost_nb.files.tabular.words import Spellings, tidy
+from metacost_nb.common.arrays import Array
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.files.costs.cost_file import read_costs_for
+from metacost_nb.files.model.document import load
+from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.table_file import read_table
+from metacost_nb.files.tables.text.numerals import mark_shown_by, parse
+from metacost_nb.files.tables.text.words import Spellings, tidy
+from metacost_nb.model.model import Model
+from metacost_nb.table.frame import Frame
 
 
 def reading_options(args: Namespace) -> dict[str, Any]:

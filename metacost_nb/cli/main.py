@@ -44,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: Namespace, console: Console) -> None:
-    from metacost_nb.core.jit import on_compile
-    from metacost_nb.files.tabular.notes import naming_flags
+    from metacost_nb.files.tables.notes import naming_flags
+    from metacost_nb.runtime.jit import on_compile
 
     command = import_module(f"metacost_nb.cli.{args.command}")
     with console.showing_warnings(), on_compile(console.compiling), naming_flags():

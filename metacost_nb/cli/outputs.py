@@ -14,8 +14,8 @@ from importlib.util import find_spec
 from typing import Any, BinaryIO
 
 from metacost_nb.cli.console import Console
-from metacost_nb.core.atomic import atomic_file
-from metacost_nb.files.tabular.words import defused
+from metacost_nb.common.atomic import atomic_file
+from metacost_nb.files.tables.text.words import defused
 
 
 def check_output(path: str | None, args: Namespace) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from metacost_nb.cli.console import Console
 from metacost_nb.cli.inputs import load_model, reading_options
 from metacost_nb.cli.outputs import as_csv, check_output, opened
-from metacost_nb.core.frame import Frame
-from metacost_nb.core.model import Model, predict_proba
-from metacost_nb.files.table_file import stream_table
-from metacost_nb.files.tabular.options import checked_options
+from metacost_nb.files.tables.options import checked_options
+from metacost_nb.files.tables.table_file import stream_table
+from metacost_nb.model.model import Model, predict_proba
 from metacost_nb.report.explanation import explain_rows
+from metacost_nb.table.frame import Frame
 
 # So much output is held back, so that a fault in any but a large file leaves none.
 _HELD_BYTES = 2**18

@@ -6,9 +6,9 @@ import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from metacost_nb.core.arrays import Array
-from metacost_nb.core.frame import Frame
-from metacost_nb.core.wording import bare
+from metacost_nb.common.arrays import Array
+from metacost_nb.common.wording import bare
+from metacost_nb.table.frame import Frame
 
 _MOST_NAMED = 24
 _WIDTH = 100

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.c45.rules.rule_list import RuleList, count_rules
-from metacost_nb.core.arrays import Floats, replaced
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.checks import whole_number
-from metacost_nb.core.costs import bind_costs, regrets, warn_if_one_answer
-from metacost_nb.core.model import Model, new_model, warn_if_constant
-from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed, stream
-from metacost_nb.core.risk import least_risk
-from metacost_nb.core.training import TrainingSet, training_set
+from metacost_nb.common.arrays import Floats, replaced
+from metacost_nb.common.checks import whole_number
+from metacost_nb.costs.forms import bind_costs, regrets, warn_if_one_answer
+from metacost_nb.costs.risk import least_risk
 from metacost_nb.distilling.lesson import Lesson, lesson_for
-from metacost_nb.distilling.student import Student
+from metacost_nb.distilling.student.search import Student
+from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.rules.conditions import Rule
+from metacost_nb.rules.rule_list import RuleList, count_rules
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
+from metacost_nb.table.training import TrainingSet, training_set
 
 MAX_SIZE = 1000
 # A condition must save this share of the teacher's risk...

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.conditions import Condition, among
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints
-from metacost_nb.core.batches import checkpoint
-from metacost_nb.core.schema import Schema
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.rules.conditions import Condition, among
+from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.table.schema import Schema
 
 GAP = 0
 MAX_BINS = 255

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.parallel import Workers, stream
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.distilling.grid import Grid, grid_of
-from metacost_nb.distilling.own_teacher import ask_teacher, fitted_teacher
-from metacost_nb.distilling.random_tree import Examples
 from metacost_nb.distilling.synthetic import pool_of
-from metacost_nb.distilling.teacher import teach
+from metacost_nb.distilling.teacher.mixture import teach
+from metacost_nb.distilling.teacher.own_teacher import ask_teacher, fitted_teacher
+from metacost_nb.distilling.teacher.random_tree import Examples
+from metacost_nb.runtime.parallel import Workers, stream
+from metacost_nb.table.training import Sample, TrainingSet
 
 # Weights become copies of rows until there are this many, or twice as many as there were.
 _MOST_COPIES = 10_000

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools, Ints
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import kernel
-from metacost_nb.distilling.forest import leaves_of, trees
+from metacost_nb.common.arrays import Array, Bools, Ints
 from metacost_nb.distilling.grid import GAP, Grid
-from metacost_nb.distilling.random_tree import Examples
+from metacost_nb.distilling.teacher.forest import leaves_of, trees
+from metacost_nb.distilling.teacher.random_tree import Examples
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import kernel
 
 _N_TREES = 6
 # How far apart, in a tree's order of the rows, two that are crossed may be.

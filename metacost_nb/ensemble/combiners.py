@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
+from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.search.annealing import anneal
 from metacost_nb.search.genetic import evolve

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints, replaced
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.predictor import Part, Predictor
-from metacost_nb.core.schema import Encoded, Schema
-from metacost_nb.core.wording import bare, counted
+from metacost_nb.common.arrays import Floats, Ints, replaced
+from metacost_nb.common.wording import bare, counted
+from metacost_nb.model.predictor import Part, Predictor
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
-    from metacost_nb.core.training import Sample, TrainingSet
+    from metacost_nb.table.training import Sample, TrainingSet
 
 
 class Committee(Predictor):

@@ -10,12 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.checks import one_of, real_number, shown, warn, whole_number
-from metacost_nb.core.costs import bind_costs, warn_if_one_answer
-from metacost_nb.core.model import Model, new_model
-from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed, stream
-from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.checks import one_of, real_number, shown, warn, whole_number
+from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots
@@ -23,6 +20,9 @@ from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for
 from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.stakes import Stakes, magnified, stakes_of
+from metacost_nb.model.model import Model, new_model
+from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
+from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 MAX_MEMBERS = 1000
 _PROBED_ROWS = 64

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.training import Sample
+from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.members import Member
 from metacost_nb.lvq.epochs import TIE_TOLERANCE
 from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.table.training import Sample
 
 # Grades keep this many bits, so that the units of the costs cannot change them.
 _BITS = 30

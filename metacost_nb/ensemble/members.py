@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array
-from metacost_nb.core.checks import one_of, shown, whole_number
-from metacost_nb.core.parallel import stream
-from metacost_nb.core.predictor import Learner, Predictor
-from metacost_nb.core.resample import bootstrap
-from metacost_nb.core.tables import is_vector
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Array
+from metacost_nb.common.checks import one_of, shown, whole_number
+from metacost_nb.learners.registry import as_learner
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions, train
 from metacost_nb.lvq.stakes import Stakes, magnified
-from metacost_nb.metacost.learners import as_learner
+from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.runtime.parallel import stream
+from metacost_nb.table.resample import bootstrap
+from metacost_nb.table.tables import is_vector
+from metacost_nb.table.training import Sample, TrainingSet
 
 KINDS = ("lvq", "tree", "rules")
 

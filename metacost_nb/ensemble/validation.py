@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Bools
-from metacost_nb.core.checks import real_number, shown
-from metacost_nb.core.tables import is_vector
-from metacost_nb.core.training import Sample
+from metacost_nb.common.arrays import Bools
+from metacost_nb.common.checks import real_number, shown
+from metacost_nb.table.tables import is_vector
+from metacost_nb.table.training import Sample
 
 
 def split(sample: Sample, validation: Any, random: np.random.Generator) -> tuple[Sample, Sample]:

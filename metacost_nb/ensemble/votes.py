@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.training import Sample
+from metacost_nb.common.arrays import Array, Floats, Ints, read_only
 from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.table.training import Sample
 
 # Costs are rounded to this grain, so that their units and order of summing cannot break a tie.
 _GRAIN = 2.0**-40

@@ -6,10 +6,10 @@ import re
 from itertools import accumulate
 from string import Template
 
-from metacost_nb.core.checks import one_of, shown
-from metacost_nb.core.model import Model, portable
+from metacost_nb.common.checks import one_of, shown
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import written
+from metacost_nb.model.model import Model, require_exportable
 
 _HEAD = """\
 /* A classifier exported by metacost_nb. It needs no heap, recursion or library.
@@ -82,7 +82,7 @@ def to_c(model: Model, *, name: str = "model", dtype: str = "float64") -> str:
     `x` follows `model.feature_names`. NaN is missing, and a category is its position in
     `model.categories[feature]`. With `dtype="float32"`, `x` is `const float *`.
     """
-    predictor, k = portable(model, "exported")._predictor, len(model.classes)
+    predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
     real = "double" if one_of(dtype, "dtype", ("float64", "float32")) == "float64" else "float"
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(

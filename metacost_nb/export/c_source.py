@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.schema import Schema
+from metacost_nb.common.arrays import Floats
 from metacost_nb.export.numbers import is_whole
+from metacost_nb.table.schema import Schema
 
 # C99 promises string literals of this length, and no longer.
 _LONGEST_LITERAL = 4095

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from metacost_nb.core.model import Model, portable
 from metacost_nb.export.graph import Graph
 from metacost_nb.export.kinds import written
+from metacost_nb.model.model import Model, require_exportable
 
 _STYLE = (
     'graph [fontname="Helvetica", ordering="out"];',
@@ -15,7 +15,7 @@ _STYLE = (
 
 def to_dot(model: Model) -> str:
     """Graphviz text for a tree or rules. Draw it with `dot -Tsvg`."""
-    predictor = portable(model, "exported")._predictor
+    predictor = require_exportable(model, "exported")._predictor
     out = Graph(model._schema, model.classes.tolist())
     written(predictor, "dot", out)
     return "digraph model {\n" + "".join(f"  {line}\n" for line in (*_STYLE, *out.lines)) + "}\n"

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from metacost_nb.core.schema import Schema
+from metacost_nb.table.schema import Schema
 
 # Light enough for black text. They repeat, so a box always names its class too.
 _FILLS = ("#fdd9b5", "#c6e2f5", "#cdebc5", "#f5cfe3", "#fff3b0", "#d9d2f0", "#c4ece6", "#e3d5c3")

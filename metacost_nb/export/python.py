@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from metacost_nb.core.model import Model, portable
 from metacost_nb.export.kinds import written
 from metacost_nb.export.python_source import PythonSource, by_lines
+from metacost_nb.model.model import Model, require_exportable
 
 _HEAD = '''\
 """A classifier exported by metacost_nb. It imports nothing, and runs on MicroPython too.
@@ -54,7 +54,7 @@ def predict(row):
 
 def to_python(model: Model) -> str:
     """A module that imports nothing, with `predict(row)` on a sequence of raw values."""
-    predictor, k = portable(model, "exported")._predictor, len(model.classes)
+    predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
     out = PythonSource(k)
     answer = written(predictor, "python", out)
     if (labels := predictor.outcome_labels(k)) != list(range(k)):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from metacost_nb.core.checks import shown
-from metacost_nb.core.model import Model, portable
+from metacost_nb.common.checks import shown
 from metacost_nb.export.kinds import written
 from metacost_nb.export.sql_source import SqlSource
+from metacost_nb.model.model import Model, require_exportable
 
 
 def to_sql(model: Model, *, table: str | None = None) -> str:
@@ -13,7 +13,7 @@ def to_sql(model: Model, *, table: str | None = None) -> str:
 
     NULL is missing. `table` is a table's name or alias, to write before each column's.
     """
-    predictor, k = portable(model, "exported")._predictor, len(model.classes)
+    predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
     if table is not None and not isinstance(table, str):
         raise TypeError(f"table must be a name, not {shown(table)}")
     out = SqlSource(model._schema, k, table)

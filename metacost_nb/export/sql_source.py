@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from metacost_nb.c45.conditions import Condition
-from metacost_nb.core.checks import shown
-from metacost_nb.core.schema import Schema
+from metacost_nb.common.checks import shown
 from metacost_nb.export.numbers import as_binary, as_decimal, is_whole
+from metacost_nb.rules.conditions import Condition
+from metacost_nb.table.schema import Schema
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
 MAX_TERMS = 600

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.batches import STEPS_PER_CALL
-from metacost_nb.core.jit import kernel
+from metacost_nb.common.arrays import Floats
+from metacost_nb.runtime.batches import STEPS_PER_CALL
+from metacost_nb.runtime.jit import kernel
 
 SCALE = np.concatenate([1 / np.arange(9.0, 1.0, -1.0), np.arange(1.0, 10.0)])
 # Saaty's mean CI of random matrices, for 3 to 15 classes, by the year of the table.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats
-from metacost_nb.core.checks import number_array, shown
-from metacost_nb.core.labels import MAX_CLASSES, positions_in, sorted_labels
-from metacost_nb.core.tables import is_frame, is_vector
+from metacost_nb.common.arrays import Array, Floats
+from metacost_nb.common.checks import number_array, shown
 from metacost_nb.judgements.reading import LARGEST_JUDGEMENT, Judgements, read_judgements
+from metacost_nb.table.labels import MAX_CLASSES, positions_in, sorted_labels
+from metacost_nb.table.tables import is_frame, is_vector
 
 # Less would round away the answer of a judge who alone gave one.
 _LEAST_SAY = 1e-300

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.checks import shown, warn, whole_number
-from metacost_nb.core.costs import Costs, CostSource, miss_matrix
-from metacost_nb.core.wording import bare
+from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import shown, warn, whole_number
+from metacost_nb.common.wording import bare
+from metacost_nb.costs.forms import Costs, CostSource, miss_matrix
 from metacost_nb.judgements.eigen import RANDOM_INDEX, SCALE, consistency, principal
 from metacost_nb.judgements.reading import (
     LARGEST_JUDGEMENT,

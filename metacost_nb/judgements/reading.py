@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats
-from metacost_nb.core.checks import listed, number_array, real_number, shown
-from metacost_nb.core.class_frames import named_square
-from metacost_nb.core.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
-from metacost_nb.core.tables import is_frame, is_vector
+from metacost_nb.common.arrays import Array, Floats
+from metacost_nb.common.checks import listed, number_array, real_number, shown
+from metacost_nb.costs.class_frames import named_square
+from metacost_nb.table.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
+from metacost_nb.table.tables import is_frame, is_vector
 
 LARGEST_JUDGEMENT = 1e12
 _MOST_NAMED = 6

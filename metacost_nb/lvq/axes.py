@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.lvq.prototypes import AXIS, NUMERIC
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.table.training import Sample, TrainingSet
 
 # Only a column's commonest categories get an axis, or an ID column would square the memory.
 MAX_CATEGORY_AXES = 256

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.lvq.prototypes import coordinate
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 # A pass over the distances adds this many axes, whose values stay in registers.
 GROUP = 10

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Bools, Floats, Ints
-from metacost_nb.core.jit import helper, kernel
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.lvq.codebook import Codebook, move, nearest
+from metacost_nb.runtime.jit import helper, kernel
 
 # `kind` is the row's line of the losses, and `strength` its share of a full step.
 ROW = np.dtype([("truth", "i8"), ("kind", "i8"), ("weight", "f8"), ("strength", "f8")])

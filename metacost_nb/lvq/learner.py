@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.costs import bind_costs, miss_matrix, warn_if_one_answer
-from metacost_nb.core.model import Model, new_model, warn_if_constant
-from metacost_nb.core.parallel import Seed, root_seed, stream
-from metacost_nb.core.predictor import Learner, Predictor
-from metacost_nb.core.training import Sample, TrainingSet, training_set
+from metacost_nb.costs.forms import bind_costs, miss_matrix, warn_if_one_answer
 from metacost_nb.lvq.online import LvqOptions, train
 from metacost_nb.lvq.stakes import stakes_of
+from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.runtime.parallel import Seed, root_seed, stream
+from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 
 class LvqLearner(Learner):

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.checks import real_number, whole_number
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Array, Floats, Ints, read_only
+from metacost_nb.common.checks import real_number, whole_number
 from metacost_nb.lvq import codebook
 from metacost_nb.lvq.axes import learn_axes
 from metacost_nb.lvq.epochs import ROW, Lesson, advance, new_state, relabel
 from metacost_nb.lvq.prototypes import Prototypes, nearest_points, tally
 from metacost_nb.lvq.stakes import Stakes, magnified
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.table.training import Sample, TrainingSet
 
 MAX_PROTOTYPES = 100_000
 MAX_EPOCHS = 100_000

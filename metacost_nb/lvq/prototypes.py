@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.predictor import Part, Predictor
-from metacost_nb.core.schema import Encoded, Schema
-from metacost_nb.core.wide_vectors import use_wide_vectors
-from metacost_nb.core.wording import bare, counted, support
+from metacost_nb.common.arrays import Array, Floats, Ints, read_only
+from metacost_nb.common.wording import bare, counted, support
+from metacost_nb.model.predictor import Part, Predictor
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
+from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
-    from metacost_nb.core.training import Sample, TrainingSet
+    from metacost_nb.table.training import Sample, TrainingSet
 
 # An axis is a scaled numeric column, or one category of a column. See `coordinate`.
 AXIS = np.dtype(

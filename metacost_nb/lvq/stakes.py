@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints, read_only
-from metacost_nb.core.batches import in_batches
-from metacost_nb.core.costs import regrets
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.training import Sample
+from metacost_nb.common.arrays import Floats, Ints, read_only
+from metacost_nb.costs.forms import regrets
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.table.training import Sample
 
 _FAINT = 2.0**-600
 

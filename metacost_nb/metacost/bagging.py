@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.checks import listed
-from metacost_nb.core.model import Estimator
-from metacost_nb.core.parallel import Workers
-from metacost_nb.core.schema import Encoded
-from metacost_nb.core.training import TrainingSet
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.checks import listed
 from metacost_nb.metacost.boosting import boost
 from metacost_nb.metacost.polling import Poll
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.supplied import supplied
 from metacost_nb.metacost.votes import Panel
+from metacost_nb.model.model import Estimator
+from metacost_nb.runtime.parallel import Workers
+from metacost_nb.table.schema import Encoded
+from metacost_nb.table.training import TrainingSet
 
 
 class Bag(Estimator):

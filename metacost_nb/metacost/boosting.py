@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from metacost_nb.core.arrays import Bools, Floats
-from metacost_nb.core.parallel import Workers, stream
-from metacost_nb.core.resample import Urn
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Bools, Floats
 from metacost_nb.metacost.members import Fitter, Member
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.votes import Audience, Panel
+from metacost_nb.runtime.parallel import Workers, stream
+from metacost_nb.table.resample import Urn
+from metacost_nb.table.training import Sample, TrainingSet
 
 # The say of a model no better than chance: not nothing, since all of them may be so.
 _LEAST_SAY = 1e-3

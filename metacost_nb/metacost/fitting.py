@@ -7,18 +7,17 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.costs import bind_costs, warn_if_one_answer
-from metacost_nb.core.free_memory import release_free_memory
-from metacost_nb.core.labels import positions_in
-from metacost_nb.core.model import Model, new_model, warn_if_constant
-from metacost_nb.core.parallel import Progress, Seed, Workers, stream
-from metacost_nb.core.risk import least_risk
-from metacost_nb.core.training import TrainingSet, training_set
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
+from metacost_nb.costs.risk import least_risk
+from metacost_nb.learners.registry import as_learner
 from metacost_nb.metacost import schemes
 from metacost_nb.metacost.bagging import Bag, estimate, fit_bag
-from metacost_nb.metacost.learners import as_learner
 from metacost_nb.metacost.recipe import Recipe, Variant, recipe_for, without_bagging
+from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
+from metacost_nb.table.labels import positions_in
+from metacost_nb.table.training import TrainingSet, training_set
 
 
 def fit(
@@ -122,7 +121,6 @@ def _fit_relabelled(
     labels = least_risk(probabilities_of(rows), costs, positions_in(classes, training.classes))
     training = (training if rows is None else training.take(rows, recipe.is_raw)).over(classes)
     relabelled = training.sample.relabelled(labels)
-    release_free_memory(training.n_rows * len(training.schema.names))
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
     predictor = predictor.recounted(training, training.sample)
     model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints, read_only, replaced
-from metacost_nb.core.predictor import Learner, Predictor
-from metacost_nb.core.resample import Draw
-from metacost_nb.core.schema import Encoded, Schema
-from metacost_nb.core.tables import as_table
-from metacost_nb.core.training import Sample, TrainingSet
-from metacost_nb.metacost.black_box import columns_of
+from metacost_nb.common.arrays import Floats, Ints, read_only, replaced
+from metacost_nb.learners.black_box import columns_of
 from metacost_nb.metacost.recipe import Recipe
+from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.table.resample import Draw
+from metacost_nb.table.schema import Encoded, Schema
+from metacost_nb.table.tables import as_table
+from metacost_nb.table.training import Sample, TrainingSet
 
 # With this many rows to each one drawn, sorting a resample beats sifting the sorted table for it.
 _SPARSE = 8

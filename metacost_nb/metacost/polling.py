@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.parallel import Workers, stream
-from metacost_nb.core.training import TrainingSet
+from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.metacost.members import Fitter, Job, Member
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.schemes import rows_in_all, scheme_for
 from metacost_nb.metacost.votes import Audience, Ballot, Panel
+from metacost_nb.runtime.parallel import Workers, stream
+from metacost_nb.table.training import TrainingSet
 
 # A table on disk is voted on in chunks of about this many cells.
 CELLS_A_CHUNK = 2**19

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.checks import flag, one_of, shown, whole_number
-from metacost_nb.core.parallel import root_seed
-from metacost_nb.core.predictor import Learner
-from metacost_nb.core.training import TrainingSet
-from metacost_nb.metacost.black_box import BlackBoxLearner
+from metacost_nb.common.checks import flag, one_of, shown, whole_number
+from metacost_nb.learners.black_box import BlackBoxLearner
+from metacost_nb.model.predictor import Learner
+from metacost_nb.runtime.parallel import root_seed
+from metacost_nb.table.training import TrainingSet
 
 MAX_RESAMPLES = 1_000_000
 RESAMPLINGS = ("bootstrap", "stratified", "partition", "boosting")

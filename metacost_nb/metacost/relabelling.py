@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.checks import listed, number_array
-from metacost_nb.core.costs import Costs, as_named_costs, bind_costs
-from metacost_nb.core.labels import named_labels, positions_in, sorted_labels
-from metacost_nb.core.risk import least_risk
-from metacost_nb.core.tables import is_frame
-from metacost_nb.metacost.distributions import in_order_of
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.checks import listed, number_array
+from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
+from metacost_nb.costs.risk import least_risk
+from metacost_nb.learners.distributions import in_order_of
+from metacost_nb.table.labels import named_labels, positions_in, sorted_labels
+from metacost_nb.table.tables import is_frame
 
 _WIDEST_EXPONENT = 100
 

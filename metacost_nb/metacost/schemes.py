@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Bools, Floats, Ints
-from metacost_nb.core.parallel import stream
-from metacost_nb.core.resample import Draw, Urn
-from metacost_nb.core.training import Sample
+from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.metacost.recipe import MAX_RESAMPLES, Recipe
+from metacost_nb.runtime.parallel import stream
+from metacost_nb.table.resample import Draw, Urn
+from metacost_nb.table.training import Sample
 
 # Streams up to MAX_RESAMPLES are the models'.
 _SHUFFLE_STREAM, _FINAL_STREAM = MAX_RESAMPLES, MAX_RESAMPLES + 1

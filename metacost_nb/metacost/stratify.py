@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.checks import shown
-from metacost_nb.core.costs import bind_costs, regrets, warn_if_one_answer
-from metacost_nb.core.labels import positions_in, read_labels
-from metacost_nb.core.parallel import Seed, root_seed, stream
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.checks import shown
+from metacost_nb.costs.forms import bind_costs, regrets, warn_if_one_answer
+from metacost_nb.runtime.parallel import Seed, root_seed, stream
+from metacost_nb.table.labels import positions_in, read_labels
 
 MAX_OVERSAMPLED_ROWS = 100_000_000
 

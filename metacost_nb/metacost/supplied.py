@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.checks import listed, number_array
-from metacost_nb.core.training import TrainingSet
-from metacost_nb.metacost.black_box import BlackBox, has_probabilities
-from metacost_nb.metacost.distributions import as_distributions, in_order_of
+from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import listed, number_array
+from metacost_nb.learners.black_box import BlackBox, has_probabilities
+from metacost_nb.learners.distributions import as_distributions, in_order_of
 from metacost_nb.metacost.members import Member, prepare
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.votes import Audience, Panel
+from metacost_nb.table.training import TrainingSet
 
 
 def supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel, Floats]:

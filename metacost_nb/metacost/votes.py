@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints, read_only
-from metacost_nb.core.batches import checkpoint
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.schema import Encoded
-from metacost_nb.core.training import TrainingSet
+from metacost_nb.common.arrays import Floats, Ints, read_only
 from metacost_nb.metacost.members import Member
+from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.table.schema import Encoded
+from metacost_nb.table.training import TrainingSet
 
 
 class Panel(NamedTuple):

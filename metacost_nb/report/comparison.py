@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.checks import muted, one_of, shown, warn, whole_number
-from metacost_nb.core.costs import bind_costs, warn_if_one_answer
-from metacost_nb.core.parallel import Progress, Seed, Workers, root_seed
-from metacost_nb.core.scores import row_costs, weighted_mean
-from metacost_nb.core.training import training_set
+from metacost_nb.common.checks import muted, one_of, shown, warn, whole_number
+from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
+from metacost_nb.costs.scores import row_costs, weighted_mean
 from metacost_nb.report.evaluation import least_costs
 from metacost_nb.report.folds import Fold, Study
 from metacost_nb.report.means import savings
@@ -22,6 +20,8 @@ from metacost_nb.report.methods import BUILT_IN, SHARING_A_BAG, Method, constant
 from metacost_nb.report.own_methods import OwnMethod
 from metacost_nb.report.ranking import Comparison
 from metacost_nb.report.significance import corrected_stderr
+from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed
+from metacost_nb.table.training import training_set
 
 __all__ = ["Comparison", "compare"]
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats, Ints
-from metacost_nb.core.checks import listed, warn
-from metacost_nb.core.costs import bind_costs
-from metacost_nb.core.labels import positions_in, read_labels, sorted_labels
-from metacost_nb.core.model import Model, as_model, costs_of
-from metacost_nb.core.scores import row_costs, shifted, weighted_mean, with_room
-from metacost_nb.core.training import read_weights
-from metacost_nb.core.wording import amount, bare, counted
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.checks import listed, warn
+from metacost_nb.common.wording import amount, bare, counted
+from metacost_nb.costs.forms import bind_costs
+from metacost_nb.costs.scores import row_costs, shifted, weighted_mean, with_room
+from metacost_nb.model.model import Model, as_model, costs_of
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
 from metacost_nb.report.means import interval, savings
+from metacost_nb.table.labels import positions_in, read_labels, sorted_labels
+from metacost_nb.table.training import read_weights
 
 _MOST_CLASSES_SHOWN = 30
 _MOST_MISTAKES_SHOWN = 10

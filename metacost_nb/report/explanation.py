@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Frozen, Ints
-from metacost_nb.core.checks import shown
-from metacost_nb.core.costs import bind_costs
-from metacost_nb.core.model import Model, as_model, risks_of
-from metacost_nb.core.predictor import Part, Predictor
-from metacost_nb.core.schema import Encoded
-from metacost_nb.core.tables import as_table, is_default_axis, is_frame, is_vector, library_of
-from metacost_nb.core.wording import bare, support
+from metacost_nb.common.arrays import Floats, Frozen, Ints
+from metacost_nb.common.checks import shown
+from metacost_nb.common.wording import bare, support
+from metacost_nb.costs.forms import bind_costs
+from metacost_nb.model.model import Model, as_model, risks_of
+from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.report.layout import Grid, as_text
+from metacost_nb.table.schema import Encoded
+from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 
 _MOST_REASONS_SHOWN = 12
 # Risks closer than this share of the largest are tied.

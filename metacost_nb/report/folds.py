@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.costs import Costs
-from metacost_nb.core.parallel import stream
-from metacost_nb.core.training import TrainingSet
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.forms import Costs
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import bag
+from metacost_nb.runtime.parallel import stream
+from metacost_nb.table.training import TrainingSet
 
 
 class Study(NamedTuple):

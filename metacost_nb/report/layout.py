@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from metacost_nb.core.arrays import Frozen
+from metacost_nb.common.arrays import Frozen
 
 # A notebook would otherwise typeset whatever lies between two dollar signs.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"

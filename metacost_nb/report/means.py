@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.scores import weighted_mean, with_room
+from metacost_nb.common.arrays import Floats
+from metacost_nb.costs.scores import weighted_mean, with_room
 
 _TAIL = 0.025
 _DRAWS = 50_000

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.learners import fit_rules, fit_tree
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.model import Model, predict_proba
-from metacost_nb.core.risk import least_risk
-from metacost_nb.core.scores import weighted_mean
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.risk import least_risk
+from metacost_nb.costs.scores import weighted_mean
 from metacost_nb.distilling.fitting import distill
 from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.metacost.fitting import refit
 from metacost_nb.metacost.stratify import oversample, row_stakes, undersample
+from metacost_nb.model.model import Model, predict_proba
 from metacost_nb.report.evaluation import best_constant
 from metacost_nb.report.folds import Fold
 

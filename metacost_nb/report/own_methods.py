@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Ints
-from metacost_nb.core.checks import listed, shown
-from metacost_nb.core.costs import Costs
-from metacost_nb.core.labels import positions_in, read_labels
-from metacost_nb.core.tables import is_vector
-from metacost_nb.metacost.black_box import check_copies
+from metacost_nb.common.arrays import Ints
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.costs.forms import Costs
+from metacost_nb.learners.black_box import check_copies
 from metacost_nb.report.folds import Fold
 from metacost_nb.report.methods import Outcome
+from metacost_nb.table.labels import positions_in, read_labels
+from metacost_nb.table.tables import is_vector
 
 
 class OwnMethod:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.core.wording import counted
+from metacost_nb.common.wording import counted
 from metacost_nb.report.evaluation import Evaluation
 from metacost_nb.report.layout import figure, printable
 from metacost_nb.report.ranking import Comparison

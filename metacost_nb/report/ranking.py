@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.core.checks import listed, one_of
-from metacost_nb.core.scores import with_room
-from metacost_nb.core.wording import counted
+from metacost_nb.common.checks import listed, one_of
+from metacost_nb.common.wording import counted
+from metacost_nb.costs.scores import with_room
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent, printable
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 

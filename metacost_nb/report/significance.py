@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
-from metacost_nb.core.checks import number_array
+from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import number_array
 
 # Counting takes time in proportion to the cube of this. Past it, the normal curve is close.
 MOST_EXACT_PAIRS = 500

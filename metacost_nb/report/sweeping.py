@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Array, Floats
-from metacost_nb.core.checks import listed, muted, number_array, plain, shown, warn
-from metacost_nb.core.costs import Costs, as_named_costs, bind_costs
-from metacost_nb.core.labels import positions_in
-from metacost_nb.core.model import Model
-from metacost_nb.core.tables import is_vector
-from metacost_nb.core.wording import bare, counted
+from metacost_nb.common.arrays import Array, Floats
+from metacost_nb.common.checks import listed, muted, number_array, plain, shown, warn
+from metacost_nb.common.wording import bare, counted
+from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
+from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import Evaluation, evaluate
 from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.table.labels import positions_in
+from metacost_nb.table.tables import is_vector
 
 MAX_RATIOS = 1000
 _RATIOS = (0.5, 1, 2, 3, 5, 10, 20, 50)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Ints
-from metacost_nb.core.jit import kernel
-from metacost_nb.core.parallel import Seed
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.runtime.parallel import Seed
 from metacost_nb.search.optimum import Optimum, Patience, Search, minimise
 
 _PATIENCE = 50

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats, Frozen
-from metacost_nb.core.checks import number_array, shown, whole_number
-from metacost_nb.core.parallel import root_seed, stream
+from metacost_nb.common.arrays import Floats, Frozen
+from metacost_nb.common.checks import number_array, shown, whole_number
+from metacost_nb.runtime.parallel import root_seed, stream
 
 MAX_DIMENSIONS = 10_000
 # A run has stalled when its best value falls by no more than this share of itself.

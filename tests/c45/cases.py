@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from metacost_nb import testing
 from metacost_nb.c45.options import Options
-from metacost_nb.core import ranks
-from metacost_nb.core.training import training_set
+from metacost_nb.table import ranks
+from metacost_nb.table.training import training_set
 
 options = st.builds(
     Options,

@@ -6,16 +6,15 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb import testing
-from metacost_nb.c45.conditions import Condition
-from metacost_nb.c45.grow import grow
+from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
 from metacost_nb.c45.rules import induce, seeds, select
 from metacost_nb.c45.rules.generalise import candidates
 from metacost_nb.c45.rules.layout import lay_out
-from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.core.training import training_set
+from metacost_nb.rules.conditions import Condition, Rule
+from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_rules import NaiveRules, holds
 from tests.c45.naive_tree import NaiveC45

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacost_nb.c45 import grow as growing
-from metacost_nb.c45 import split
+from metacost_nb.c45.growing import split
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
-from metacost_nb.c45.trial import LEAST_STEADY_CONFIDENCE
-from metacost_nb.core.training import training_set
+from metacost_nb.c45.pruning.subtree_raising import LEAST_STEADY_CONFIDENCE
+from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
 from tests.support import examples

@@ -12,7 +12,7 @@ import pytest
 import metacost_nb as mc
 from metacost_nb.cli.arguments import parse
 from metacost_nb.cli.holdout import held_out
-from metacost_nb.files.tabular import text
+from metacost_nb.files.tables.text import lines as text
 
 FIT = "fit loans.csv --ignore customer --jobs 1"
 
@@ -293,7 +293,7 @@ def test_what_is_needed_but_absent(run, table, monkeypatch):
 
 
 def test_progress_shows_on_a_terminal_and_is_wiped(run, monkeypatch):
-    from metacost_nb.core.jit import announce_compile
+    from metacost_nb.runtime.jit import announce_compile
 
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     real = mc.fit

@@ -2,7 +2,9 @@ import os
 
 import pytest
 
-from metacost_nb.distilling import student, synthetic, teacher
+from metacost_nb.distilling import synthetic
+from metacost_nb.distilling.student import search as student
+from metacost_nb.distilling.teacher import mixture as teacher
 
 
 @pytest.fixture(autouse=True, scope="module")

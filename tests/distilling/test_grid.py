@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.core.training import training_set
 from metacost_nb.distilling.grid import GAP, grid_of, short_number
+from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 
 

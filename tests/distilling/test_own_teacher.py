@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.core.tables import as_table
-from metacost_nb.distilling.own_teacher import splice
+from metacost_nb.distilling.teacher.own_teacher import splice
+from metacost_nb.table.tables import as_table
 
 COSTS = np.array([[0.0, 3.0], [1.0, 0.0]])
 COLUMNS = {"size": np.arange(40.0), "kind": np.array(["a", "b"] * 20)}

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.distilling.conjunction import (
+from metacost_nb.distilling.grid import Grid
+from metacost_nb.distilling.student.conjunction import (
     EMPTY,
     NO_SEED,
     Conjunction,
@@ -13,9 +14,8 @@ from metacost_nb.distilling.conjunction import (
     empty_conjunction,
     refit,
 )
-from metacost_nb.distilling.grid import Grid
-from metacost_nb.distilling.standing import find_gains, find_savings
-from metacost_nb.distilling.student import Draft, Student
+from metacost_nb.distilling.student.search import Draft, Student
+from metacost_nb.distilling.student.standing import find_gains, find_savings
 from tests.support import examples
 
 N_ROWS, N_BINS = 150, np.array([6, 4, 3])

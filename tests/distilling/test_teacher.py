@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from metacost_nb.core.parallel import Workers
-from metacost_nb.core.training import training_set
-from metacost_nb.distilling import forest
-from metacost_nb.distilling.blending import CAUTION, best_mix, softmax, trusting_mix
 from metacost_nb.distilling.grid import GAP, grid_of
-from metacost_nb.distilling.random_tree import Examples, _purity
-from metacost_nb.distilling.ridge import _PENALTIES, ridge_scores, terms_of
 from metacost_nb.distilling.synthetic import _cross, pool_of
-from metacost_nb.distilling.teacher import teach
+from metacost_nb.distilling.teacher import forest
+from metacost_nb.distilling.teacher.blending import CAUTION, best_mix, softmax, trusting_mix
+from metacost_nb.distilling.teacher.mixture import teach
+from metacost_nb.distilling.teacher.random_tree import Examples, _purity
+from metacost_nb.distilling.teacher.ridge import _PENALTIES, ridge_scores, terms_of
+from metacost_nb.runtime.parallel import Workers
+from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 from tests.support import examples
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 
 import metacost_nb as mc
-from metacost_nb.core.training import Sample
 from metacost_nb.ensemble.validation import split
+from metacost_nb.table.training import Sample
 from metacost_nb.testing import problems
 from tests.support import examples
 

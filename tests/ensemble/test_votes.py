@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.core.training import Sample
 from metacost_nb.ensemble.combiners import combine, pruned
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.stakes import stakes_of
+from metacost_nb.table.training import Sample
 from tests.support import examples
 
 seeds = st.integers(0, 2**32 - 1)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.core.wording import bare
+from metacost_nb.common.wording import bare
 from tests.export.consumers import holds, needs
 from tests.export.models import FEATURES, TEXTS, Maker, probes
 

@@ -1,6 +1,6 @@
 import pytest
 
-from metacost_nb.files.judgement_file import read_judgements_file
+from metacost_nb.files.costs.judgement_file import read_judgements_file
 from tests.files.reading import file_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(were read as worse,than,times|unjudged)")

@@ -8,7 +8,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
-from metacost_nb.files import model_file
+from metacost_nb.files.model import document as model_file
 from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document_of
 
 X = {"u": [0.1, 0.2, 0.3, 0.7, 0.8, 0.9] * 3, "é\n": ["a", "b", None] * 6}

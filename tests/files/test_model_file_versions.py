@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.files import model_file_kinds
+from metacost_nb.files.model import kinds as model_file_kinds
 
 FOLDER = Path(__file__).parent / "version_1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_bytes())
@@ -36,7 +36,7 @@ for name, expected in answers.items():
     assert mc.predict(model, rows * copies).tolist() == expected["labels"] * copies
     assert mc.predict_proba(model, rows * copies).tolist() == expected["probabilities"] * copies
     assert str(model) and str(mc.explain(model, rows[-1]))
-training = {"metacost_nb.core.training", "metacost_nb.core.compiler", "numba", "numpy.random"}
+training = {"metacost_nb.table.training", "metacost_nb.runtime.compiler", "numba", "numpy.random"}
 print(importlib.util.find_spec("numba") is not None, sorted(training & sys.modules.keys() - BEFORE))
 assert mc.to_c(model) and mc.to_python(model) and mc.to_sql(model)
 """

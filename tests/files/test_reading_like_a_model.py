@@ -1,8 +1,8 @@
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.files.table_file import stream_table
-from metacost_nb.files.tabular.options import Options
+from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.table_file import stream_table
 from tests.files.reading import cells, file_of, read
 
 X_TRAINED = {

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.files.tabular import body, text
-from metacost_nb.files.tabular.scanner import scan
+from metacost_nb.files.tables.formats import body
+from metacost_nb.files.tables.text import lines as text
+from metacost_nb.files.tables.text.scanner import scan
 from tests.files.reading import cells, read
 from tests.support import examples
 

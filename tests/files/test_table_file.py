@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import metacost_nb as mc
 from bench import data
-from metacost_nb.files.tabular import text
+from metacost_nb.files.tables.text import lines as text
 from tests.files.reading import COLUMNS, LABELS, LOANS, cells, column_file, file_of, read
 from tests.support import examples
 

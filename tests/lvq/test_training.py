@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.core import batches
-from metacost_nb.core.parallel import stream
 from metacost_nb.lvq.axes import MAX_CATEGORY_AXES
+from metacost_nb.runtime import batches
+from metacost_nb.runtime.parallel import stream
 from metacost_nb.testing import problems
 from tests.lvq import naive
 

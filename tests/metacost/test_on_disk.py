@@ -5,8 +5,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import metacost_nb as mc
-from metacost_nb.core import schema
 from metacost_nb.metacost import polling
+from metacost_nb.table import schema
 from tests.metacost.spies import VARIANTS, fingerprint, numbered
 
 

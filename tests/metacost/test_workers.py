@@ -24,7 +24,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import metacost_nb as mc
 from metacost_nb.c45.learners import TreeLearner
-from metacost_nb.core.batches import AbandonedError, checkpoint
+from metacost_nb.runtime.batches import AbandonedError, checkpoint
 from tests.metacost.spies import VARIANTS, Neighbours, fingerprint, killing_once, numbered
 
 

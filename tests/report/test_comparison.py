@@ -11,10 +11,10 @@ from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
-from metacost_nb.core.arrays import replaced
-from metacost_nb.core.training import training_set
+from metacost_nb.common.arrays import replaced
 from metacost_nb.report import methods
 from metacost_nb.report.folds import Fold, Study, deal
+from metacost_nb.table.training import training_set
 
 compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
 QUICK = ["rules", "weighted_tree", "undersample", "oversample"]

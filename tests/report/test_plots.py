@@ -8,7 +8,7 @@ import pytest
 from matplotlib import pyplot
 
 import metacost_nb as mc
-from metacost_nb.core.arrays import replaced
+from metacost_nb.common.arrays import replaced
 
 matplotlib.use("agg")
 FORMULA = r"$\oops{$"

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.core.arrays import Array, Bools, Floats
-from metacost_nb.core.jit import helper
-from metacost_nb.core.lanes import MISSING, RISES, ROW_SHIFT
-from metacost_nb.core.ranks import Ranks
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Array, Bools, Floats
+from metacost_nb.rules.conditions import Rule
+from metacost_nb.runtime.jit import helper
+from metacost_nb.table.ranks import Ranks
+from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
+from metacost_nb.table.training import Sample, TrainingSet
 
 _IMPOSSIBLE = 1e6
 _NOTHING = 1e-6

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.pessimism import Caution, pessimistic_errors
-from metacost_nb.c45.rules.bits import ZERO
 from metacost_nb.c45.rules.layout import Layout, mark, weigh
-from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.core.arrays import Array, Floats, Ints, Words
-from metacost_nb.core.batches import checkpoint
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.common.arrays import Array, Floats, Ints, Words
+from metacost_nb.rules.bits import ZERO
+from metacost_nb.rules.conditions import Rule
+from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 # Error rates this close are equal.
 RATE_TOLERANCE = 1e-12

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from metacost_nb.c45.nodes import Grown, Shape
+from metacost_nb.c45.nodes import Grown, TreeArrays
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import caution_for
 from metacost_nb.c45.rules.coding import Census, RuleCoder
@@ -14,11 +14,11 @@ from metacost_nb.c45.rules.generalise import RATE_TOLERANCE, Candidates, candida
 from metacost_nb.c45.rules.layout import Layout, class_weights, lay_out
 from metacost_nb.c45.rules.order import default_class, harmless, order_classes
 from metacost_nb.c45.rules.paths import leaf_rules
-from metacost_nb.c45.rules.rule_list import RuleList, count_rules, shares_of
 from metacost_nb.c45.rules.seeds import seed_paths
 from metacost_nb.c45.rules.select import MOST_TRIED_IN_FULL, Pool, select, select_in_full
-from metacost_nb.core.arrays import Bools, Floats
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.common.arrays import Bools, Floats
+from metacost_nb.rules.rule_list import RuleList, count_rules, shares_of
+from metacost_nb.table.training import Sample, TrainingSet
 
 # A rule this unreliable never matches.
 _HOPELESS = 0.7
@@ -90,7 +90,7 @@ def _listed(found: Candidates, chosen: list[int], layout: Layout, totals: Floats
     return RuleList([rules[at] for at in kept], default, counts, shares_of(evidence))
 
 
-def _one_rule_a_leaf(shape: Shape, training: TrainingSet, sample: Sample) -> RuleList:
+def _one_rule_a_leaf(shape: TreeArrays, training: TrainingSet, sample: Sample) -> RuleList:
     leaves = (shape.nodes["n_children"] == 0) & (shape.nodes["weight"] > 0)
     rules = leaf_rules(shape, training.schema, leaves, tightest_only=True)
     uncovered = count_rules(rules, 0, training.matrix, sample).counts[-1]

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.conditions import Condition, packed
-from metacost_nb.c45.rules.bits import ONE, gather, lowest_bit, meeting, popcount
-from metacost_nb.core.arrays import Array, Floats, Ints, Words, read_only
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.training import Sample
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.common.arrays import Array, Floats, Ints, Words, read_only
+from metacost_nb.rules.bits import ONE, gather, lowest_bit, meeting, popcount
+from metacost_nb.rules.conditions import Condition, packed
+from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
+from metacost_nb.table.training import Sample
 
 _WORD = np.dtype(
     [

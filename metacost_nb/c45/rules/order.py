@@ -6,9 +6,9 @@ import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
-from metacost_nb.core.arrays import Floats, Ints, Words
-from metacost_nb.core.batches import checkpoint
-from metacost_nb.core.jit import kernel
+from metacost_nb.common.arrays import Floats, Ints, Words
+from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.runtime.jit import kernel
 
 
 def order_classes(

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from metacost_nb.c45.conditions import Condition, branch_conditions
-from metacost_nb.c45.nodes import Shape, parents_of
-from metacost_nb.core.arrays import Bools
-from metacost_nb.core.schema import Schema
-
-
-class Rule(NamedTuple):
-    conditions: tuple[Condition, ...]
-    label: int
-    error_rate: float = math.nan  # pessimistic
+from metacost_nb.c45.branches import branch_conditions
+from metacost_nb.c45.nodes import TreeArrays, parents_of
+from metacost_nb.common.arrays import Bools
+from metacost_nb.rules.conditions import Condition, Rule
+from metacost_nb.table.schema import Schema
 
 
-def leaf_rules(shape: Shape, schema: Schema, wanted: Bools, tightest_only: bool) -> list[Rule]:
+def leaf_rules(shape: TreeArrays, schema: Schema, wanted: Bools, tightest_only: bool) -> list[Rule]:
     """A rule for each wanted leaf, in branch order.
 
     With `tightest_only`, a condition gives way to a later one that implies it.

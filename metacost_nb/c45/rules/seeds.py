@@ -8,11 +8,12 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import Grown, Shape, depths_of
-from metacost_nb.c45.prune import prune
-from metacost_nb.c45.rules.paths import Rule, leaf_rules
-from metacost_nb.core.arrays import Bools
-from metacost_nb.core.training import Sample, TrainingSet
+from metacost_nb.c45.nodes import Grown, TreeArrays, depths_of
+from metacost_nb.c45.pruning.prune import prune
+from metacost_nb.c45.rules.paths import leaf_rules
+from metacost_nb.common.arrays import Bools
+from metacost_nb.rules.conditions import Rule
+from metacost_nb.table.training import Sample, TrainingSet
 
 # The original's steps take time in proportion to rows x the sum of the leaves' squared depths.
 EXACT_WORK = 4e9
@@ -45,7 +46,9 @@ def seed_paths(
     return leaf_rules(shape, training.schema, leaves, tightest_only=False), False
 
 
-def _large_paths(grown: Shape, pruned: Shape, training: TrainingSet, limit: int) -> list[Rule]:
+def _large_paths(
+    grown: TreeArrays, pruned: TreeArrays, training: TrainingSet, limit: int
+) -> list[Rule]:
     kept = _heaviest(pruned, _usable_leaves(pruned), limit)
     paths = leaf_rules(pruned, training.schema, kept, tightest_only=True)
     n_paths = np.bincount([path.label for path in paths], minlength=grown.counts.shape[1])
@@ -55,12 +58,12 @@ def _large_paths(grown: Shape, pruned: Shape, training: TrainingSet, limit: int)
     return paths + leaf_rules(grown, training.schema, _heaviest(grown, spare, room), True)
 
 
-def _usable_leaves(shape: Shape) -> Bools:
+def _usable_leaves(shape: TreeArrays) -> Bools:
     nodes = shape.nodes
     return np.asarray((nodes["n_children"] == 0) & (nodes["weight"] >= 1 - WEIGHT_TOLERANCE))
 
 
-def _heaviest(shape: Shape, leaves: Bools, limit: int) -> Bools:
+def _heaviest(shape: TreeArrays, leaves: Bools, limit: int) -> Bools:
     """At most `limit` of the leaves. The classes take turns, so that a rare one keeps its rules."""
     at = np.flatnonzero(leaves)
     at = at[np.lexsort((-shape.nodes["weight"][at].round(6), shape.nodes["label"][at]))]

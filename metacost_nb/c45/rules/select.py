@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.bits import ONE, ZERO
 from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
 from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
-from metacost_nb.core.arrays import Bools, Floats, Words
-from metacost_nb.core.batches import STEPS_PER_CALL, checkpoint
-from metacost_nb.core.jit import helper, kernel
-from metacost_nb.core.wide_vectors import use_wide_vectors
+from metacost_nb.common.arrays import Bools, Floats, Words
+from metacost_nb.rules.bits import ONE, ZERO
+from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
+from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 MOST_TRIED_IN_FULL = 10
 # A set must be shorter by this share of its length to count as shorter.

@@ -14,7 +14,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from metacost_nb.core.predictor import Predictor
+from metacost_nb.model.predictor import Predictor
 
 
 def written(predictor: Predictor, language: str, *arguments: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metacost_nb.core.arrays import Floats
+from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import written

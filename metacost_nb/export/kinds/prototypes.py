@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metacost_nb.core.checks import shown
+from metacost_nb.common.checks import shown
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.python_source import PythonSource, literal
 from metacost_nb.export.sql_source import SqlSource, check_terms, number, picked

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.conditions import condition_text
-from metacost_nb.c45.rules.paths import Rule
-from metacost_nb.c45.rules.rule_list import RuleList
-from metacost_nb.core.wording import bare, support
+from metacost_nb.common.wording import bare, support
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.graph import Graph
 from metacost_nb.export.python_source import PythonSource
 from metacost_nb.export.sql_source import SqlSource, check_terms
+from metacost_nb.rules.conditions import Rule, condition_text
+from metacost_nb.rules.rule_list import RuleList
 
 _C = """
 /* The first rule whose tests all hold decides. A missing value fails every test. */

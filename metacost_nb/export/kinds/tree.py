@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metacost_nb.c45.conditions import branch_conditions, condition_text
+from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
-from metacost_nb.core.wording import bare
+from metacost_nb.common.wording import bare
 from metacost_nb.export.c_source import CSource, index_type
 from metacost_nb.export.graph import Graph
 from metacost_nb.export.kinds.tree_sql import TreeSql
 from metacost_nb.export.python_source import PythonSource, literal
 from metacost_nb.export.sql_source import SqlSource
+from metacost_nb.rules.conditions import condition_text
 
 _C_FOLLOW = """
 /* Down from a node, to a leaf or to a test of a missing value. */

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.conditions import branch_conditions
+from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
 from metacost_nb.export.sql_source import SqlSource, check_terms, number, picked, refusal

@@ -1,0 +1,1 @@
+"""Grows the unpruned tree: the search for the best split at each node."""

@@ -1,0 +1,1 @@
+"""Error-based pruning with subtree raising."""

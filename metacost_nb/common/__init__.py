@@ -1,0 +1,1 @@
+"""Arrays, argument checks, wording and atomic writes, which every layer uses."""

@@ -1,0 +1,1 @@
+"""The forms that costs take, the prediction of least risk, and the cost of predictions."""

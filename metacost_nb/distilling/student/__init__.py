@@ -1,0 +1,1 @@
+"""The search for a short rule list of low risk."""

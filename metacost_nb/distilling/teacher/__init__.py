@@ -1,0 +1,1 @@
+"""Models that give the class probabilities which the student learns from."""

@@ -1,0 +1,1 @@
+"""Files of costs and of pairwise judgements."""

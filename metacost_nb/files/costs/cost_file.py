@@ -1,0 +1,206 @@
+"""Reads costs from a list of pairs, a labelled matrix, Weka's `.cost` or C5.0's `.costs`.
+
+Each form has its own orientation. Here every entry is (true, predicted).
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.costs.forms import Costs, cost_matrix
+from metacost_nb.files.costs.class_table import (
+    Entry,
+    Grid,
+    by_pair,
+    check_count,
+    check_distinct,
+    columns_named,
+    names_in,
+)
+from metacost_nb.files.tables.formats import c45
+from metacost_nb.files.tables.notes import Notes, on_command_line
+from metacost_nb.files.tables.options import checked_options
+from metacost_nb.files.tables.text.lines import Text, open_text
+from metacost_nb.files.tables.text.words import Spellings
+from metacost_nb.table.labels import named_labels
+
+_TRUE, _PREDICTED = "true|truth|actual|real|observed", "predicted|prediction|pred"
+_COLUMNS = [
+    re.compile(rf"({_TRUE})(class|label)?"),
+    re.compile(rf"({_PREDICTED})(class|label)?"),
+    re.compile(r"(costs?|loss)(\(.*\)|\[.*\])?"),
+]
+_CORNER = re.compile(rf"(?<![a-z])(?:({_TRUE})|{_PREDICTED})(?![a-z])")
+_COLUMNS_FIRST = re.compile(r"\bcol.*\brow|\u2192.*\u2193|\bacross.*\bdown", re.S)
+_C50_ENTRY = re.compile(r"([^,:]+),([^,:]+):\s*(\S+?)\.?")
+_WEKA_SIZE = re.compile(r"\d+[ \t]+\d+|\[.*\]")
+
+
+def read_costs(path: Any, *, classes: Any = None, encoding: str | None = None) -> Costs:
+    """Costs from a CSV of `true,predicted,cost`, a labelled matrix, or a Weka or C5.0 file.
+
+    A matrix's corner cell must say which axis is which, as `true\\predicted` does. `classes` are
+    the data's labels: names in the file are matched to them, and pairs that it leaves out cost 1.
+    A Weka file names none, so it needs them **in the order of the ARFF declaration**, which is
+    `X.classes` after `read_table`.
+    """
+    known = None if classes is None else named_labels(classes, "classes")
+    return read_costs_for(path, known, known, checked_options(encoding=encoding).encoding)
+
+
+def read_costs_for(
+    path: Any, known: list[Any] | None, order: list[Any] | None, encoding: str | None = None
+) -> Costs:
+    """`known` are the classes, and `order` their declared order if there is one."""
+    with open_text(path, encoding) as text:
+        lines = [line for line in map(str.strip, text.head.split("\n")) if _is_content(line)]
+        first = lines[0] if lines else ""
+        if _WEKA_SIZE.fullmatch(first.partition("%")[0].strip()):
+            return _costs(_weka_entries(text, order), " ", known, text.notes)
+        if _C50_ENTRY.fullmatch(c45.content(first)) and (
+            text.suffix() == ".costs" or all(":" in line for line in lines)
+        ):
+            return _costs(_c50_entries(text), " ", known or _c50_classes(text), text.notes)
+        grid = Grid(text)
+        return _costs(_csv_entries(grid, known), grid.separator, known, text.notes)
+
+
+def _is_content(line: str) -> bool:
+    """Not blank, a comment of Weka's or C5.0's, or the fence of pasted text."""
+    return line[:1] not in "%|`"
+
+
+def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
+    for at, (_, row) in enumerate(grid.start):
+        if columns := columns_named(row, _COLUMNS):
+            return grid.pairs(at, columns, len(row))
+        for corner, cell in enumerate(map(str.lower, row)):
+            axes = [bool(true) for true in _CORNER.findall(cell)]
+            if sorted(axes) == [False, True] and sum(map(bool, row)) > 2:
+                entries = grid.matrix(at, corner)
+                if axes[0] == bool(_COLUMNS_FIRST.search(cell)):
+                    entries = [Entry(line, true, said, cost) for line, said, true, cost in entries]
+                _check_axes(entries, known or [], grid.notes)
+                return entries
+    raise ValueError(
+        "it does not say which class is the true one; give it the columns true,predicted,cost, or "
+        "make it a matrix whose corner cell is true\\predicted (if each row is a true class) or "
+        "predicted\\true"
+    )
+
+
+def _check_axes(entries: list[Entry], known: list[Any], notes: Notes) -> None:
+    """An answer such as "refer" need not be a true class, but each true class is an answer."""
+    answers = {entry.second for entry in entries}
+    if absent := list(dict.fromkeys(e.first for e in entries if e.first not in answers)):
+        raise ValueError(
+            f"it has no costs for predicting {listed(absent)}, only {listed(sorted(answers))}"
+        )
+    if only_answers := sorted(answers - {entry.first for entry in entries}):
+        find = Spellings(known, is_lenient=True).find
+        if real := [name for name in only_answers if find(name) >= 0]:
+            raise ValueError(f"it has no costs for a true {listed(real)}")
+        if not known:
+            notes.warn(
+                f"it has no costs for a true {listed(only_answers)}, so each mistake costs 1"
+            )
+
+
+def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:
+    """A size and then a row for each true class, or the same as `[0 5; 1 0]`."""
+    lines = ((number, line.partition("%")[0].strip()) for number, line in text.lines())
+    content = ((number, line) for number, line in lines if _is_content(line))
+    number, first = next(content)
+    if first.startswith("["):
+        rows = [(number, row.replace(",", " ").split()) for row in first[1:-1].split(";")]
+        sizes = [len(rows)] * 2
+    else:
+        sizes = [int(size[:9]) for size in first.split()]
+        check_count(max(sizes))
+        rows = [(number, line.split()) for number, line in content]
+    if {len(rows), *sizes, *(len(row) for _, row in rows)} != {sizes[0]}:
+        raise ValueError(
+            "a Weka cost file gives its size, such as '2 2', and then that many rows of that many "
+            "costs; any other matrix needs labels, and true\\predicted in its corner cell"
+        )
+    if order is None:
+        how = "--class-order A,B" if on_command_line.get() else "classes=X.classes"
+        raise ValueError(
+            "a Weka cost file does not name its classes, which follow the ARFF declaration; "
+            f"give them in that order, as in {how}"
+        )
+    if len(order) != len(rows):
+        raise ValueError(
+            f"it is for {len(rows)} classes, but there are {len(order)}: {listed(order)}"
+        )
+    return [
+        Entry(number, str(true), str(said), cell)
+        for true, (number, row) in zip(order, rows, strict=True)
+        for said, cell in zip(order, row, strict=True)
+    ]
+
+
+def _c50_entries(text: Text) -> list[Entry]:
+    entries = []
+    for number, line in text.lines():
+        if match := _C50_ENTRY.fullmatch(content := c45.content(line)):
+            said, true = c45.split(f"{match[1]},{match[2]}")
+            entries.append(Entry(number, true, said, match[3]))
+        elif _is_content(content):
+            raise ValueError(
+                f"line {number:,} should be 'PREDICTED, TRUE: COST', not {shown(line)}"
+            )
+    return entries
+
+
+def _c50_classes(text: Text) -> list[str] | None:
+    if (path := c45.sibling(text.path, ".names")) is None:
+        return None
+    fields, target = c45.read_names(path, None, Notes(path))
+    return list(fields[target].values or ()) or None
+
+
+def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes: Notes) -> Costs:
+    if not entries:
+        raise ValueError("it has no costs")
+    label = _labels(entries, known, notes)
+    classes = list(dict.fromkeys([*(known or ()), *label.values()]))
+    position = {str(name): at for at, name in enumerate(classes)}
+    renamed = [Entry(line, str(label[a]), str(label[b]), cell) for line, a, b, cell in entries]
+    given = [
+        e for e in renamed if e.first != e.second or e.cell not in ("", "-", "\u2013", "\u2014")
+    ]
+    matrix = 1 - np.eye(len(classes))
+    for (true, said), cost in by_pair(given, separator).items():
+        matrix[position[true], position[said]] = cost
+    return cost_matrix(matrix, rows="true", classes=classes)
+
+
+def _labels(entries: list[Entry], known: list[Any] | None, notes: Notes) -> dict[str, Any]:
+    """The label that each name in the file stands for."""
+    names = names_in(entries)
+    if not known:
+        check_distinct(names)
+        return {name: name for name in names}
+    find = Spellings(known, is_lenient=True).find
+    label = {name: known[find(name)] for name in names if find(name) >= 0}
+    if extra := [name for name in names if name not in label]:
+        # A further answer, such as "refer", is told from a misspelling by the company it keeps.
+        are_answers = set(extra) <= {entry.second for entry in entries}
+        if not are_answers or len(set(label.values())) < len(known):
+            raise ValueError(
+                f"it has costs for {listed(extra)}, but the classes are {listed(known)}"
+            )
+        check_distinct(extra)
+        notes.warn(f"the data has no class {listed(extra)}, which is taken as a further answer")
+        is_text = isinstance(known[0], str)
+        if not is_text and not all(re.fullmatch(r"-?\d+", name) for name in extra):
+            raise ValueError(
+                f"it names {listed(extra)}, but the classes are numbers, {listed(known)}"
+            )
+        label |= {name: name if is_text else int(name) for name in extra}
+    return label

@@ -1,0 +1,142 @@
+"""Checked access to a parsed model file. Every error names the entry at fault."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.table.cells import Value, canonical
+from metacost_nb.table.schema import Schema
+
+_LARGEST = sys.float_info.max
+# No sum or square of numbers up to this size can overflow.
+SAFE = 1e100
+# How far rounding may have moved a sum, as a share of it.
+SUM_TOLERANCE = 1e-6
+
+
+class Field:
+    """A value, and where in the file it lies."""
+
+    def __init__(self, value: Any, path: str = "") -> None:
+        self.value, self.path = value, path
+
+    def fault(self, wanted: str) -> ValueError:
+        return ValueError(f"{self.path} must be {wanted}, but it is {shown(self.value)}")
+
+    def __contains__(self, key: str) -> bool:
+        if not isinstance(self.value, dict):
+            raise self.fault("an object")
+        return key in self.value
+
+    def __getitem__(self, key: str) -> Field:
+        path = f"{self.path}.{key}" if self.path else key
+        if key not in self:
+            raise ValueError(f"{path} is missing")
+        return Field(self.value[key], path)
+
+    def only(self, keys: str) -> Field:
+        """Itself, if it is an object with no other keys, such as a misspelt one."""
+        if not isinstance(self.value, dict):
+            raise self.fault("an object")
+        if unknown := sorted(self.value.keys() - keys.split()):
+            raise ValueError(f"{self.path or 'it'} has the unknown entry {shown(unknown[0])}")
+        return self
+
+    def items(self, least: int = 0, most: int = 2**31 - 1) -> list[Field]:
+        if not isinstance(self.value, list):
+            raise self.fault("a list")
+        if len(self.value) < least:
+            raise self.fault(f"a list of {'' if least == most else 'at least '}{least:,}")
+        if len(self.value) > most:
+            raise self.fault(f"a list of {'' if least == most else 'at most '}{most:,}")
+        return [Field(item, f"{self.path}[{at}]") for at, item in enumerate(self.value)]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            raise self.fault("text")
+        return self.value
+
+    def choice(self, choices: Iterable[str]) -> str:
+        if self.value not in (choices := list(choices)):
+            raise self.fault(f"one of {listed(choices, 20)}")
+        return self.text()
+
+    def plain(self) -> Value:
+        """A label or a category."""
+        if not isinstance(self.value, (str, int)):
+            self.number()
+        return canonical(self.value)  # type: ignore[return-value]
+
+    def whole(self, low: int, high: int) -> int:
+        if type(self.value) not in (int, float) or not low <= self.value <= high or self.value % 1:
+            raise self.fault(f"a whole number from {low} to {high}")
+        return int(self.value)
+
+    def number(self, low: float = -_LARGEST, high: float = _LARGEST) -> float:
+        if type(self.value) not in (int, float) or not low <= self.value <= high:
+            is_any = (low, high) == (-_LARGEST, _LARGEST)
+            raise self.fault("a finite number" if is_any else f"a number from {low:g} to {high:g}")
+        return float(self.value)
+
+    def numbers(self, length: int, low: float = -_LARGEST, high: float = _LARGEST) -> list[float]:
+        return [item.number(low, high) for item in self.items(length, length)]
+
+    def matrix(self, n_rows: int, n_columns: int, limit: float = _LARGEST) -> Floats:
+        return np.array([r.numbers(n_columns, -limit, limit) for r in self.items(n_rows, n_rows)])
+
+    def shares(self, length: int) -> list[float]:
+        values = self.numbers(length, 0, 1 + SUM_TOLERANCE)
+        if abs(sum(values) - 1) > SUM_TOLERANCE:
+            raise self.fault("numbers that sum to 1")
+        return values
+
+    def position(self, positions: Mapping[Any, int], wanted: str) -> int:
+        if isinstance(self.value, (list, dict)) or self.value not in positions:
+            raise self.fault(wanted)
+        return positions[self.value]
+
+
+class Terms:
+    """The features, categories and classes. A file names them, and a predictor numbers them."""
+
+    def __init__(self, schema: Schema, classes: list[Any]) -> None:
+        self.schema = schema
+        self.classes = [canonical(label) for label in classes]
+        self._labels = _positions(self.classes)
+        self._features = _positions(schema.names)
+        self._categories = [_positions(known or ()) for known in schema.categories]
+
+    def label(self, field: Field) -> int:
+        return field.position(self._labels, "one of the classes")
+
+    def feature(self, field: Field) -> int:
+        return field.position(self._features, "the name of a feature")
+
+    def is_numeric(self, feature: int) -> bool:
+        return self.schema.categories[feature] is None
+
+    def category(self, feature: int, field: Field) -> int:
+        return field.position(self._categories[feature], "one of the feature's categories")
+
+    def categories(self, feature: int, field: Field) -> list[int]:
+        members = sorted(self.category(feature, item) for item in field.items(least=1))
+        if len(set(members)) < len(members):
+            raise field.fault("a list with each category once")
+        return members
+
+    def values(self, feature: int, members: Iterable[int]) -> list[Value]:
+        known = self.schema.categories[feature] or ()
+        return [known[member] for member in members]
+
+    def counts(self, field: Field) -> list[float]:
+        return field.numbers(len(self.classes), 0, SAFE)
+
+
+def _positions(values: Iterable[Any]) -> dict[Any, int]:
+    return {value: at for at, value in enumerate(values)}

@@ -1,0 +1,1 @@
+"""Gives each column of a file its type and its values."""

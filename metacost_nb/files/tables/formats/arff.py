@@ -1,0 +1,130 @@
+"""Weka's ARFF, dense or sparse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.files.tables.sheet import Field, Record, Sheet, check_row, check_width, in_blocks
+from metacost_nb.files.tables.text.lines import Text
+from metacost_nb.files.tables.text.words import tidy
+from metacost_nb.table.tables import repeated
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.I)
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},'"]|[^\s{{}},%]+""")
+_NEEDS_TOKENS = re.compile(r"""['"{%\s]""")
+_START = re.compile(r"^[ \t]*@(relation|attribute)\s", re.I | re.M)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_KINDS = {
+    "numeric": "numeric",
+    "real": "numeric",
+    "integer": "numeric",
+    "string": "text",
+    "date": "date",
+}
+
+
+def is_arff(text: Text) -> bool:
+    first = re.search(r"^[ \t]*[^%\s]", text.head, re.M)
+    return text.suffix() == ".arff" or bool(first and _START.match(text.head, first.start()))
+
+
+def read_arff(text: Text) -> Sheet:
+    lines = ((number, line.strip()) for number, line in text.lines())
+    content = ((number, line) for number, line in lines if line and not line.startswith("%"))
+    fields = []
+    for number, line in content:
+        if line.lower().startswith("@data"):
+            break
+        if not line.lower().startswith("@relation"):
+            fields.append(_field(number, line))
+            check_width(len(fields))
+    else:
+        raise ValueError("it has no @data line")
+    if not fields:
+        raise ValueError("it has no @attribute lines")
+    if twice := repeated([field.name for field in fields]):
+        raise ValueError(f"more than one attribute is named {listed(twice)}")
+    return Sheet(fields, in_blocks(_rows(content, fields)))
+
+
+def _field(number: int, line: str) -> Field:
+    if not (match := _ATTRIBUTE.fullmatch(line)):
+        raise ValueError(f"line {number:,} should be '@attribute NAME TYPE', not {shown(line)}")
+    name, tokens = tidy(_unquoted(match[1])), _tokens(number, match[2]) or [""]
+    if tokens[0] == "{" and tokens[-1] == "}":
+        values = [tidy(value) for value in _values(tokens[1:-1])]
+        return Field(name, "categorical", tuple(dict.fromkeys(values)))
+    if tokens[0].lower() not in _KINDS:
+        raise ValueError(
+            f"line {number:,} gives {shown(name)} the type {shown(match[2])}; only numeric, "
+            "string, date and {a, list, of, values} can be read"
+        )
+    return Field(name, _KINDS[tokens[0].lower()])
+
+
+def _rows(lines: Iterator[tuple[int, str]], fields: list[Field]) -> Iterator[Record]:
+    # What a sparse row leaves out is zero, which for a list of values is the first.
+    zeros = [f.values[0] if f.values else "0" if f.kind == "numeric" else "?" for f in fields]
+    for number, line in lines:
+        if not _NEEDS_TOKENS.search(line):
+            cells = line.removesuffix(",").split(",")
+        elif (tokens := _without_weight(number, _tokens(number, line)))[0] == "{":
+            cells = _sparse(number, tokens, zeros)
+        else:
+            cells = _values(tokens)
+        yield check_row(number, cells, len(fields))
+
+
+def _tokens(number: int, text: str) -> list[str]:
+    tokens = [token for token in _TOKEN.findall(text) if not token.startswith("%")]
+    if "'" in tokens or '"' in tokens:
+        raise ValueError(f"line {number:,} opens a quote that is not closed")
+    return tokens
+
+
+def _values(tokens: list[str]) -> list[str]:
+    """Commas part the values if there are any; else spaces do."""
+    if "," not in tokens:
+        return [_unquoted(token) for token in tokens]
+    groups: list[list[str]] = [[]]
+    for token in tokens[:-1] if tokens[-1] == "," else tokens:
+        if token == ",":
+            groups.append([])
+        else:
+            groups[-1].append(_unquoted(token))
+    return [" ".join(group) for group in groups]
+
+
+def _without_weight(number: int, tokens: list[str]) -> list[str]:
+    if len(tokens) < 4 or tokens[-3] != "{" or tokens[-1] != "}":
+        return tokens
+    if not re.fullmatch(r"1(\.0*)?", tokens[-2]):
+        raise ValueError(
+            f"line {number:,} gives its row the weight {shown(tokens[-2])}, and weights cannot be "
+            "read from a file; remove them, and repeat the rows or pass sample_weight"
+        )
+    return tokens[:-4] if tokens[-4] == "," and len(tokens) > 4 else tokens[:-3]
+
+
+def _sparse(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
+    items = [token for token in tokens[1:-1] if token != ","]
+    places = [int(item) if item.isdecimal() and len(item) < 10 else -1 for item in items[::2]]
+    is_in_range = all(0 <= place < len(zeros) for place in places)
+    if tokens[-1] != "}" or len(items) % 2 or not is_in_range or repeated(places):
+        raise ValueError(
+            f"line {number:,} should be '{{INDEX VALUE, ...}}', with each index from 0 to "
+            f"{len(zeros) - 1} at most once"
+        )
+    cells = zeros.copy()
+    for place, value in zip(places, items[1::2], strict=True):
+        cells[place] = _unquoted(value)
+    return cells
+
+
+def _unquoted(token: str) -> str:
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])

@@ -1,0 +1,136 @@
+"""The `.names` and `.data` files of C4.5 and C5.0."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.files.tables.notes import Notes
+from metacost_nb.files.tables.sheet import Field, Record, Sheet, check_row, check_width, in_blocks
+from metacost_nb.files.tables.text.lines import Text, open_text
+from metacost_nb.files.tables.text.words import tidy
+from metacost_nb.table.tables import repeated
+
+DATA_SUFFIXES = (".data", ".test", ".cases")
+
+_KINDS = {"continuous": "numeric", "date": "date", "time": "date", "timestamp": "date"}
+# An escaped character waits as a private-use one until the text has been split.
+_ESCAPED = {mark: chr(0xF8F0 + at) for at, mark in enumerate(",:.|\\")}
+_RESTORED = str.maketrans({stand_in: mark for mark, stand_in in _ESCAPED.items()})
+
+
+class Names(NamedTuple):
+    fields: list[Field]
+    target: int
+
+
+def sibling(path: str | None, suffix: str) -> str | None:
+    """The file of the same stem with this suffix, if there is one."""
+    stem = os.path.splitext(re.sub(r"(?i)\.gz$", "", path or ""))[0]
+    found = (stem + end for end in (suffix, suffix.upper(), suffix + ".gz"))
+    return next(filter(os.path.isfile, found), None) if path else None
+
+
+def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
+    with open_text(path, encoding) as text:
+        entries = list(_entries(text))
+        if len(entries) < 2:
+            raise ValueError("it should list the classes, and then the attributes")
+        (_, first), *rest = entries
+        fields = _fields(rest, notes)
+        check_width(len(fields))
+        names, classes = [field.name for field in fields], split(first)
+        if ":" in first:
+            raise ValueError("its first entry should list the classes or name the target")
+        if len(classes) == 1 and classes[0] in names:
+            return Names(fields, names.index(classes[0]))
+        name = "class"
+        while name in names:
+            name += "_"
+        return Names([*fields, Field(name, "categorical", tuple(classes))], len(fields))
+
+
+def read_c45(text: Text, names: Names) -> Sheet:
+    return Sheet(names.fields, in_blocks(_rows(text, len(names.fields))), names.target)
+
+
+def content(line: str) -> str:
+    """A line without its comment, and with its escaped characters hidden from `split`."""
+    if "\\" in line:
+        line = re.sub(r"\\(.)", lambda match: _ESCAPED.get(match[1], match[1]), line)
+    return line.partition("|")[0].strip()
+
+
+def split(text: str) -> list[str]:
+    return [_name(part) for part in text.split(",")]
+
+
+def _name(text: str) -> str:
+    return tidy(" ".join(text.split()).translate(_RESTORED))
+
+
+def _entries(text: Text) -> Iterator[tuple[int, str]]:
+    """An entry ends at a period before a space, or at a line end unless more is due."""
+    pending: list[str] = []
+    for number, line in text.lines():
+        *ended, rest = re.split(r"\.(?:\s+|$)", content(line))
+        if rest and not rest.endswith((",", ":", "=")):
+            ended, rest = [*ended, rest], ""
+        for last in ended:
+            if entry := " ".join([*pending, last]):
+                yield number, entry
+            pending = []
+        if rest:
+            pending.append(rest)
+    if pending:
+        raise ValueError(f"it ends in the middle of {shown(' '.join(pending))}")
+
+
+def _fields(entries: list[tuple[int, str]], notes: Notes) -> list[Field]:
+    fields: list[Field] = []
+    for number, entry in entries:
+        name, colon, kind = entry.partition(":")
+        name = _name(name)
+        if not colon or not name:
+            raise ValueError(f"line {number:,} should be 'NAME: TYPE.', not {shown(entry)}")
+        if kind.startswith("="):
+            notes.warn(f"left out {shown(name)}: attributes given by a formula are not computed")
+        elif name in ("attributes excluded", "attributes included"):
+            chosen, is_wanted = set(split(kind)), name.endswith("included")
+            fields = [
+                f
+                if (f.name in chosen) == is_wanted
+                else f._replace(kind="unused", reason="excluded")
+                for f in fields
+            ]
+        else:
+            fields.append(_field(number, name, kind.strip()))
+    if twice := repeated([field.name for field in fields]):
+        raise ValueError(f"more than one attribute is named {listed(twice)}")
+    return fields
+
+
+def _field(number: int, name: str, kind: str) -> Field:
+    word = kind.lower()
+    if word in ("ignore", "label"):
+        return Field(name, "unused", reason=f"declared as {word}")
+    if name == "case weight":
+        return Field(name, "unused", reason="row weights, which are not applied")
+    if word in _KINDS:
+        return Field(name, _KINDS[word])
+    if re.fullmatch(r"discrete(\s+\d+)?", word):
+        return Field(name, "categorical")
+    values = split(kind.removeprefix("[ordered]"))
+    if len(values) == 1 and len(values[0].split()) > 2:
+        raise ValueError(f"line {number:,} gives {shown(name)} the unknown type {shown(kind)}")
+    return Field(name, "categorical", tuple(dict.fromkeys(values)))
+
+
+def _rows(text: Text, width: int) -> Iterator[Record]:
+    for number, line in text.lines():
+        if row := content(line).removesuffix("."):
+            is_plain = row.isascii() and "  " not in row and "\t" not in row
+            yield check_row(number, row.split(",") if is_plain else split(row), width)

@@ -1,0 +1,177 @@
+"""Finds the table in the first rows of a delimited file: past the titles, and under a header."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.sheet import Record
+from metacost_nb.files.tables.text.numerals import is_number
+from metacost_nb.files.tables.text.words import USUAL_GAPS, name_key
+
+_MOST_TITLE_ROWS = 30
+_MOST_COLUMNS_ASKED = 200
+
+
+class Layout(NamedTuple):
+    width: int
+    header: list[str] | None
+    first_line: int  # of the data
+    skipped: list[Record]  # rows with text that are neither header nor data
+
+
+def find_layout(records: list[Record], options: Options, expected: Collection[str]) -> Layout:
+    """`records` are tidy and not blank. `expected` are names that a header may hold."""
+    width = _width([row for _, row in records])
+    has_names = {name_key(name) for name in expected if not is_number(name)}
+    start = 0 if options.skip_rows is not None else _start(records, width, options.header)
+    (line, first), body = records[start], [row for _, row in records[start + 1 :]]
+    is_header = options.header
+    if is_header is None:
+        is_header = _is_header(_aligned(first, body, width), body, has_names)
+    if not is_header:
+        return Layout(width, None, line, records[:start])
+    header = _aligned(first, body, width)
+    if len(header) < width:
+        raise ValueError(f"line {line} names {len(header)} columns, but the rows have {width}")
+    width = max(width, filled_width(header))
+    units = records[start + 1 : start + 2] if options.skip_rows is None and _has_units(body) else []
+    after = records[start + 1 + len(units) :]
+    first_line = after[0][0] if after else line + 1 + sum(name.count("\n") for name in first)
+    return Layout(width, header[:width], first_line, records[:start] + units)
+
+
+def filled_width(row: list[str]) -> int:
+    return next((j + 1 for j in range(len(row) - 1, -1, -1) if row[j].strip()), 0)
+
+
+def _width(rows: list[list[str]]) -> int:
+    """The usual number of cells in a row, without the columns at the end that are always empty."""
+    lengths = Counter(len(row) for row in rows if len(row) > 1) or Counter([1])
+    usual = max(lengths, key=lengths.__getitem__)
+    return max(filled_width(row) for row in rows if len(row) == usual)
+
+
+def _aligned(first: list[str], body: list[list[str]], width: int) -> list[str]:
+    """R writes no name above its row names."""
+    if len(first) != width - 1 or len(body) < 2:
+        return first
+    has_row_names = len({row[0] for row in body}) == len(body)
+    return ["", *first] if has_row_names and all(len(row) == width for row in body) else first
+
+
+def _start(records: list[Record], width: int, header: bool | None) -> int:
+    """The first row that is about as full as the table's."""
+    rows = [row for _, row in records[: _MOST_TITLE_ROWS + 1]]
+    start = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
+    if header is False:
+        return start
+    # Export details or group names can be as wide as the table, but its header is still to come.
+    best = start
+    for at in range(start + 1, len(rows) - 1):
+        if any(map(is_number, rows[at - 1][:1])) or sum(map(is_number, rows[at - 1])) > 1:
+            break
+        is_apart = records[at][0] > records[at - 1][0] + 1
+        is_fuller = _n_names(rows[at]) > _n_names(rows[best]) - is_apart
+        body = [row for _, row in records[at + 1 :]]
+        if is_fuller and (
+            _names_numbers(rows[at], body)
+            or (at == start + 1 and _is_above_names(rows[start], rows[at], body))
+        ):
+            best = at
+    if best == start and start and not _is_header(rows[start], rows[start + 1 :], set()):
+        # Without a header to end them, only rows that cannot be data are titles.
+        return next(at for at, row in enumerate(rows) if at == start or _may_be_data(row, width))
+    return best
+
+
+def _is_title(row: list[str], width: int) -> bool:
+    n_filled = sum(map(bool, row))
+    is_comment = row[0].startswith(("# ", "```")) and len(row) != width
+    return (
+        is_comment
+        or (width > 1 and n_filled == 1)
+        or (n_filled <= width / 2 and len(row) < width - 1)
+    )
+
+
+def _may_be_data(row: list[str], width: int) -> bool:
+    return len(row) >= width and (not row[0] or is_number(row[0]) or any(row[1:]))
+
+
+def _n_names(row: list[str]) -> int:
+    return len(set(row) - {""})
+
+
+def _columns(rows: list[list[str]]) -> list[list[str]]:
+    """The known cells of the first columns."""
+    columns = itertools.zip_longest(*(row[:_MOST_COLUMNS_ASKED] for row in rows), fillvalue="")
+    return [[cell for cell in cells if not USUAL_GAPS.among_words(cell)] for cells in columns]
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    cells = [cell for cell in cells[-12:] if not USUAL_GAPS.among_numbers(cell)]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _is_word(cell: str) -> bool:
+    return not is_number(cell) and not USUAL_GAPS.among_numbers(cell)
+
+
+def _names_numbers(row: list[str], body: list[list[str]]) -> bool:
+    """Whether the row has a word above every column of numbers, and no value of the others."""
+    pairs = list(zip(row, _columns(body), strict=False))
+    above = [cell for cell, cells in pairs if _is_numeric(cells)]
+    return bool(above) and all(map(_is_word, above)) and not any(c in cells for c, cells in pairs)
+
+
+def _is_above_names(first: list[str], row: list[str], body: list[list[str]]) -> bool:
+    """Whether a half-empty row is followed by one of words that no column repeats."""
+    is_new = not any(cell in cells for cell, cells in zip(row, _columns(body), strict=False))
+    is_sparse = 2 * _n_names(first) <= len(row) + 1
+    return is_sparse and len(body) > 5 and is_new and all(map(_is_word, row))
+
+
+def _is_header(row: list[str], body: list[list[str]], expected: set[str]) -> bool:
+    """Weighs the cells that are unlike their columns against those that are like them."""
+    unlike, repeats, numbers = 0, 0, []
+    if row in body and _names_numbers(row, [other for other in body if other != row]):
+        return True  # joined files repeat their header
+    for cell, cells in zip(row, _columns(body) or [[]] * len(row), strict=False):
+        if cell in cells and not is_number(cell):
+            repeats += 1
+        elif name_key(cell) in expected:
+            return True
+        elif is_number(cell):
+            numbers.append(cell)
+        elif cell and USUAL_GAPS.among_words(cell):
+            repeats += 1
+        elif _is_word(cell) and (_is_numeric(cells) or len(set(cells)) < len(cells)):
+            unlike += 1
+    if len(numbers) > 1 and not repeats and _are_column_numbers(numbers, unlike > 0):
+        return True
+    return unlike >= repeats + len(numbers)
+
+
+def _are_column_numbers(numbers: list[str], has_word: bool) -> bool:
+    """Such as years beside a word, or the 0, 1, 2, ... of a frame that nobody named."""
+    if not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        return False
+    steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
+    if has_word:
+        return steps == {1} or (min(steps) > 0 and len(numbers) > 4)
+    return steps == {1} and numbers[0] == "0" and len(numbers) > 3
+
+
+def _has_units(body: list[list[str]]) -> bool:
+    """Whether the row under the header has words over numbers, and no value of any column."""
+    if body and all(cell.strip(":-") == "" and len(cell) != 1 for cell in body[0]):
+        return True  # the rule under a Markdown header
+    if len(body) < 3 or any(map(is_number, body[0])):
+        return False
+    pairs = list(zip(body[0], _columns(body[1:]), strict=False))
+    has_unit = any(_is_word(cell) and _is_numeric(cells) for cell, cells in pairs)
+    return has_unit and not any(cell in cells for cell, cells in pairs)

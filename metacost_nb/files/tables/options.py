@@ -1,0 +1,89 @@
+"""The options of `read_table`, checked."""
+
+from __future__ import annotations
+
+import codecs
+from typing import Any, NamedTuple
+
+from metacost_nb.common.checks import flag, one_of, plain, shown, whole_number
+from metacost_nb.table.tables import is_vector
+
+FORMATS = ("csv", "arff", "c4.5")
+
+Key = str | int  # a column's name or position
+
+
+class Options(NamedTuple):
+    target: Key | None = None
+    categorical: tuple[Key, ...] = ()
+    numeric: tuple[Key, ...] = ()
+    ignore: tuple[Key, ...] = ()
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    drop_unlabelled: bool = False
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+
+
+def checked_options(**given: Any) -> Options:
+    """`None` stands for an option that was not given."""
+    return Options(
+        **{name: _CHECKS[name](value, name) for name, value in given.items() if value is not None}
+    )
+
+
+def _key(value: Any, name: str) -> Key:
+    key = plain(value)
+    if isinstance(key, bool) or not isinstance(key, (str, int)):
+        raise TypeError(f"{name} must be a column's name or position, not {shown(value)}")
+    return key
+
+
+def _several(values: Any) -> list[Any]:
+    return list(values) if is_vector(values) or isinstance(values, (set, frozenset)) else [values]
+
+
+def _keys(values: Any, name: str) -> tuple[Key, ...]:
+    return tuple(_key(value, f"each of {name}") for value in _several(values))
+
+
+def _words(values: Any, name: str) -> tuple[str, ...]:
+    return tuple(str(value).strip() for value in _several(values))
+
+
+def _encoding(value: Any, name: str) -> str:
+    try:
+        "".encode(value)
+        return codecs.lookup(value).name
+    except (LookupError, TypeError, ValueError):
+        raise ValueError(
+            f"{name} must name a text encoding, such as 'utf-8' or 'cp1251', not {shown(value)}"
+        ) from None
+
+
+def _separator(value: Any, name: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(value), value)
+    if not isinstance(text, str) or len(text) != 1 or text in '"\r\n\0':
+        raise ValueError(f"{name} must be one character, 'tab' or 'space', not {shown(value)}")
+    return text
+
+
+_CHECKS: dict[str, Any] = {
+    "target": _key,
+    "categorical": _keys,
+    "numeric": _keys,
+    "ignore": _keys,
+    "missing": _words,
+    "not_missing": _words,
+    "drop_unlabelled": flag,
+    "format": lambda value, name: one_of(value, name, FORMATS),
+    "encoding": _encoding,
+    "separator": _separator,
+    "decimal": lambda value, name: one_of(value, name, ".,"),
+    "header": flag,
+    "skip_rows": lambda value, name: whole_number(value, name, 0),
+}

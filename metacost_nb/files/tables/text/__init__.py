@@ -1,0 +1,1 @@
+"""Lines, fields, and the numbers, dates and words written in them."""

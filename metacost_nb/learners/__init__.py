@@ -1,0 +1,1 @@
+"""The registry of learners, and the adapter for a user's own classifier."""

@@ -1,0 +1,35 @@
+"""What the `learner` and `learner_options` arguments mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from metacost_nb.c45.learners import RulesLearner, TreeLearner
+from metacost_nb.c45.options import Options
+from metacost_nb.common.checks import listed, one_of, shown
+from metacost_nb.learners.black_box import BlackBoxLearner
+from metacost_nb.lvq.learner import LvqLearner
+from metacost_nb.lvq.online import LvqOptions
+from metacost_nb.model.predictor import Learner
+
+# Each name's learner, and the named tuple of its options.
+_BUILT_IN: dict[str, tuple[Callable[[Any], Learner], Any]] = {
+    "rules": (RulesLearner, Options),
+    "tree": (TreeLearner, Options),
+    "lvq": (LvqLearner, LvqOptions),
+}
+
+
+def as_learner(learner: Any, options: Any) -> Learner:
+    if options is not None and not isinstance(options, Mapping):
+        raise TypeError(f"learner_options must be a dict, not {shown(options)}")
+    options = dict(options or {})
+    if not isinstance(learner, str):
+        return BlackBoxLearner(learner, options)
+    make, known = _BUILT_IN[one_of(learner, "learner", _BUILT_IN)]
+    if unknown := [name for name in options if name not in known._fields]:
+        raise ValueError(
+            f"learner_options has {listed(unknown)}, but {learner!r} takes {listed(known._fields)}"
+        )
+    return make(known(**options))

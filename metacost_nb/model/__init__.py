@@ -1,0 +1,1 @@
+"""`Model`, and the `Predictor` that every kind of model implements."""

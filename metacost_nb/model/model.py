@@ -1,0 +1,143 @@
+"""The fitted model, and the functions that ask it for answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
+from metacost_nb.common.checks import listed, shown, warn
+from metacost_nb.costs.forms import Costs, bind_costs
+from metacost_nb.model.predictor import Predictor
+from metacost_nb.table.cells import Value
+from metacost_nb.table.labels import positions_in
+from metacost_nb.table.schema import Encoded, Schema
+
+
+class Estimator(Frozen):
+    """Anything fitted that can give class probabilities for new rows."""
+
+    classes: Array
+    _schema: Schema
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self._schema.names
+
+    @property
+    def categories(self) -> dict[str, tuple[Value, ...]]:
+        """Each categorical feature's sorted values, by name."""
+        pairs = zip(self._schema.names, self._schema.categories, strict=True)
+        return {name: values for name, values in pairs if values is not None}
+
+    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
+        data = self._schema.encode(X)
+        return data, np.arange(len(data.matrix), dtype=np.int64)
+
+    def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        raise NotImplementedError
+
+
+class Model(Estimator):
+    """A fitted classifier. It cannot be changed; print it to read it.
+
+    `classes` are the sorted labels. `costs` are those that it was fitted for: None if it is
+    cost-blind or had costs row by row.
+    """
+
+    costs: Costs | None
+    _predictor: Predictor
+    _method: str
+
+    @property
+    def size(self) -> int:
+        """Its non-empty leaves, rules (without the default) or prototypes; 0 for a black box."""
+        return self._predictor.size
+
+    @property
+    def weights(self) -> Floats:
+        """An ensemble's weight for each member, summing to 1; 0 for a member that was dropped."""
+        weights: Floats | None = getattr(self._predictor, "weights", None)
+        if weights is None:
+            raise AttributeError("only a model from fit_ensemble has weights")
+        return weights
+
+    def predict(self, X: Any) -> Array:
+        """The label for each row of `X`."""
+        return self.classes[self._predictor.decide(*self._encode(X))]
+
+    def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        return self._predictor.probabilities(data, rows)
+
+    def __str__(self) -> str:
+        lines = self._predictor.describe(self._schema, self.classes.tolist())
+        costs = [] if self.costs is None else [str(self.costs)]
+        return "\n".join([self._method, *costs, *lines])
+
+    def __repr__(self) -> str:
+        return f"<Model: {self._method}; size {self.size}; classes {listed(self.classes)}>"
+
+
+def new_model(
+    method: str, predictor: Predictor, schema: Schema, classes: Array, matrix: Floats | None = None
+) -> Model:
+    costs = Costs(classes, matrix.copy()) if matrix is not None and matrix.ndim == 2 else None
+    return Model(_method=method, _predictor=predictor, _schema=schema, classes=classes, costs=costs)
+
+
+def warn_if_constant(model: Model, cause: str) -> None:
+    answers = model._predictor.answers()
+    if answers is not None and len(answers) == 1:
+        warn(f"the model gives only one answer, {shown(model.classes[answers[0]])}: {cause}")
+
+
+def predict(model: Model, X: Any) -> Array:
+    """The label for each row of `X`."""
+    return as_model(model).predict(X)
+
+
+def predict_proba(model: Estimator, X: Any) -> Floats:
+    """Rows x classes: estimates of the real class probabilities, from a `Model` or a `Bag`."""
+    estimator = _as_estimator(model)
+    return estimator._probabilities(*estimator._encode(X))
+
+
+def expected_costs(model: Estimator, X: Any, C: Any = None) -> Floats:
+    """Rows x classes: the risk of each answer, under `C` or else the model's own costs."""
+    return risks_of(model, predict_proba(model, X), C)
+
+
+def risks_of(model: Estimator, probabilities: Floats, C: Any) -> Floats:
+    classes, matrix = bind_costs(costs_of(model, C), model.classes, len(probabilities))
+    if len(classes) > len(model.classes):
+        matrix = matrix[..., positions_in(classes, model.classes)]
+    with np.errstate(under="ignore"):
+        return np.asarray(np.matmul(matrix, probabilities[:, :, None])[:, :, 0])
+
+
+def costs_of(model: Estimator, C: Any) -> Any:
+    if C is None and (C := getattr(model, "costs", None)) is None:
+        raise ValueError("pass C: this model was fitted without costs, or with costs row by row")
+    return C
+
+
+def as_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        hint = "; refit(bag, C) makes one" if isinstance(model, Estimator) else ""
+        raise TypeError(f"model must be a metacost_nb Model, not a {type(model).__name__}{hint}")
+    return model
+
+
+def require_exportable(model: Any, verb: str) -> Model:
+    """The model, if we know all that defines it. `verb` is what cannot be done otherwise."""
+    if as_model(model)._predictor.kind is None:
+        raise ValueError(
+            f"a black-box model cannot be {verb}, since its answers come from the learner's own "
+            'code; fit with learner="rules", "tree" or "lvq", or use distill'
+        )
+    return as_model(model)
+
+
+def _as_estimator(model: Any) -> Estimator:
+    return model if isinstance(model, Estimator) else as_model(model)

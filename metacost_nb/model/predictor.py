@@ -1,0 +1,94 @@
+"""What every kind of fitted model offers, in terms of encoded rows and class positions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from metacost_nb.common.arrays import Floats, Frozen, Ints
+from metacost_nb.table.schema import Encoded, Schema
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from metacost_nb.table.training import Sample, TrainingSet
+
+
+class Part(NamedTuple):
+    """A leaf, rule or prototype that has a say in one row's answer."""
+
+    title: str
+    conditions: tuple[str, ...]
+    label: int
+    counts: Floats  # the real class weights of its training rows
+    share: float = 1.0  # of the row's probabilities
+
+
+class Predictor(Frozen, ABC):
+    """`rows`, where it is taken, picks the rows of `data` to answer for.
+
+    `kind` is its name in model files, and that of its module in export/kinds. A predictor that
+    cannot leave this process has none.
+    """
+
+    kind: ClassVar[str | None] = None
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """How many parts a reader must take in: leaves, rules or prototypes."""
+
+    @abstractmethod
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        """Each row's class."""
+
+    @abstractmethod
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        """Rows x classes: estimates of the real class probabilities."""
+
+    @abstractmethod
+    def answers(self) -> Ints | None:
+        """The classes that it can give, if that is known."""
+
+    @abstractmethod
+    def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
+        """The model as lines for a person."""
+
+    def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
+        """The `probabilities` as a table, which may be short, and each row's line of it."""
+        return self.probabilities(data, rows), np.arange(len(rows), dtype=np.int64)
+
+    def outcomes(self, data: Encoded, rows: Ints) -> Ints:
+        """What each row tells an ensemble: its class, unless a kind has something finer."""
+        return self.decide(data, rows)
+
+    def outcome_labels(self, n_classes: int) -> list[int]:
+        """The class of each outcome."""
+        return list(range(n_classes))
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        """What decided this row, if that can be seen."""
+        return []
+
+    @abstractmethod
+    def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:
+        """The same decisions, with probabilities and support taken from the sample's labels."""
+
+
+class Learner(ABC):
+    """A way to fit a `Predictor`, with its options already checked."""
+
+    name: str
+
+    def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:  # noqa: B027
+        """Check, and do once, whatever fits on samples of this total weight will share."""
+
+    def skips_unused_rows(self, training: TrainingSet) -> bool:
+        """Whether a small sample is fitted as quickly in place as when it is copied out."""
+        return False
+
+    @abstractmethod
+    def fit(self, training: TrainingSet, sample: Sample, random: Generator) -> Predictor: ...

@@ -1,0 +1,163 @@
+"""The fitted list of rules: its answers, and how it reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Floats, Ints, read_only, replaced
+from metacost_nb.common.wording import bare, counted, support
+from metacost_nb.model.predictor import Part, Predictor
+from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
+from metacost_nb.rules.conditions import Rule, condition_text, packed
+from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.runtime.wide_vectors import use_wide_vectors
+from metacost_nb.table.schema import Encoded, Schema
+
+if TYPE_CHECKING:
+    from metacost_nb.table.training import Sample, TrainingSet
+
+
+class RuleList(Predictor):
+    """The first rule that matches decides. In each array, the last entry is the default's."""
+
+    kind = "rules"
+    rules: tuple[Rule, ...]
+    labels: Ints
+    counts: Floats  # the real class weights of the training rows that each rule decides
+    estimates: Floats
+    conditions: Array
+    members: Ints
+    starts: Ints  # rule r's conditions are [starts[r], starts[r + 1])
+
+    def __init__(
+        self, rules: Sequence[Rule], default: int, counts: Floats, estimates: Floats
+    ) -> None:
+        conditions, members = packed([c for rule in rules for c in rule.conditions])
+        super().__init__(
+            rules=tuple(rules),
+            labels=np.array([*(rule.label for rule in rules), default], np.int64),
+            counts=counts,
+            estimates=estimates,
+            conditions=conditions,
+            members=members,
+            starts=np.cumsum([0, *(len(rule.conditions) for rule in rules)], dtype=np.int64),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.rules)
+
+    def answers(self) -> Ints:
+        return np.unique(self.labels)
+
+    def decide(self, data: Encoded, rows: Ints) -> Ints:
+        return self.labels.take(self.first_matches(data.matrix, rows))
+
+    def probabilities(self, data: Encoded, rows: Ints) -> Floats:
+        return self.estimates.take(self.first_matches(data.matrix, rows), axis=0)
+
+    def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
+        return self.estimates, self.first_matches(data.matrix, rows)
+
+    def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
+        """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
+        starts = self.starts if only is None else self.starts[only : only + 2]
+        rows, matches = read_only(rows), np.empty(len(rows), np.int64)
+        steps = int(starts[-1] - starts[0]) + 1
+        match, width = _match.sized(len(rows) * steps), matrix.shape[1]
+        for at in in_batches(len(rows), 1 + steps // 8):
+            space = np.empty((width, 64)), np.full(width, -1, np.int64)
+            match(self.conditions, self.members, starts, matrix, rows[at], space, matches[at])
+        return matches
+
+    def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        at = int(self.first_matches(data.matrix, np.array([row], np.int64))[0])
+        if at == self.size:
+            return [Part("the default", ("no rule matches",), self.labels[at], self.counts[at])]
+        tests = tuple(condition_text(c, schema) for c in self.rules[at].conditions)
+        return [Part(f"rule {at + 1}", tests, self.labels[at], self.counts[at])]
+
+    def recounted(self, training: TrainingSet, sample: Sample) -> RuleList:
+        # The error rates were measured on other labels, and would mislead.
+        rules = [Rule(rule.conditions, rule.label) for rule in self.rules]
+        return count_rules(rules, int(self.labels[-1]), training.matrix, sample)
+
+    def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
+        lines = [
+            f"{counted(self.size, 'rule')}. The first that matches decides; "
+            "a missing or unseen value fails its condition."
+        ]
+        width = len(str(self.size))
+        for at, rule in enumerate(self.rules):
+            tests = " and ".join(condition_text(c, schema) for c in rule.conditions) or "true"
+            evidence = support(self.counts[at], classes)
+            if not math.isnan(rule.error_rate):
+                evidence += f"; confidence {1 - rule.error_rate:.3f}"
+            lines.append(f"  {at + 1:>{width}}. if {tests}")
+            lines.append(f"  {'':{width}}  then {bare(classes[rule.label])}  [{evidence}]")
+        default = bare(classes[self.labels[-1]])
+        return [*lines, f"  otherwise {default}  [{support(self.counts[-1], classes)}]"]
+
+
+def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sample) -> RuleList:
+    """The list, with each rule's support and probabilities counted on the sample.
+
+    A rule that decides no row takes its probabilities from the rows that it covers.
+    """
+    n_entries, k = len(rules) + 1, sample.n_classes
+    labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
+    bare_list = RuleList(rules, default, np.empty((0, k)), np.empty((0, k)))
+    cells = bare_list.first_matches(matrix, sample.rows) * k + labels
+    counts = np.bincount(cells, weights, n_entries * k).reshape(n_entries, k)
+    evidence = counts.copy()
+    for at in np.flatnonzero(~counts.any(axis=1)).tolist():
+        covered = bare_list.first_matches(matrix, sample.rows, only=at) == 0
+        evidence[at] = np.bincount(labels, weights * covered if covered.any() else weights, k)
+    return replaced(bare_list, counts=counts, estimates=shares_of(evidence))
+
+
+def shares_of(counts: Array) -> Floats:
+    with np.errstate(under="ignore"):
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+@kernel
+def _match(
+    conditions: Array,
+    members: Ints,
+    starts: Ints,
+    matrix: Floats,
+    rows: Ints,
+    space: Any,
+    matches: Ints,
+) -> None:
+    """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
+    use_wide_vectors()
+    (tile, loaded_at), default = space, starts.size - 1
+    for at in range(0, rows.size, 64):
+        block, found = rows[at : at + 64], matches[at : at + 64]
+        for i in range(found.size):
+            found[i] = default
+        undecided = ~ZERO >> np.uint64(64 - block.size)
+        for rule in range(default):
+            met = undecided
+            for c in range(starts[rule], starts[rule + 1]):
+                feature = conditions[c]["feature"]
+                values = tile[feature, : block.size]
+                if loaded_at[feature] != at:
+                    loaded_at[feature] = at
+                    gather(matrix, block, feature, values)
+                met &= meeting(conditions[c], members, values)
+                if not met:
+                    break
+            undecided ^= met
+            while met:
+                found[lowest_bit(met)] = rule
+                met &= met - ONE
+            if not undecided:
+                break

@@ -1,0 +1,1 @@
+"""All that touches Numba, threads and the batching of long jobs."""

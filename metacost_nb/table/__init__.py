@@ -1,0 +1,1 @@
+"""A user's table, checked and encoded: its schema, labels, samples and column order."""

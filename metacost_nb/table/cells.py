@@ -1,0 +1,209 @@
+"""Reads one column of a user's values, whatever holds them, as numbers or as distinct values."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.checks import plain, shown
+from metacost_nb.table.frame import Coded
+from metacost_nb.table.tables import library_of
+
+Value = str | bool | int | float
+
+_EXACT_INTEGERS = 2**53
+_LARGEST_CODE = 4095
+_MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+
+
+class Levels(NamedTuple):
+    """A column as its distinct values, and each row's position among them (-1 if missing)."""
+
+    values: list[Value]
+    codes: Ints
+
+    def first_row(self, value: Value) -> int:
+        return int(np.argmax(self.codes == self.values.index(value)))
+
+    def mapped(self, targets: list[Any]) -> Floats:
+        """Each row's entry in `targets`, which follows `values`; NaN where it is missing."""
+        return np.array([*targets, np.nan], dtype=np.float64).take(self.codes)
+
+
+class Cells:
+    """One column. `where` names it in messages."""
+
+    def __init__(self, column: Any, where: str) -> None:
+        self.where = where
+        self._array, self.has_category_dtype = _as_array(column)
+        if self._array.ndim != 1:
+            raise ValueError(f"{where} must hold one value a row, not shape {self._array.shape}")
+        if self._array.dtype.kind in "mMcV":
+            raise TypeError(_unusable(where, f"has dtype {self._array.dtype}"))
+        self._levels = _levels_in_use(column) if isinstance(column, Coded) else None
+        if self._array.dtype.kind == "O" and set(map(type, self._array.tolist())) == {float}:
+            self._array = self._array.astype(np.float64)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    @property
+    def has_number_dtype(self) -> bool:
+        return self._array.dtype.kind in "iuf"
+
+    def levels(self) -> Levels:
+        if self._levels is None:
+            self._levels = self._find_levels()
+        return self._levels
+
+    def numbers(self) -> Floats:
+        """The column as float64, with NaN for missing."""
+        if self.has_number_dtype:
+            return finite_floats(self._array, lambda place: f"{self.where}, row {place[0]},")
+        levels = self.levels()
+        for value in levels.values:
+            if isinstance(value, str):
+                raise TypeError(
+                    f"{self.where} must hold numbers, but row {levels.first_row(value)} has the "
+                    f"text {shown(value)}; write None or NaN for a missing value"
+                )
+        try:
+            return levels.mapped(levels.values)
+        except OverflowError:
+            raise ValueError(f"{self.where} holds a number too large for float64") from None
+
+    def check_distinct_as(self, floats: Floats) -> None:
+        """Refuse values that float64 would run together, since no test could then part them."""
+        dtype = self._array.dtype
+        if dtype.kind == "f" and dtype.itemsize <= 8:
+            return
+        if dtype.kind in "iu" and not (np.abs(floats) >= _EXACT_INTEGERS).any():
+            return
+        if len(np.unique(floats[~np.isnan(floats)])) < len(self.levels().values):
+            raise ValueError(
+                f"{self.where} holds different numbers that are equal as float64 (about 16 "
+                "digits); subtract an offset, round them, or list it in categorical_features"
+            )
+
+    def _find_levels(self) -> Levels:
+        if self._array.dtype.kind in "biuf":
+            if (levels := _small_whole_levels(self._array)) is not None:
+                return levels
+            distinct = np.unique(self._array)  # its inverse would take five times the memory
+            codes = np.searchsorted(distinct, self._array)
+            raw = distinct.tolist()
+        else:
+            cells = self._array.tolist()
+            try:
+                position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+            except TypeError:
+                row = next(r for r, cell in enumerate(cells) if cell.__hash__ is None)
+                raise TypeError(_unusable(self.where, f"has {shown(cells[row])}")) from None
+            raw = list(position)
+            codes = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
+        values: dict[Value, int] = {}
+        recode = np.full(len(raw), -1, np.int64)
+        for code, cell in enumerate(raw):
+            try:
+                value = canonical(cell)
+            except (TypeError, ValueError) as error:
+                place = f"{self.where}, row {np.argmax(codes == code)},"
+                raise type(error)(f"{place} {error}") from None
+            if value is not None:
+                recode[code] = values.setdefault(value, len(values))
+        return Levels(list(values), recode[codes])
+
+
+def canonical(cell: Any) -> Value | None:
+    """The one spelling of a value: None if it is missing, and 1 for 1.0."""
+    if type(cell) in (str, int, bool):
+        return cell  # type: ignore[no-any-return]
+    if type(cell).__name__ in _MISSING_TYPES:
+        return None
+    if isinstance(cell, (np.datetime64, np.timedelta64)):
+        raise TypeError(_unusable("is", "a time"))
+    cell = plain(cell)
+    if isinstance(cell, bytes):
+        return cell.decode("utf-8", "backslashreplace")
+    if isinstance(cell, str):
+        return str.__str__(cell)
+    if isinstance(cell, bool):
+        return cell
+    if not isinstance(cell, numbers.Number) or isinstance(cell, complex):
+        raise TypeError(_unusable("is", f"a {type(cell).__name__}"))
+    number: Any = cell
+    if number != number:
+        return None
+    if abs(number) == float("inf"):
+        raise ValueError("is infinite; write NaN if it is missing, or clip it")
+    return int(number) if number == int(number) else float(number)
+
+
+def finite_floats(array: Array, place_name: Any) -> Floats:
+    """An array of numbers as float64, refusing infinities."""
+    with np.errstate(over="ignore", under="ignore"):
+        floats = np.ascontiguousarray(array, dtype=np.float64)
+    if array.dtype.kind == "f" and (infinite := np.isinf(floats)).any():
+        place = place_name(np.argwhere(infinite)[0])
+        raise ValueError(f"{place} is infinite; write NaN if it is missing, or clip it")
+    return floats
+
+
+def _unusable(subject: str, fault: str) -> str:
+    return (
+        f"{subject} {fault}, but only numbers, text and booleans can be used; "
+        "convert it (a date, say, to a number of days)"
+    )
+
+
+def _as_array(column: Any) -> tuple[Array, bool]:
+    """The values without loss, and whether their dtype declares them to be categories."""
+    if isinstance(column, Coded):
+        return np.broadcast_to(np.str_(""), len(column)), True  # its levels stand for it
+    library = library_of(column)
+    dtype = getattr(column, "dtype", None)
+    if library == "pandas" and not isinstance(dtype, np.dtype):
+        if str(getattr(getattr(dtype, "categories", None), "dtype", "")).startswith("interval"):
+            column = getattr(column, "cat", column).rename_categories(str)  # as from pandas.cut
+        return np.asarray(column.astype(object), dtype=object), str(dtype) == "category"
+    if library == "polars":
+        # With gaps, Polars hands integers over as floats, which would round the large ones.
+        if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
+            return column.to_numpy(), False
+        return _objects(column.to_list()), str(dtype).startswith(("Categorical", "Enum"))
+    if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
+        return _objects(column.tolist()), False  # a masked array, which lists its gaps as None
+    return (_objects(column) if dtype is None else np.asarray(column)), False
+
+
+def _small_whole_levels(array: Array) -> Levels | None:
+    """The levels, found without sorting, if the numbers are all codes like 0, 1, 2."""
+    if array.dtype.kind == "b" or len(array) == 0:
+        return None
+    with np.errstate(invalid="ignore"):
+        codes = array.astype(np.int64)
+    # Seen as unsigned, a negative number is large too.
+    if codes.view(np.uint64).max() > _LARGEST_CODE or (codes != array).any():
+        return None
+    is_used = np.bincount(codes) > 0
+    values: list[Any] = is_used.nonzero()[0].tolist()
+    return Levels(values, codes if len(values) == len(is_used) else (is_used.cumsum() - 1)[codes])
+
+
+def _levels_in_use(column: Coded) -> Levels:
+    codes = column.codes.astype(np.int64)
+    is_used = np.zeros(len(column.values) + 1, bool)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used[:-1])
+    if len(used) == len(column.values):
+        return Levels(list(column.values), codes)
+    recode = np.full(len(is_used), -1, np.int64)
+    recode[used] = np.arange(len(used))
+    return Levels([column.values[code] for code in used.tolist()], recode[codes])
+
+
+def _objects(values: Any) -> Array:
+    return np.fromiter(values, dtype=object, count=len(values))

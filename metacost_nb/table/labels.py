@@ -1,0 +1,78 @@
+"""Class labels: reading them, and the one order that they take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.table.cells import Cells
+from metacost_nb.table.tables import as_table, is_frame, is_vector
+
+MAX_CLASSES = 2000
+
+
+def read_labels(y: Any, name: str = "y") -> tuple[Array, Ints]:
+    """The sorted distinct labels, and each row's position among them."""
+    if (is_frame(y) or isinstance(y, np.ndarray)) and y.shape[1:] == (1,):
+        y = as_table(y).column(0)
+    if not is_vector(y) or is_frame(y):
+        raise TypeError(f"{name} must be one sequence of labels, not a {type(y).__name__}")
+    levels = Cells(y, name).levels()
+    if (levels.codes < 0).any():
+        raise ValueError(
+            f"{name} has no label in row {np.argmax(levels.codes < 0)}; drop or label that row"
+        )
+    for value in levels.values:
+        if isinstance(value, float):
+            raise ValueError(
+                f"{name} has {value} in row {levels.first_row(value)}, but a label must be text, "
+                "a whole number or a boolean"
+            )
+    if len(levels.values) > MAX_CLASSES:
+        raise ValueError(
+            f"{name} has {len(levels.values):,} different labels; the limit is {MAX_CLASSES:,}"
+        )
+    classes = sorted_labels(levels.values, name)
+    codes = positions_in(classes, levels.values)[levels.codes]
+    if classes.dtype.kind == "i" and len(classes):
+        # Predictions come back as the user's own kind of number.
+        first = np.asarray(y[:1] if isinstance(y, np.ndarray) else [next(iter(y))])
+        if first.dtype.kind == "f" or (first.dtype.kind in "iu" and isinstance(y, np.ndarray)):
+            classes = classes.astype(first.dtype)
+    return classes, codes
+
+
+def sorted_labels(labels: Iterable[Any], name: str) -> Array:
+    distinct = list(dict.fromkeys(labels))
+    texts = [label for label in distinct if isinstance(label, str)]
+    if 0 < len(texts) < len(distinct):
+        number = next(label for label in distinct if not isinstance(label, str))
+        raise TypeError(
+            f"{name} mixes text ({shown(texts[0])}) with numbers ({shown(number)}); "
+            "labels must be all of one kind"
+        )
+    distinct.sort()
+    array = np.array(distinct)
+    # NumPy drops a text's trailing NULs, and rounds integers that need more than 64 bits.
+    is_exact = array.dtype.kind != "f" and array.tolist() == distinct
+    return array if is_exact else np.array(distinct, dtype=object)
+
+
+def named_labels(labels: Any, name: str) -> list[Any]:
+    """Labels that name an axis: each once, in the order given."""
+    classes, codes = read_labels(labels, name)
+    if len(classes) < len(codes):
+        twice = classes[np.bincount(codes) > 1]
+        raise ValueError(f"{name} names {listed(twice)} more than once")
+    return list(classes[codes].tolist())
+
+
+def positions_in(classes: Array, labels: Any) -> Ints:
+    """Each label's position among the classes, or -1."""
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
+    return np.array([position.get(label, -1) for label in labels], dtype=np.int64)

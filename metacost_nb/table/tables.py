@@ -1,0 +1,247 @@
+"""One view of every kind of table that a user may pass. Nothing here reads a cell."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.common.checks import listed
+from metacost_nb.table.frame import Frame, Row
+
+
+class Table(ABC):
+    """The user's `source`, with its shape and its column names (None if it has none)."""
+
+    def __init__(self, source: Any, shape: Sequence[int], names: Sequence[Any] | None) -> None:
+        self.source = source
+        self.n_rows, self.n_columns = shape
+        self.names = None if names is None else tuple(str(name) for name in names)
+
+    @abstractmethod
+    def column(self, position: int) -> Any:
+        """One column, in the user's own form."""
+
+    @abstractmethod
+    def take_rows(self, rows: Ints) -> Any:
+        """A copy of these rows, as the same kind of table."""
+
+    def take_columns(self, positions: list[int]) -> Any:
+        """These columns, as the same kind of table. Only tables with names are asked."""
+        raise NotImplementedError
+
+    def numbers(self) -> Array | None:
+        """The whole table, if it is already one plain array of numbers."""
+        return None
+
+
+class _Matrix(Table):
+    def __init__(self, source: Any) -> None:
+        if source.ndim != 2:
+            raise ValueError(
+                f"X must have two dimensions (rows, columns), but its shape is {source.shape}; "
+                "use X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row"
+            )
+        super().__init__(source, source.shape, None)
+
+    def column(self, position: int) -> Any:
+        return self.source[:, position]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source[rows]
+
+    def numbers(self) -> Array | None:
+        is_plain = self.source.dtype.kind in "iuf" and not hasattr(self.source, "filled")
+        return np.asarray(self.source) if is_plain else None
+
+
+class _Structured(Table):
+    def __init__(self, source: Any) -> None:
+        if source.ndim != 1:
+            raise ValueError(f"a structured X must have one dimension, not shape {source.shape}")
+        super().__init__(source, (len(source), len(source.dtype.names)), source.dtype.names)
+
+    def column(self, position: int) -> Any:
+        return self.source[self.source.dtype.names[position]]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source[rows]
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source[[self.source.dtype.names[j] for j in positions]]
+
+
+class _Rows(Table):
+    def __init__(self, source: Sequence[Any]) -> None:
+        for number, row in enumerate(source):
+            if not is_vector(row):
+                raise ValueError(
+                    f"X must be a list of rows, but row {number} is a {type(row).__name__}; "
+                    "write [[a, b, c]] for one row, or [[a], [b], [c]] for one column"
+                )
+            if len(row) != len(source[0]):
+                raise ValueError(
+                    f"row {number} of X has {len(row)} values, but row 0 has {len(source[0])}"
+                )
+        super().__init__(source, (len(source), len(source[0]) if source else 0), None)
+        self._columns = list(zip(*source, strict=True))
+
+    def column(self, position: int) -> Any:
+        return self._columns[position]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return [copy.copy(self.source[row]) for row in rows.tolist()]
+
+
+class _Records(Table):
+    """A list of dicts, as `csv.DictReader` and JSON give. Each row must name every column."""
+
+    def __init__(self, source: Sequence[Any]) -> None:
+        self._keys = list(source[0])
+        for number, row in enumerate(source):
+            if not isinstance(row, Mapping) or row.keys() != source[0].keys():
+                raise ValueError(
+                    f"row {number} of X must be a dict with the keys of row 0 "
+                    f"({listed(self._keys)}); write None for a missing value"
+                )
+        super().__init__(source, (len(source), len(self._keys)), self._keys)
+
+    def column(self, position: int) -> Any:
+        return [row[self._keys[position]] for row in self.source]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return [dict(self.source[row]) for row in rows.tolist()]
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return [{self._keys[j]: row[self._keys[j]] for j in positions} for row in self.source]
+
+
+class _Columns(Table):
+    def __init__(self, source: Mapping[Any, Any]) -> None:
+        self._keys = list(source)
+        for key, values in source.items():
+            if not is_vector(values):
+                raise ValueError(
+                    f"column {key!r} of X must be a sequence with a value for each row, not a "
+                    f"{type(values).__name__}; write [row] to pass one row as a dict"
+                )
+            if len(values) != len(first := source[self._keys[0]]):
+                raise ValueError(
+                    f"column {key!r} of X has {len(values)} values, "
+                    f"but column {self._keys[0]!r} has {len(first)}"
+                )
+        super().__init__(source, (len(first) if source else 0, len(source)), self._keys)
+
+    def column(self, position: int) -> Any:
+        return self.source[self._keys[position]]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return {key: _take(values, rows) for key, values in self.source.items()}
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return {self._keys[j]: self.column(j) for j in positions}
+
+
+class _Pandas(Table):
+    def __init__(self, source: Any) -> None:
+        names = list(source.columns)
+        super().__init__(source, source.shape, None if is_default_axis(names) else names)
+
+    def column(self, position: int) -> Any:
+        return self.source.iloc[:, position]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source.iloc[rows]
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source.iloc[:, positions]
+
+
+class _Polars(Table):
+    def __init__(self, source: Any) -> None:
+        super().__init__(source, source.shape, source.columns)
+
+    def column(self, position: int) -> Any:
+        return self.source.to_series(position)
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source[rows]
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source[:, positions]
+
+
+class _FromFile(Table):
+    def __init__(self, source: Frame) -> None:
+        super().__init__(source, source.shape, source.columns)
+
+    def column(self, position: int) -> Any:
+        return self.source._cells[position]
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.source._rows(rows, len(rows))
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source._columns(positions)
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, Frame):
+        return _FromFile(X)
+    if isinstance(X, np.ndarray):
+        if X.dtype.names:
+            return _Structured(X)
+        return _Matrix(np.asarray(X) if isinstance(X, np.matrix) else X)
+    if is_frame(X):
+        return _Pandas(X) if library_of(X) == "pandas" else _Polars(X)
+    if isinstance(X, Mapping):
+        return _Columns(X)
+    if isinstance(X, (list, tuple)):
+        if X and all(isinstance(row, Row) for row in X):
+            return _Records([dict(zip(row.names, row, strict=True)) for row in X])
+        return _Records(X) if X and isinstance(X[0], Mapping) else _Rows(X)
+    hint = "; call X.toarray() first" if hasattr(X, "toarray") else ""
+    raise TypeError(
+        "X must be a 2-D array, a list of rows, a dict of columns, a structured array, "
+        f"or a pandas or Polars DataFrame, not a {type(X).__name__}{hint}"
+    )
+
+
+def library_of(value: Any) -> str | None:
+    """Which frame library a value is from, found without importing either."""
+    if type(value) is np.ndarray:
+        return None
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars")), None)
+
+
+def is_frame(value: Any) -> bool:
+    is_named_so = any(kind.__name__ == "DataFrame" for kind in type(value).__mro__)
+    return is_named_so and library_of(value) is not None
+
+
+def is_default_axis(labels: list[Any]) -> bool:
+    """Whether these are the 0, 1, 2, ... that pandas gives an axis that nobody named."""
+    return all(type(label) is int and label == j for j, label in enumerate(labels))
+
+
+def is_vector(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return True
+    is_other = isinstance(value, (str, bytes, Mapping, set, frozenset))
+    return hasattr(value, "__len__") and not is_other and getattr(value, "shape", None) != ()
+
+
+def repeated(names: Sequence[Any]) -> list[Any]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _take(values: Any, rows: Ints) -> Any:
+    if hasattr(values, "iloc"):
+        return values.iloc[rows]
+    return values[rows] if hasattr(values, "dtype") else [values[row] for row in rows.tolist()]

@@ -1,0 +1,177 @@
+"""The training set: checked and encoded once, then shared by every model fitted to it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Floats, Frozen, Ints, replaced
+from metacost_nb.common.checks import number_array, shown
+from metacost_nb.table.column_types import learn_schema, scan_schema
+from metacost_nb.table.labels import positions_in, read_labels
+from metacost_nb.table.ranks import Ranks
+from metacost_nb.table.schema import Encoded, Schema
+from metacost_nb.table.sorted_columns import MAX_ROWS
+from metacost_nb.table.tables import Table, as_table
+
+# Past this, float64 can no longer count rows one at a time.
+_MAX_TOTAL_WEIGHT = 2.0**53
+
+
+class Sample(Frozen):
+    """What one model learns from: a label and a weight for each training row.
+
+    A resample differs from the training set only in its weights, and a relabelling only in its
+    labels. Labels are positions in the training set's classes.
+    """
+
+    labels: Ints
+    weights: Floats
+    rows: Ints  # those of positive weight
+    n_classes: int
+    n_possible: int  # the classes in the labels that this was drawn from
+    is_drawn: bool = False  # whether the weights count draws, and are not the user's
+
+    def __init__(self, labels: Ints, weights: Floats, n_classes: int) -> None:
+        rows = np.flatnonzero(weights != 0)
+        n_possible = _count_classes(labels, rows)
+        super().__init__(
+            labels=labels, weights=weights, rows=rows, n_classes=n_classes, n_possible=n_possible
+        )
+
+    def reweighted(self, weights: Floats) -> Sample:
+        return replaced(self, weights=weights, rows=np.flatnonzero(weights != 0), is_drawn=False)
+
+    def relabelled(self, labels: Ints) -> Sample:
+        return replaced(self, labels=labels, n_possible=_count_classes(labels, self.rows))
+
+    def take(self, rows: Ints) -> Sample:
+        """The labels and weights of these rows alone, numbered afresh."""
+        return replaced(self, labels=self.labels[rows]).reweighted(self.weights[rows])
+
+    def class_weights(self) -> Floats:
+        rows = slice(None) if 2 * len(self.rows) > len(self.labels) else self.rows
+        return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(np.float64)
+
+
+def _count_classes(labels: Ints, rows: Ints) -> int:
+    is_present = np.zeros(labels.max(initial=0) + 1, bool)
+    is_present[labels if len(rows) == len(labels) else labels[rows]] = True
+    return int(np.count_nonzero(is_present))
+
+
+class TrainingSet(Frozen):
+    """`matrix` and `ranks` are made when first asked for, unless they were given.
+
+    They do without `cached_property`, whose one lock would make threads take turns.
+    """
+
+    table: Table
+    schema: Schema
+    classes: Array
+    sample: Sample
+
+    @property
+    def matrix(self) -> Floats:
+        if "matrix" not in vars(self):
+            vars(self)["matrix"] = self.schema.encode(self.table.source).matrix
+        matrix: Floats = vars(self)["matrix"]
+        return matrix
+
+    @property
+    def ranks(self) -> Ranks:
+        if "ranks" not in vars(self):
+            vars(self)["ranks"] = Ranks(self.matrix, self.schema)
+        ranks: Ranks = vars(self)["ranks"]
+        return ranks
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.sample.labels)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return _is_on_disk(self.table)
+
+    def encoded(self) -> Encoded:
+        return Encoded(self.matrix, self.table, list(range(self.table.n_columns)))
+
+    def take(self, rows: Ints, raw: bool = False) -> TrainingSet:
+        """A copy of these rows: as the user gave them if `raw`, and otherwise only encoded."""
+        part = {"schema": self.schema, "classes": self.classes, "sample": self.sample.take(rows)}
+        if raw:
+            return TrainingSet(table=as_table(self.table.take_rows(rows)), **part)
+        if "matrix" in vars(self):
+            matrix = self.matrix.take(rows, axis=0)
+        else:
+            matrix = self.schema.encode(self.table.take_rows(rows)).matrix
+        return TrainingSet(table=as_table(np.empty((len(rows), 0))), matrix=matrix, **part)
+
+    def over(self, classes: Array) -> TrainingSet:
+        """The same rows, with their labels placed among these classes, which include ours."""
+        if len(classes) == len(self.classes) and classes.dtype == self.classes.dtype:
+            return self
+        labels = positions_in(classes, self.classes)[self.sample.labels]
+        sample = replaced(self.sample, labels=labels, n_classes=len(classes))
+        return replaced(self, classes=classes, sample=sample)
+
+    def detached(self) -> TrainingSet:
+        """A copy to keep, which later changes to the user's table cannot reach.
+
+        A table on disk may not fit in memory, and stays where it is.
+        """
+        if self.is_on_disk:
+            return self
+        table = as_table(self.table.take_rows(np.arange(self.table.n_rows)))
+        numbers = self.table.numbers()
+        is_view = numbers is not None and np.may_share_memory(numbers, self.matrix)
+        return replaced(self, table=table, matrix=table.numbers() if is_view else self.matrix)
+
+
+def training_set(
+    X: Any, y: Any, sample_weight: Any, feature_names: Any, categorical_features: Any
+) -> TrainingSet:
+    table = as_table(X)
+    if table.n_rows == 0 or table.n_columns == 0:
+        raise ValueError(f"X has no {'columns' if table.n_rows else 'rows'} to learn from")
+    if table.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {table.n_rows:,} rows; the limit is {MAX_ROWS:,}")
+    classes, labels = read_labels(y)
+    if len(labels) != table.n_rows:
+        raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels")
+    sample = Sample(labels, read_weights(sample_weight, len(labels)), len(classes))
+    if sample.n_possible < 2:
+        among = " among the rows of positive weight" if len(classes) > 1 else ""
+        raise ValueError(
+            f"y has only one class{among}, {shown(classes[labels[sample.rows[0]]])}; "
+            "at least two are needed"
+        )
+    typing = table, sample.weights > 0, feature_names, categorical_features
+    if _is_on_disk(table):
+        return TrainingSet(table=table, schema=scan_schema(*typing), classes=classes, sample=sample)
+    schema, matrix = learn_schema(*typing)
+    return TrainingSet(table=table, schema=schema, matrix=matrix, classes=classes, sample=sample)
+
+
+def _is_on_disk(table: Table) -> bool:
+    # A copy of a memmap keeps its class, but not its file.
+    return isinstance(table.source, np.memmap) and table.source.mode is not None
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = number_array(sample_weight, "sample_weight").copy()
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one number for each of {n_rows} rows, not shape {weights.shape}"
+        )
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise ValueError(f"sample_weight[{row}] is {weights[row]}; weights cannot be negative")
+    if not weights.any():
+        raise ValueError("sample_weight is 0 for every row")
+    if weights.max() > _MAX_TOTAL_WEIGHT or weights.sum() > _MAX_TOTAL_WEIGHT:
+        raise ValueError("sample_weight counts rows, so it must sum to at most 2**53")
+    return weights

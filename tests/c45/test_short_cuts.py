@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.c45 import grow as growing
+from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing import split
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options

@@ -16,7 +16,6 @@ import metacost_nb as mc
 from bench.timing import best_times, print_table
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 PROTOTYPES, FEATURES, CLASSES, EPOCHS = 100, 30, 10, 20
 
@@ -51,7 +50,6 @@ def r_seconds(X: Floats, y: Ints, updates: int) -> float | None:
 @kernel
 def _arithmetic(values: Array, rounds: int) -> None:
     """The search's own three operations, on data in the first cache, with nothing else to do."""
-    use_wide_vectors()
     for _ in range(rounds):
         for i in range(values.size):
             value = total = values[i]

@@ -15,7 +15,6 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.lvq.prototypes import coordinate
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 # A pass over the distances adds this many axes, whose values stay in registers.
 GROUP = 10
@@ -102,7 +101,6 @@ def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
 
 @helper
 def nearest(book: Codebook, row: Array) -> int:
-    use_wide_vectors()
     distances, bits = book.distances, book.bits
     for tile in range(book.tiles.shape[0]):
         part = distances[tile * TILE : (tile + 1) * TILE]

@@ -16,7 +16,6 @@ from metacost_nb.common.wording import bare, counted, support
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
@@ -141,7 +140,6 @@ def coordinate(axis: Any, values: Floats) -> float:
 def _nearest(
     axes: Array, by_axis: Floats, matrix: Floats, rows: Ints, distances: Floats, cells: Ints
 ) -> None:
-    use_wide_vectors()
     for i in range(rows.size):
         for p in range(distances.size):
             distances[p] = 0.0

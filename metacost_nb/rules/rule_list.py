@@ -15,7 +15,6 @@ from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
 from metacost_nb.rules.conditions import Rule, condition_text, packed
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
@@ -137,7 +136,6 @@ def _match(
     matches: Ints,
 ) -> None:
     """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
-    use_wide_vectors()
     (tile, loaded_at), default = space, starts.size - 1
     for at in range(0, rows.size, 64):
         block, found = rows[at : at + 64], matches[at : at + 64]

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 
 import metacost_nb as mc
-from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45 import prune as pruning
+from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options

@@ -15,7 +15,6 @@ from metacost_nb.rules.bits import ZERO
 from metacost_nb.rules.conditions import Rule
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 # Error rates this close are equal.
 RATE_TOLERANCE = 1e-12
@@ -105,7 +104,6 @@ def _generalise(
     Dropping a condition adds just the rows that fail it alone. Such a row stays so until then,
     so each row is weighed once, in the round when it first fails at most one condition.
     """
-    use_wide_vectors()
     fails_one, fails_two, weighed, alone = space[0][0], space[0][1], space[0][2], space[1]
     for p in range(paths.size):
         path = paths[p]

@@ -15,7 +15,6 @@ from metacost_nb.common.arrays import Array, Floats, Ints, Words, read_only
 from metacost_nb.rules.bits import ONE, gather, lowest_bit, meeting, popcount
 from metacost_nb.rules.conditions import Condition, packed
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 from metacost_nb.table.training import Sample
 
 _WORD = np.dtype(
@@ -92,7 +91,6 @@ def weigh(bits: Any, word: int, layout: Layout) -> Any:
 def _mark(
     conditions: Array, members: Array, matrix: Floats, layout: Layout, values: Floats, bits: Words
 ) -> None:
-    use_wide_vectors()
     for word in range(layout.words.size):
         feature = np.int64(-1)
         for c in range(conditions.size):

@@ -13,7 +13,6 @@ from metacost_nb.common.arrays import Bools, Floats, Words
 from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.runtime.wide_vectors import use_wide_vectors
 
 MOST_TRIED_IN_FULL = 10
 # A set must be shorter by this share of its length to count as shorter.
@@ -152,7 +151,6 @@ def _climb_each(pool: Pool, layout: Layout, climb: _Climb, sets: Bools, lengths:
 def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
     """Make `wanted` the chosen set, reweighing only the rows that change. Return the steps."""
     chosen, counters, carry = climb.chosen, climb.counters, climb.rows[2]
-    use_wide_vectors()
     n_toggled = 0
     for rule in range(wanted.size):
         if wanted[rule] != chosen[rule]:

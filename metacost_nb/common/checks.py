@@ -15,7 +15,15 @@ import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
 _NOT_REAL = (str, bytes, complex, np.complexfloating)
-_MUTED: ContextVar[tuple[str, ...]] = ContextVar("muted", default=())
+_MUTED: ContextVar[tuple[str | type[UserWarning], ...]] = ContextVar("muted", default=())
+
+
+class ConstantModelWarning(UserWarning):
+    """The model, or the costs alone, leave the same prediction for every row."""
+
+
+class TransposedCostsWarning(UserWarning):
+    """The cost matrix looks as if its predicted and true axes were swapped."""
 
 
 def whole_number(value: Any, name: str, least: int = 1, most: int = 2**53) -> int:
@@ -95,20 +103,20 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
 
 
 @contextmanager
-def muted(fragment: str) -> Iterator[None]:
-    """Drop our warnings that hold this text. Unlike a warnings filter, it spares other threads."""
-    token = _MUTED.set((*_MUTED.get(), fragment))
+def muted(*categories: str | type[UserWarning]) -> Iterator[None]:
+    """Drop our warnings of these classes. Unlike a warnings filter, it spares other threads."""
+    token = _MUTED.set((*_MUTED.get(), *categories))
     try:
         yield
     finally:
         _MUTED.reset(token)
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[UserWarning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in the package we are."""
-    if any(fragment in message for fragment in _MUTED.get()):
+    if any(m in message if isinstance(m, str) else issubclass(category, m) for m in _MUTED.get()):
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -2,21 +2,44 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-import numpy as np
-
+from metacost_nb.cli import options
 from metacost_nb.cli.console import Console
-from metacost_nb.cli.inputs import chosen_costs, given, read_data
-from metacost_nb.cli.outputs import check_plot, give_report
-from metacost_nb.cli.summary import table_summary
-from metacost_nb.common.checks import one_of
-from metacost_nb.costs.forms import Costs, bind_costs
-from metacost_nb.report.comparison import compare
-from metacost_nb.report.methods import BUILT_IN
+
+SUMMARY = "cross-validate the methods on a table, and rank them by cost"
+USAGE = "DATA (--costs FILE | --miss CLASS=COST ...) [options]"
+EXAMPLES = (
+    "loans.csv --miss bad=5",
+    "loans.csv --costs costs.csv --methods rules,metacost --plot costs.png",
+)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_report(parser)
+    options.add_costs(parser, is_required=True)
+    group = parser.add_argument_group("the comparison")
+    group.add_argument(
+        "--methods", type=options.names, action="extend", metavar="A,B", help="only these (all)"
+    )
+    group.add_argument("--folds", type=options.count, metavar="N", help="(5)")
+    group.add_argument("--repeats", type=options.count, metavar="N", help="(2)")
+    options.add_running(group)
+    options.add_reading(parser, is_typed=False)
 
 
 def run(args: Namespace, console: Console) -> None:
+    import numpy as np
+
+    from metacost_nb.cli.inputs import chosen_costs, read_data
+    from metacost_nb.cli.outputs import check_plot, give_report
+    from metacost_nb.cli.summary import table_summary
+    from metacost_nb.common.checks import one_of
+    from metacost_nb.costs.forms import Costs, bind_costs
+    from metacost_nb.report.comparison import compare
+    from metacost_nb.report.methods import BUILT_IN
+
     check_plot(args)
     for name in args.methods or ():
         one_of(name, "each of --methods", BUILT_IN)
@@ -26,8 +49,8 @@ def run(args: Namespace, console: Console) -> None:
     if not args.json:
         console.result(f"{table_summary(X, y)}\n\n{Costs(*bind_costs(C, labels, len(y)))}\n")
     console.begin("Comparing")
-    options = given(args, "methods", "folds", "repeats")
+    keywords = options.given(args, "methods", "folds", "repeats")
     report = compare(
-        X, y, C, **options, random_state=args.seed, n_jobs=args.jobs, progress=console.progress
+        X, y, C, **keywords, random_state=args.seed, n_jobs=args.jobs, progress=console.progress
     )
     give_report(report, args, console)

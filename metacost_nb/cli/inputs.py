@@ -23,11 +23,6 @@ def reading_options(args: Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(args).items() if name in Options._fields}
 
 
-def given(args: Namespace, *names: str) -> dict[str, Any]:
-    """Those of the options that were given, so that the library's defaults stand for the rest."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
 def load_model(args: Namespace) -> Model:
     _check_one_from_input(args)
     return load("/dev/stdin" if args.model == "-" else args.model)

@@ -7,7 +7,6 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from importlib import import_module
 
 from metacost_nb.cli.arguments import parse
 from metacost_nb.cli.console import Console
@@ -47,9 +46,8 @@ def _run(args: Namespace, console: Console) -> None:
     from metacost_nb.files.tables.notes import naming_flags
     from metacost_nb.runtime.jit import on_compile
 
-    command = import_module(f"metacost_nb.cli.{args.command}")
     with console.showing_warnings(), on_compile(console.compiling), naming_flags():
-        command.run(args, console)
+        args.run(args, console)
 
 
 def _discard_output() -> None:

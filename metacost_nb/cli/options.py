@@ -30,6 +30,11 @@ def share(text: str) -> float:
     return value
 
 
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of the options that were given, so that the library's defaults stand for the rest."""
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
 def add_model(parser: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file saved by fit -o")
 

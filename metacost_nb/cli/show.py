@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
+from metacost_nb.cli import options
 from metacost_nb.cli.console import Console
-from metacost_nb.cli.inputs import load_model
-from metacost_nb.cli.summary import column_lines
+
+SUMMARY = "print a saved model, its costs and the columns that it needs"
+USAGE = "MODEL"
+EXAMPLES = ("model.json",)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_model(parser)
 
 
 def run(args: Namespace, console: Console) -> None:
+    from metacost_nb.cli.inputs import load_model
+    from metacost_nb.cli.summary import column_lines
+
     model = load_model(args)
     categories = model.categories
     types = {

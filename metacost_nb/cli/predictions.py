@@ -1,0 +1,48 @@
+"""The CSV that `predict` writes, block by block, so that memory does not grow with the file."""
+
+from __future__ import annotations
+
+import itertools
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+from metacost_nb.cli.console import Console
+from metacost_nb.cli.inputs import reading_options
+from metacost_nb.cli.outputs import as_csv
+from metacost_nb.files.tables.options import checked_options
+from metacost_nb.files.tables.table_file import stream_table
+from metacost_nb.model.model import Model, predict_proba
+from metacost_nb.report.explanation import explain_rows
+from metacost_nb.table.frame import Frame
+
+# A few rows at a time run uncompiled, which for so many rows is quicker than loading Numba.
+_FEW_ROWS, _SMALL_FILE = 50, 3000
+
+
+def as_csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[bytes]:
+    options, n_rows = checked_options(**reading_options(args)), 0
+    console.begin("Predicting")
+    for X, kept in stream_table(args.data, model, options, args.keep or ()):
+        if len(X) == 0:
+            yield as_csv([name] for name in _header(model, args, list(kept)))
+            continue
+        step = _FEW_ROWS if n_rows + len(X) <= _SMALL_FILE else len(X)
+        pieces = [list(_columns(model, X[at : at + step], args)) for at in range(0, len(X), step)]
+        columns = [list(itertools.chain(*column)) for column in zip(*pieces, strict=True)]
+        yield as_csv([*columns, *kept.values()])
+        n_rows += len(X)
+        console.begin(f"Predicted {n_rows:,} rows")
+
+
+def _header(model: Model, args: Namespace, kept: list[str]) -> list[str]:
+    shares = [f"p({label})" for label in model.classes.tolist()] if args.probabilities else []
+    return ["predicted", *shares, *["reason"] * args.explain, *kept]
+
+
+def _columns(model: Model, X: Frame, args: Namespace) -> Iterator[Sequence[str]]:
+    yield list(map(str, model.predict(X).tolist()))
+    if args.probabilities:
+        for shares in predict_proba(model, X).T:
+            yield [f"{share:.6g}" for share in shares.tolist()]
+    if args.explain:
+        yield [explanation.summary for explanation in explain_rows(model, X)]

@@ -17,7 +17,7 @@ import numpy as np
 import metacost_nb as mc
 from bench.data import DATASETS, catalog
 from bench.timing import print_table
-from metacost_nb.export.python_source import by_lines
+from metacost_nb.export.python_source import tuple_literal
 
 Rows = list[list[Any]]
 
@@ -94,7 +94,7 @@ def on_this_host(model: mc.Model, rows: Rows, folder: Path, passes: int) -> list
 def on_micropython(model: mc.Model, rows: Rows, folder: Path) -> list[object]:
     (folder / "model.py").write_text(mc.to_python(model))
     (folder / "main.py").write_text(
-        f"import model, time\nrows = {by_lines(rows)}\nstart = time.ticks_us()\n"
+        f"import model, time\nrows = {tuple_literal(rows)}\nstart = time.ticks_us()\n"
         "answers = [model.CLASSES.index(model.predict(row)) for row in rows]\n"
         "print(*answers, time.ticks_diff(time.ticks_us(), start))\n"
     )

@@ -8,7 +8,7 @@ from string import Template
 
 from metacost_nb.common.checks import one_of, shown
 from metacost_nb.export.c_source import CSource
-from metacost_nb.export.kinds import written
+from metacost_nb.export.kinds import export_predictor
 from metacost_nb.model.model import Model, require_exportable
 
 _HEAD = """\
@@ -28,7 +28,7 @@ _HEAD = """\
 extern "C" {
 #endif
 enum { ${name}_n_features = $n_features, ${name}_n_classes = $n_classes };
-/* The position of the answer among the classes. */
+/* The position of the prediction among the classes. */
 int ${name}_predict(const $real *x);
 /* Names, in UTF-8; a null pointer for a position that does not exist. */
 const char *${name}_class_name(int position);
@@ -50,7 +50,7 @@ _TAIL = """
 int ${name}_predict(const $real *x)
 {
     (void)x;
-    return $answer;
+    return $prediction;
 }
 
 const char *${name}_class_name(int position)
@@ -89,12 +89,12 @@ def to_c(model: Model, *, name: str = "model", dtype: str = "float64") -> str:
             f"name must be a letter followed by letters, digits or _, not {shown(name)}"
         )
     out = CSource(name, real, model._schema, k)
-    answer = written(predictor, "c", out)
+    prediction = export_predictor(predictor, "c", out)
     if (labels := predictor.outcome_labels(k)) != list(range(k)):
-        answer = f"{out.integers('answer', labels)}[{answer}]"
+        prediction = f"{out.integers('prediction', labels)}[{prediction}]"
     checks = [_NEEDS_DOUBLE] if any(re.search(r"\bdouble\b", part) for part in out.parts) else []
     values = {"name": name, "real": real, "n_features": len(model.feature_names), "n_classes": k}
-    tail = Template(_TAIL).substitute(values, answer=answer, **_name_tables(model, out))
+    tail = Template(_TAIL).substitute(values, prediction=prediction, **_name_tables(model, out))
     parts = [Template(_HEAD).substitute(values), *checks, *out.parts, tail]
     return "\n\n".join(part.strip() for part in parts) + "\n"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from metacost_nb.export.graph import Graph
-from metacost_nb.export.kinds import written
+from metacost_nb.export.kinds import export_predictor
 from metacost_nb.model.model import Model, require_exportable
 
 _STYLE = (
@@ -17,5 +17,5 @@ def to_dot(model: Model) -> str:
     """Graphviz text for a tree or rules. Draw it with `dot -Tsvg`."""
     predictor = require_exportable(model, "exported")._predictor
     out = Graph(model._schema, model.classes.tolist())
-    written(predictor, "dot", out)
+    export_predictor(predictor, "dot", out)
     return "digraph model {\n" + "".join(f"  {line}\n" for line in (*_STYLE, *out.lines)) + "}\n"

@@ -10,9 +10,9 @@ from metacost_nb.table.schema import Schema
 
 # Light enough for black text. They repeat, so a box always names its class too.
 _FILLS = ("#fdd9b5", "#c6e2f5", "#cdebc5", "#f5cfe3", "#fff3b0", "#d9d2f0", "#c4ece6", "#e3d5c3")
-_WIDTH = 48
+_WIDTH = 48  # characters in a line of a label: most conditions fit on one
 # Graphviz cannot read or lay out a label of any length.
-_MOST_LINES = 40
+_MAX_LINES = 40
 
 
 class Graph:
@@ -23,10 +23,10 @@ class Graph:
     def note(self, text: str) -> None:
         self.lines.append(f'label={_label([text], 2 * _WIDTH)}; labelloc="t";')
 
-    def test(self, name: str, lines: Sequence[str]) -> None:
+    def condition_box(self, name: str, lines: Sequence[str]) -> None:
         self.lines.append(f"{name} [label={_label(lines)}];")
 
-    def answer(self, name: str, lines: Sequence[str], label: int) -> None:
+    def prediction_box(self, name: str, lines: Sequence[str], label: int) -> None:
         fill = _FILLS[label % len(_FILLS)]
         style = f'style="rounded,filled", fillcolor="{fill}"'
         self.lines.append(f"{name} [label={_label(lines)}, {style}];")
@@ -41,7 +41,7 @@ class Graph:
 def _label(lines: Sequence[str], width: int = _WIDTH) -> str:
     """Graphviz expands both backslash escapes and HTML entities in a label."""
     wrapped = [part for line in lines for part in textwrap.wrap(line, width)]
-    if len(wrapped) > _MOST_LINES:
-        wrapped[_MOST_LINES:] = [f"... and {len(wrapped) - _MOST_LINES:,} more lines"]
+    if len(wrapped) > _MAX_LINES:
+        wrapped[_MAX_LINES:] = [f"... and {len(wrapped) - _MAX_LINES:,} more lines"]
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in wrapped) + '"'

@@ -1,4 +1,4 @@
-"""Floats spelt with whole numbers alone.
+"""Floats written with whole numbers alone.
 
 MicroPython and SQLite can read a decimal as the float next to the right one, which would move a
 threshold. They read whole numbers exactly, and their division is correctly rounded.
@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from decimal import Decimal
 
-EXACT_INTEGERS = 2**53
-_MOST_DECIMALS = 15
+EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
+_MAX_DECIMALS = 15  # so that both the digits and the power of ten are below 2**53
 
 
 def is_whole(value: float) -> bool:
@@ -20,7 +20,7 @@ def as_decimal(value: float) -> tuple[int, int] | None:
     """(245, 100) for 2.45, if the digits are few enough for their quotient to be the value."""
     number = Decimal(repr(value))
     sign, digits, exponent = number.as_tuple()
-    if not -_MOST_DECIMALS <= int(exponent) < 0 or len(digits) > _MOST_DECIMALS:
+    if not -_MAX_DECIMALS <= int(exponent) < 0 or len(digits) > _MAX_DECIMALS:
         return None
     return (-1) ** sign * int("".join(map(str, digits))), 10 ** -int(exponent)
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from metacost_nb.export.kinds import written
-from metacost_nb.export.python_source import PythonSource, by_lines
+from metacost_nb.export.kinds import export_predictor
+from metacost_nb.export.python_source import PythonSource, tuple_literal
 from metacost_nb.model.model import Model, require_exportable
 
 _HEAD = '''\
 """A classifier exported by metacost_nb. It imports nothing, and runs on MicroPython too.
 
-Fractions are spelt with whole numbers, which every interpreter reads exactly.
+Fractions are written with whole numbers, which every interpreter reads exactly.
 """
 '''
 
@@ -48,7 +48,7 @@ def predict(row):
     if isinstance(row, str) or len(row) != len(FEATURES):
         raise ValueError("row must have %d values: %r" % (len(FEATURES), FEATURES))
     x = [_encoded(*column) for column in zip(FEATURES, _CODES, row)]
-    return CLASSES[{answer}]
+    return CLASSES[{prediction}]
 '''
 
 
@@ -56,10 +56,10 @@ def to_python(model: Model) -> str:
     """A module that imports nothing, with `predict(row)` on a sequence of raw values."""
     predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
     out = PythonSource(k)
-    answer = written(predictor, "python", out)
+    prediction = export_predictor(predictor, "python", out)
     if (labels := predictor.outcome_labels(k)) != list(range(k)):
-        answer = f"{out.constant('ANSWERS', labels)}[{answer}]"
-    classes = by_lines(model.classes.tolist())
+        prediction = f"{out.constant('ANSWERS', labels)}[{prediction}]"
+    classes = tuple_literal(model.classes.tolist())
     if model.classes.dtype.kind == "f":
         classes = f"tuple(float(label) for label in {classes})"
     codes = [
@@ -68,10 +68,14 @@ def to_python(model: Model) -> str:
     ]
     constants = [
         f"CLASSES = {classes}",
-        f"FEATURES = {by_lines(model.feature_names)}",
+        f"FEATURES = {tuple_literal(model.feature_names)}",
         f"_NAMED = {model._schema.is_named}",
-        f"_CODES = {by_lines(codes)}",
+        f"_CODES = {tuple_literal(codes)}",
         *(f"{name} = {text}" for text, name in out.constants.items()),
     ]
-    blocks = ["\n".join([_HEAD, *constants]), *out.functions, _PREDICT.format(answer=answer)]
+    blocks = [
+        "\n".join([_HEAD, *constants]),
+        *out.functions,
+        _PREDICT.format(prediction=prediction),
+    ]
     return "\n\n\n".join(blocks)

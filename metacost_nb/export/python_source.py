@@ -15,13 +15,13 @@ class PythonSource:
 
     def constant(self, hint: str, rows: Any) -> str:
         """Add a tuple, unless it is already there, and give its name."""
-        return self.constants.setdefault(by_lines(rows), f"_{hint}_{len(self.constants)}")
+        return self.constants.setdefault(tuple_literal(rows), f"_{hint}_{len(self.constants)}")
 
     def define(self, source: str) -> None:
         self.functions[source.strip()] = None
 
 
-def by_lines(rows: Any) -> str:
+def tuple_literal(rows: Any) -> str:
     return "(\n" + "".join(f"    {literal(row)},\n" for row in rows) + ")"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from metacost_nb.common.checks import shown
-from metacost_nb.export.kinds import written
+from metacost_nb.export.kinds import export_predictor
 from metacost_nb.export.sql_source import SqlSource
 from metacost_nb.model.model import Model, require_exportable
 
@@ -19,4 +19,4 @@ def to_sql(model: Model, *, table: str | None = None) -> str:
     out = SqlSource(model._schema, k, table)
     labels = [out.literal(label) for label in model.classes.tolist()]
     results = [labels[label] for label in predictor.outcome_labels(k)]
-    return out.finished(written(predictor, "sql", out, results))
+    return out.finished(export_predictor(predictor, "sql", out, results))

@@ -13,12 +13,15 @@ from metacost_nb.table.schema import Schema
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
 MAX_TERMS = 600
+# No engine takes more in reasonable time, so we stop before the text fills the memory.
 MAX_LENGTH = 20_000_000
-_LARGEST_SHIFT = 62
+_LARGEST_SHIFT = 62  # 2**62 is the largest power of two in a signed 64-bit integer
 _LARGEST_INTEGER = 2**63 - 1
 
 
 class Relation(NamedTuple):
+    """A table in the WITH clause."""
+
     name: str
     columns: list[str]
 
@@ -86,13 +89,13 @@ class SqlSource:
         self._definitions.append(f"{name} ({', '.join(columns)}) AS (VALUES {values})")
         return Relation(name, columns)
 
-    def set_apart(self, expression: str) -> str:
-        """The same value without its nesting, of which parsers take only so much."""
+    def hoisted(self, expression: str) -> str:
+        """Move an expression to the WITH clause, since parsers take only so much nesting."""
         name, (column,) = self.relation([[expression]])
         return f"(SELECT {column} FROM {name})"
 
-    def first_best(self, score: str, sources: Sequence[Relation], slack: float = 0.0) -> str:
-        """The least key whose score is within `slack` of the top.
+    def argmax(self, score: str, sources: Sequence[Relation], tolerance: float = 0.0) -> str:
+        """The least key whose score is within `tolerance` of the top.
 
         The key is the first column of the last source. SQLite computes a later source again for
         each row of an earlier one, so one that reads the user's row should come first.
@@ -105,7 +108,7 @@ class SqlSource:
         )
         return (
             f"(SELECT MIN({key}) FROM (SELECT {key}, {points}, MAX({points}) OVER () AS {top} "
-            f"FROM {name}) AS {name}_all WHERE {points} >= {top} - {number(slack)})"
+            f"FROM {name}) AS {name}_all WHERE {points} >= {top} - {number(tolerance)})"
         )
 
     def _counted(self, text: str) -> str:
@@ -115,7 +118,7 @@ class SqlSource:
         return text
 
 
-def picked(position: str, results: Sequence[str]) -> str:
+def indexed(position: str, results: Sequence[str]) -> str:
     """`results[position]`."""
     if list(results) == list(map(str, range(len(results)))):
         return position
@@ -124,6 +127,7 @@ def picked(position: str, results: Sequence[str]) -> str:
 
 
 def number(value: float) -> str:
+    """An expression that is exactly this float64; numbers.py says why it is no decimal."""
     if is_whole(value := float(value)):
         return str(int(value))
     if decimal := as_decimal(value):

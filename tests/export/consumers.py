@@ -46,7 +46,7 @@ def run_c(source, given=b"", flags=SANITIZED):
 
 
 def coded(model, rows, dtype="float64"):
-    """As a C caller would: NaN for a gap, and in turn each kind of code that is no category's."""
+    """As a C caller would: NaN if missing, and in turn each kind of code that is no category's."""
     matrix = np.array([[math.nan if v is None else 0 for v in row] for row in rows], dtype)
     for j, name in enumerate(model.feature_names):
         known = model.categories.get(name)
@@ -113,9 +113,9 @@ def by_hand(model, rows):
     rules = re.findall(r"\d+\. if (.*)\n +then (\S+)", str(model))
     default = re.search(r"otherwise (\S+)", str(model))[1]
     labels = {str(label): label for label in model.classes.tolist()}
-    answers = []
+    predictions = []
     for row in rows:
         values = dict(zip(model.feature_names, row, strict=True))
         met = (then for tests, then in rules if all(holds(t, values) for t in tests.split(" and ")))
-        answers.append(labels[next(met, default)])
-    return answers
+        predictions.append(labels[next(met, default)])
+    return predictions

@@ -224,7 +224,7 @@ def beside(value, dtype):
 
 
 def probes(model, rows=(), dtype="float64", count=100):
-    """Rows on and beside every threshold, with unseen categories, and every pattern of gaps."""
+    """Rows on and beside every threshold, with unseen categories and missing values."""
     random, names = np.random.default_rng(0), model.feature_names
     choices = {name: [0.0, 0.5, 1.0, -1.0, 2.0**100] for name in names}
     for name, known in model.categories.items():
@@ -252,5 +252,5 @@ def probes(model, rows=(), dtype="float64", count=100):
         masks = random.random((count, len(names))) < random.random((count, 1)) ** 2
     for mask in masks:
         row = bases[random.integers(len(bases))]
-        found.append([None if gap else value for value, gap in zip(row, mask, strict=True)])
+        found.append([None if hide else value for value, hide in zip(row, mask, strict=True)])
     return found

@@ -1,4 +1,4 @@
-"""Law 7: every form of a model gives the answers of `predict`."""
+"""Law 7: every form of a model gives the predictions of `predict`."""
 
 import math
 
@@ -160,11 +160,11 @@ def test_sqlite_takes_trees_at_the_limits_alone_and_as_members(n_classes):
         assert by_sqlite(model, rows) == model.predict(rows).tolist()
 
 
-def neighbours_that_differ(answer, low, high):
+def neighbours_that_differ(predict, low, high):
     while (middle := low / 2 + high / 2) not in (low, high):
-        low, high = (middle, high) if answer(middle) == answer(low) else (low, middle)
+        low, high = (middle, high) if predict(middle) == predict(low) else (low, middle)
     assert high == math.nextafter(low, math.inf)
-    assert answer(low) != answer(high)
+    assert predict(low) != predict(high)
     return low, high
 
 

@@ -42,7 +42,7 @@ def followed(boxes, at, values):
 
 @pytest.mark.parametrize("kind", ["tree", "rules"])
 @pytest.mark.parametrize("seed", range(3))
-def test_following_the_arrows_gives_the_answer(kind, seed):
+def test_following_the_arrows_gives_the_predict(kind, seed):
     model = Maker(seed, FEATURES, ["a", "b", "c"], numbers=[0.1, 1 / 3, -2.0]).model(kind)
     boxes, root = drawn(model)
     rows = [dict(zip(FEATURES, row, strict=True)) for row in probes(model, count=30)]

@@ -17,7 +17,8 @@ from typing import Any
 from metacost_nb.model.predictor import Predictor
 
 
-def written(predictor: Predictor, language: str, *arguments: Any) -> Any:
+def export_predictor(predictor: Predictor, language: str, *arguments: Any) -> Any:
+    """Call the function for `language` in the module for the predictor's kind."""
     writer = getattr(import_module(f"{__name__}.{predictor.kind}"), language, None)
     if writer is None:
         raise ValueError(

@@ -9,7 +9,7 @@ import numpy as np
 from metacost_nb.common.checks import shown
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.python_source import PythonSource, literal
-from metacost_nb.export.sql_source import SqlSource, check_terms, number, picked
+from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, number
 from metacost_nb.lvq.prototypes import FARTHEST, NUMERIC, Prototypes
 
 _C = """
@@ -23,17 +23,17 @@ static int32_t $self(const $real *x)
     for (int32_t axis = 0; axis < $n_axes; axis++) {
         const $real value = x[$feature[axis]];
         const int32_t n_categories = $n_categories[$feature[axis]];
-        $real place = $fill[axis];
+        $real scaled = $fill[axis];
         if (n_categories) {
             const int32_t category = $code(value, n_categories);
-            if (category >= 0) place = ($real)(category == $category[axis]);
+            if (category >= 0) scaled = ($real)(category == $category[axis]);
         } else if (value == value) {
-            place = (value - $offset[axis]) / $span[axis];
-            place = place > $farthest ? $farthest : place < -$farthest ? -$farthest : place;
+            scaled = (value - $offset[axis]) / $span[axis];
+            scaled = scaled > $farthest ? $farthest : scaled < -$farthest ? -$farthest : scaled;
         }
         for (point = 0; point < $n_points; point++) {
-            const $real gap = place - $points[axis * $n_points + point];
-            square = gap * gap;
+            const $real difference = scaled - $points[axis * $n_points + point];
+            square = difference * difference;
             distance[point] += square;
         }
     }
@@ -46,21 +46,21 @@ static int32_t $self(const $real *x)
 _PYTHON = f'''
 def _nearest(axes, points, x):
     """An axis is a scaled number, or is 1 for one category and else 0."""
-    places = []
+    coordinates = []
     for feature, category, offset, span, fill in axes:
         value = x[feature]
         if value is None:
-            places.append(float(fill))
+            coordinates.append(float(fill))
         elif category >= 0:
-            places.append(1.0 if value == category else 0.0)
+            coordinates.append(1.0 if value == category else 0.0)
         else:
-            place = (value - offset) / span
-            places.append(float(min(max(place, -{literal(FARTHEST)}), {literal(FARTHEST)})))
+            scaled = (value - offset) / span
+            coordinates.append(float(min(max(scaled, -{literal(FARTHEST)}), {literal(FARTHEST)})))
     best, least = 0, float("inf")
     for at, point in enumerate(points):
         distance = 0.0
-        for place, own in zip(places, point):
-            distance += (place - own) * (place - own)
+        for scaled, own in zip(coordinates, point):
+            distance += (scaled - own) * (scaled - own)
         if distance < least:
             best, least = at, distance
     return best
@@ -68,7 +68,7 @@ def _nearest(axes, points, x):
 
 # Within these, no difference or sum of squares leaves float32.
 _FLOAT32_SPANS = 1e-37, 1e37
-_FLOAT32_PLACE = 1e15
+_FLOAT32_COORDINATE = 1e15
 
 
 def c(model: Prototypes, out: CSource) -> str:
@@ -97,7 +97,7 @@ def c(model: Prototypes, out: CSource) -> str:
 def _check_float32(model: Prototypes, out: CSource) -> None:
     axes, (least, most) = model.axes, _FLOAT32_SPANS
     is_beyond = (axes["span"] < least) | (np.maximum(axes["span"], abs(axes["offset"])) > most)
-    is_beyond |= np.maximum(abs(model.points).max(axis=0), abs(axes["fill"])) > _FLOAT32_PLACE
+    is_beyond |= np.maximum(abs(model.points).max(axis=0), abs(axes["fill"])) > _FLOAT32_COORDINATE
     if is_beyond.any():
         name = out.schema.names[axes["feature"][is_beyond.argmax()]]
         raise ValueError(
@@ -120,7 +120,7 @@ def sql(model: Prototypes, out: SqlSource, results: Sequence[str]) -> str:
     points = out.relation([[str(at), *map(number, p)] for at, p in enumerate(model.points)])
     pairs = zip(row.columns, points.columns[1:], strict=True)
     distance = " + ".join(f"({a} - {b}) * ({a} - {b})" for a, b in pairs)
-    return picked(out.first_best(f"-({distance})", [row, points]), results)
+    return indexed(out.argmax(f"-({distance})", [row, points]), results)
 
 
 def _coordinate(axis: tuple[int, int, float, float, float], out: SqlSource) -> str:
@@ -130,8 +130,8 @@ def _coordinate(axis: tuple[int, int, float, float, float], out: SqlSource) -> s
         return (
             f"CASE WHEN {out.is_among(feature, [category])} THEN 1 {other}ELSE {number(fill)} END"
         )
-    place, far = f"({out.value(feature)} - {number(offset)}) / {number(span)}", number(FARTHEST)
+    scaled, far = f"({out.value(feature)} - {number(offset)}) / {number(span)}", number(FARTHEST)
     return (
         f"CASE WHEN {out.column(feature)} IS NULL THEN {number(fill)} "
-        f"WHEN {place} > {far} THEN {far} WHEN {place} < -{far} THEN -{far} ELSE {place} END"
+        f"WHEN {scaled} > {far} THEN {far} WHEN {scaled} < -{far} THEN -{far} ELSE {scaled} END"
     )

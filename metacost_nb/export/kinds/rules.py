@@ -111,10 +111,14 @@ def dot(model: RuleList, out: Graph) -> None:
     out.note("The first rule that matches decides. A missing or unseen value fails its condition.")
     for at, label in enumerate(model.labels):
         lines = [bare(out.classes[label]), support(model.counts[at], out.classes)]
-        out.answer(f"answer{at}", lines, label)
+        out.prediction_box(f"prediction{at}", lines, label)
     for at, rule in enumerate(model.rules):
         tests = [condition_text(condition, out.schema) for condition in rule.conditions] or ["true"]
-        out.test(f"rule{at}", [f"{at + 1}. if {tests[0]}", *(f"and {t}" for t in tests[1:])])
-        out.edge(f"rule{at}", f"rule{at + 1}" if at + 1 < model.size else f"answer{at + 1}", "no")
-        out.edge(f"rule{at}", f"answer{at}", "yes")
-        out.side_by_side(f"rule{at}", f"answer{at}")
+        out.condition_box(
+            f"rule{at}", [f"{at + 1}. if {tests[0]}", *(f"and {t}" for t in tests[1:])]
+        )
+        out.edge(
+            f"rule{at}", f"rule{at + 1}" if at + 1 < model.size else f"prediction{at + 1}", "no"
+        )
+        out.edge(f"rule{at}", f"prediction{at}", "yes")
+        out.side_by_side(f"rule{at}", f"prediction{at}")

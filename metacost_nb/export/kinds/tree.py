@@ -1,4 +1,8 @@
-"""A tree in each language. c45/descent.py defines the blend that they all repeat."""
+"""A tree in each language.
+
+A row with a missing value takes every branch, and gets the weighted mean of the leaves' class
+shares (C4.5's fractional cases). c45/descent.py defines that blend, which each export repeats.
+"""
 
 from __future__ import annotations
 
@@ -180,7 +184,7 @@ def python(tree: Tree, out: PythonSource) -> str:
 def sql(tree: Tree, out: SqlSource, results: Sequence[str]) -> str:
     if len(tree.nodes) == 1:
         return results[int(tree.nodes["label"][0])]
-    return TreeSql(tree, out).answer(results)
+    return TreeSql(tree, out).prediction(results)
 
 
 def dot(tree: Tree, out: Graph) -> None:
@@ -188,10 +192,10 @@ def dot(tree: Tree, out: Graph) -> None:
     for at, node in enumerate(tree.nodes):
         if node["n_children"] == 0:
             lines = [bare(out.classes[node["label"]]), *tree.evidence(at, out.classes)]
-            out.answer(f"node{at}", lines, node["label"])
+            out.prediction_box(f"node{at}", lines, node["label"])
             continue
         name = bare(out.schema.names[node["feature"]])
-        out.test(f"node{at}", [name])
+        out.condition_box(f"node{at}", [name])
         for branch, condition in enumerate(branch_conditions(node, tree.routes, out.schema)):
             test = condition_text(condition, out.schema).removeprefix(f"{name} ")
             out.edge(f"node{at}", f"node{node['first_child'] + branch}", test)

@@ -13,15 +13,18 @@ import numpy as np
 from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
-from metacost_nb.export.sql_source import SqlSource, check_terms, number, picked, refusal
+from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, number, refusal
 
+# The deepest that SQLite is tested to take, alone and as a member of an ensemble.
 MAX_DEPTH = 100
-# SQLite before 3.46 parses little more than these; anything deeper is set apart.
+# SQLite before 3.46 parses little more than these; anything deeper moves to the WITH clause.
 _NESTED_CASES = 6
 _NESTED_SUMS = 14
 
 
 class _Piece(NamedTuple):
+    """Part of an expression, and how many CASEs or brackets deep it is."""
+
     text: str
     nesting: int = 0
 
@@ -47,7 +50,7 @@ class TreeSql:
             )
         }
 
-    def answer(self, results: Sequence[str]) -> str:
+    def prediction(self, results: Sequence[str]) -> str:
         return f"COALESCE({self._leaf(results)},\n{self._blended(results)})"
 
     def _children(self, at: int) -> range:
@@ -70,7 +73,7 @@ class TreeSql:
             for child, (tail, depth) in below.items():
                 value = f"CASE {tail} END" if depth else results[labels[child]]
                 if depth >= _NESTED_CASES:
-                    value, depth = out.set_apart(value), 0
+                    value, depth = out.hoisted(value), 0
                 lines.append(f"WHEN {out.meets(self._conditions[child])} THEN {value}")
                 nesting = max(nesting, depth + 1)
             tails[at] = _Piece("\n".join([*lines, last.text]), nesting)
@@ -82,7 +85,7 @@ class TreeSql:
             test = f"{shares[0]}\n>= {shares[1]} - {number(BLEND_TOLERANCE)}"
             return f"CASE WHEN {test} THEN {results[0]} ELSE {results[1]} END"
         rows = self._out.relation([[str(label), share] for label, share in enumerate(shares)])
-        return picked(self._out.first_best(rows.columns[1], [rows], BLEND_TOLERANCE), results)
+        return indexed(self._out.argmax(rows.columns[1], [rows], BLEND_TOLERANCE), results)
 
     def _share(self, label: int) -> str:
         """Multiplying by 1 and adding 0 are exact, so a known value needs no sum of its own."""
@@ -95,7 +98,7 @@ class TreeSql:
                 nesting = 1 + max(piece.nesting for piece in below.values())
                 is_deep = nesting >= _NESTED_SUMS
                 sums[at] = (
-                    _Piece(self._out.set_apart(text)) if is_deep else _Piece(f"({text})", nesting)
+                    _Piece(self._out.hoisted(text)) if is_deep else _Piece(f"({text})", nesting)
                 )
         return sums[0].text if sums else "0"
 

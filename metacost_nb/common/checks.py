@@ -92,11 +92,13 @@ def plain(value: Any) -> Any:
 
 
 def shown(value: Any) -> str:
+    """A user's value as a message quotes it, cut to fit on a line."""
     text = repr(plain(value))
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def listed(values: Iterable[Any], most: int = 12) -> str:
+    """The first few values as a message quotes them, and how many more there are."""
     values = list(values)
     text = ", ".join(shown(value) for value in values[:most])
     return text if len(values) <= most else f"{text} and {len(values) - most:,} more"

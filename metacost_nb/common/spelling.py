@@ -1,12 +1,12 @@
-"""Names that are probably slips for others. They are never corrected, only reported."""
+"""Names that are probably typos of others. They are never corrected, only reported."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_MOST_COMPARED = 20
-_LIKENESS = 0.8
+_MAX_COMPARED = 20  # fuzzy matching is slow, and one example is enough for a message
+_MIN_RATIO = 0.8  # difflib's similarity: one wrong letter in five
 
 
 def respelt(names: Iterable[Any], known: Iterable[Any]) -> tuple[Any, Any] | None:
@@ -16,13 +16,15 @@ def respelt(names: Iterable[Any], known: Iterable[Any]) -> tuple[Any, Any] | Non
 
 
 def misspelt(names: Sequence[Any], known: Sequence[Any]) -> tuple[Any, Any] | None:
-    """As `respelt`, but a letter may differ too. Names with other digits are other names."""
+    """As `respelt`, but a letter may differ too. Names whose digits differ never match."""
     from difflib import get_close_matches
 
-    for name in names[:_MOST_COMPARED]:
-        rivals = {_key(other): other for other in known if _digits(other) == _digits(name)}
-        if isinstance(name, str) and (close := get_close_matches(_key(name), rivals, 1, _LIKENESS)):
-            return name, rivals[close[0]]
+    for name in names[:_MAX_COMPARED]:
+        by_key = {_key(other): other for other in known if _digits(other) == _digits(name)}
+        if isinstance(name, str) and (
+            close := get_close_matches(_key(name), by_key, 1, _MIN_RATIO)
+        ):
+            return name, by_key[close[0]]
     return None
 
 

@@ -9,6 +9,8 @@ predicts does not pay for the rest.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
+from metacost_nb.common.pickling import _unpickle
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:

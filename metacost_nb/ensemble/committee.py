@@ -54,6 +54,10 @@ class Committee(Predictor):
         return self.weights[self.weights > 0]
 
     @property
+    def member_weights(self) -> Floats:
+        return self.weights
+
+    @property
     def size(self) -> int:
         return sum(member.size for member in self.members)
 

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
-from metacost_nb.common.checks import one_of, real_number, shown, warn, whole_number
+from metacost_nb.common.checks import (
+    ConstantModelWarning,
+    one_of,
+    real_number,
+    shown,
+    warn,
+    whole_number,
+)
 from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
@@ -124,7 +131,8 @@ def _warn_if_constant(committee: Committee, training: TrainingSet) -> None:
             return
     warn(
         f"the model gives only one answer, {shown(training.classes[answers[0]])}, on the training "
-        "rows: at these costs, nothing found in X makes another answer pay"
+        "rows: at these costs, nothing found in X makes another answer pay",
+        ConstantModelWarning,
     )
 
 

@@ -34,6 +34,10 @@ class BlackBox(Predictor):
     def size(self) -> int:
         return self.model.size if isinstance(self.model, Model) else 0
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.saw_real_labels and (self.model is None or has_probabilities(self.model))
+
     def answers(self) -> Ints:
         return self.seen
 

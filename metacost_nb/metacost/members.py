@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, read_only, replaced
+from metacost_nb.common.pickling import pickled
 from metacost_nb.learners.black_box import columns_of
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.model.predictor import Learner, Predictor
@@ -19,6 +20,7 @@ from metacost_nb.table.training import Sample, TrainingSet
 _SPARSE = 8
 
 
+@pickled
 class Member(NamedTuple):
     predictor: Predictor
     columns: list[int] | None = None  # those that it sees, if not all

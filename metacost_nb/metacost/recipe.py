@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.checks import flag, one_of, shown, whole_number
+from metacost_nb.common.pickling import pickled
 from metacost_nb.learners.black_box import BlackBoxLearner
 from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.parallel import root_seed
@@ -17,6 +18,7 @@ MAX_RESAMPLES = 1_000_000
 RESAMPLINGS = ("bootstrap", "stratified", "partition", "boosting")
 
 
+@pickled
 class Variant(NamedTuple):
     """Departures from the paper's Table 1. The defaults make none."""
 
@@ -29,6 +31,7 @@ class Variant(NamedTuple):
 TABLE_1 = Variant()
 
 
+@pickled
 class Recipe(NamedTuple):
     """The inputs of Table 1, but for the data and the costs. `m` is 0 if nothing is bagged."""
 

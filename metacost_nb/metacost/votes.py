@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, read_only
+from metacost_nb.common.pickling import pickled
 from metacost_nb.metacost.members import Member
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
@@ -15,6 +16,7 @@ from metacost_nb.table.schema import Encoded
 from metacost_nb.table.training import TrainingSet
 
 
+@pickled
 class Panel(NamedTuple):
     """The models of a bag, and how their votes are joined."""
 

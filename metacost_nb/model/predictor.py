@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Frozen, Ints
+from metacost_nb.common.pickling import pickled
 from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
@@ -40,6 +41,16 @@ class Predictor(Frozen, ABC):
     @abstractmethod
     def size(self) -> int:
         """How many parts a reader must take in: leaves, rules or prototypes."""
+
+    @property
+    def member_weights(self) -> Floats | None:
+        """The weight of each member, if it is an ensemble."""
+        return None
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether `probabilities` can give estimates for the real classes."""
+        return True
 
     @abstractmethod
     def decide(self, data: Encoded, rows: Ints) -> Ints:
@@ -78,6 +89,7 @@ class Predictor(Frozen, ABC):
         """The same decisions, with probabilities and support taken from the sample's labels."""
 
 
+@pickled
 class Learner(ABC):
     """A way to fit a `Predictor`, with its options already checked."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,17 @@ class TrainingSet(Frozen):
     classes: Array
     sample: Sample
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the user's own table, and neither our view of it nor its ranks."""
+        kept = {name: value for name, value in vars(self).items() if name != "_ranks"}
+        return kept | {"table": SimpleNamespace(source=self.table.source)}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        if isinstance(fields["table"], SimpleNamespace):
+            fields = fields | {"table": as_table(fields["table"].source)}
+            fields.pop("ranks", None)  # the first release pickled them
+        super().__setstate__(fields)
+
     @property
     def matrix(self) -> Floats:
         if "matrix" not in vars(self):
@@ -81,9 +93,9 @@ class TrainingSet(Frozen):
 
     @property
     def ranks(self) -> Ranks:
-        if "ranks" not in vars(self):
-            vars(self)["ranks"] = Ranks(self.matrix, self.schema)
-        ranks: Ranks = vars(self)["ranks"]
+        if "_ranks" not in vars(self):
+            vars(self)["_ranks"] = Ranks(self.matrix, self.schema)
+        ranks: Ranks = vars(self)["_ranks"]
         return ranks
 
     @property

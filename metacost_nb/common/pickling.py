@@ -1,0 +1,105 @@
+"""Pickles that keep loading when the package's private modules and classes are renamed.
+
+A pickle normally names each object's module and class. Ours name only `metacost_nb._unpickle` and
+a permanent name from the table below. To change a pickled class without breaking old pickles:
+
+- A new class needs a line in the table, and `@pickled` unless it inherits from a class that has it.
+- If a class moves or is renamed, change the right-hand side of its line, never the left.
+- A new field needs a default: a class attribute, or for a named tuple a last field with a default.
+  A named tuple's fields go by position. To rename another field, map the old name in
+  `__setstate__`.
+- The first release pickled module paths. If one that it used is removed, add it to
+  `_FORMER_MODULES`; if a class leaves one that stays, keep the old name there as an alias.
+"""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=type)
+
+_PACKAGE = "metacost_nb"
+# Permanent name: where the class is now.
+_CLASSES = {
+    "Bag": "metacost.bagging.Bag",
+    "BlackBox": "learners.black_box.BlackBox",
+    "BlackBoxLearner": "learners.black_box.BlackBoxLearner",
+    "Coded": "table.frame.Coded",
+    "Committee": "ensemble.committee.Committee",
+    "Comparison": "report.ranking.Comparison",
+    "Condition": "rules.conditions.Condition",
+    "Costs": "costs.forms.Costs",
+    "Evaluation": "report.evaluation.Evaluation",
+    "Explanation": "report.explanation.Explanation",
+    "Frame": "table.frame.Frame",
+    "Judgements": "judgements.reading.Judgements",
+    "LvqLearner": "lvq.learner.LvqLearner",
+    "LvqOptions": "lvq.online.LvqOptions",
+    "Member": "metacost.members.Member",
+    "Mistake": "report.evaluation.Mistake",
+    "Model": "model.model.Model",
+    "Optimum": "search.optimum.Optimum",
+    "Options": "c45.options.Options",
+    "PairedTest": "report.ranking.PairedTest",
+    "Panel": "metacost.votes.Panel",
+    "Priorities": "judgements.priorities.Priorities",
+    "Prototypes": "lvq.prototypes.Prototypes",
+    "Reason": "report.explanation.Reason",
+    "Recipe": "metacost.recipe.Recipe",
+    "Row": "table.frame.Row",
+    "Rule": "rules.conditions.Rule",
+    "RuleList": "rules.rule_list.RuleList",
+    "RulesLearner": "c45.learners.RulesLearner",
+    "Sample": "table.training.Sample",
+    "Schema": "table.schema.Schema",
+    "Suggestion": "judgements.priorities.Suggestion",
+    "Sweep": "report.sweeping.Sweep",
+    "TrainingSet": "table.training.TrainingSet",
+    "Tree": "c45.tree.Tree",
+    "TreeLearner": "c45.learners.TreeLearner",
+    "Variant": "metacost.recipe.Variant",
+}
+_NAMES = {f"{_PACKAGE}.{place}": name for name, place in _CLASSES.items()}
+# The first release also pickled these, which a training set now rebuilds from the user's table.
+_REBUILT = "Ranks _Columns _FromFile _Matrix _Pandas _Polars _Records _Rows _Structured"
+_FORMER_MODULES = """
+    core core.costs core.frame core.model core.ranks core.schema core.tables core.training
+    c45.conditions c45.rules.rule_list metacost.black_box
+"""
+
+
+def pickled(kind: T) -> T:
+    """Class decorator: pickle this class and its subclasses under their permanent names."""
+    kind.__reduce_ex__ = _reduce  # type: ignore[assignment]
+    return kind
+
+
+def _reduce(value: object, protocol: int) -> Any:
+    reduced: Any = object.__reduce_ex__(value, 2)  # (new, (class, *arguments), state, ...)
+    name = _NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}")
+    return reduced if name is None else (_unpickle, (name, *reduced[1][1:]), *reduced[2:])
+
+
+def _unpickle(name: str, *arguments: Any) -> Any:
+    kind = _class_named(name)
+    return kind.__new__(kind, *arguments)
+
+
+_unpickle.__module__ = _PACKAGE
+
+
+def _class_named(name: str) -> Any:
+    if name in _REBUILT.split():
+        return SimpleNamespace
+    if name not in _CLASSES:
+        raise AttributeError(f"{_PACKAGE} has no class {name!r}; a newer version may have it")
+    module, _, kind = _CLASSES[name].rpartition(".")
+    return getattr(import_module(f"{_PACKAGE}.{module}"), kind)
+
+
+for _former in _FORMER_MODULES.split():
+    _module = sys.modules[f"{_PACKAGE}.{_former}"] = ModuleType(f"{_PACKAGE}.{_former}")
+    vars(_module)["__getattr__"] = _class_named

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-_BAR = 24
+_BAR = 24  # characters, which leaves room for the task and the count on a narrow terminal
 
 
 class Console:

@@ -9,10 +9,11 @@ import numpy as np
 
 from metacost_nb.c45.learners import fit_rules
 from metacost_nb.common.arrays import Array, Bools
+from metacost_nb.common.layout import TextTable, as_text
 from metacost_nb.common.wording import bare
 from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import evaluate
-from metacost_nb.report.layout import Grid, as_text, figure, percent
+from metacost_nb.report.layout import figure, percent
 from metacost_nb.table.frame import Frame
 
 Rows = tuple[Frame, Array]
@@ -40,18 +41,18 @@ def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
         ("this model", figure(ours.mean_cost), percent(ours.accuracy)),
         ("cost-blind rules", figure(theirs.mean_cost), percent(theirs.accuracy)),
         (
-            f"best constant answer ({bare(ours.constant)})",
+            f"best constant prediction ({bare(ours.constant)})",
             figure(ours.constant_cost),
             percent(share_right),
         ),
     ]
-    table = as_text(Grid(("", "cost per row", "accuracy"), rows))
+    table = as_text(TextTable(("", "cost per row", "accuracy"), rows))
     low, high = ours.saved_interval
     return "\n".join(
         [
             f"Test cost on {len(test[1]):,} held-out rows (fitted to {len(training[1]):,}):",
             textwrap.indent(table, "  "),
-            f"The model saves {figure(ours.saved)} a row over the constant answer "
+            f"The model saves {figure(ours.saved)} a row over the constant prediction "
             f"(95% interval {figure(low)} to {figure(high)}).",
         ]
     )

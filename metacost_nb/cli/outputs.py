@@ -52,8 +52,8 @@ def as_csv(columns: Iterable[Sequence[str]]) -> bytes:
     written = []
     for column in columns:
         texts = list(column)
-        cell = {text: _quoted(defused(text)) for text in set(texts)}
-        written.append(map(cell.__getitem__, texts))
+        quoted = {text: _quoted(defused(text)) for text in set(texts)}
+        written.append(map(quoted.__getitem__, texts))
     lines = "".join(",".join(row) + "\n" for row in zip(*written, strict=True))
     return lines.encode("utf-8", "backslashreplace")
 

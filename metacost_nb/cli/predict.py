@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace
 from metacost_nb.cli import options
 from metacost_nb.cli.console import Console
 
-SUMMARY = "write a model's answer for each row, as CSV"
+SUMMARY = "write a model's prediction for each row, as CSV"
 USAGE = "MODEL DATA [options]"
 EXAMPLES = (
-    "model.json new.csv -o answers.csv",
+    "model.json new.csv -o predictions.csv",
     "model.json new.csv --keep customer --explain",
 )
 
@@ -22,7 +22,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_data(parser, "the class column, if DATA has one and no header")
     options.add_output(parser, "FILE", "write here, not to standard output")
-    parser.add_argument("--explain", action="store_true", help="add the reason for each answer")
+    parser.add_argument("--explain", action="store_true", help="add the reason for each prediction")
     parser.add_argument(
         "--probabilities", action="store_true", help="add each class's estimated probability"
     )

@@ -10,7 +10,7 @@ from metacost_nb.common.arrays import Array
 from metacost_nb.common.wording import bare
 from metacost_nb.table.frame import Frame
 
-_MOST_NAMED = 24
+_MOST_NAMED = 24  # about three lines of names
 _WIDTH = 100
 
 

@@ -25,7 +25,7 @@ from metacost_nb.table.training import training_set
 
 __all__ = ["Comparison", "compare"]
 
-MAX_SPLITS = 10_000
+MAX_SPLITS = 10_000  # far past any use, so more is a slip that would run for days
 
 
 class _Score(NamedTuple):
@@ -51,7 +51,7 @@ def compare(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Cross-validate methods on the same folds, and test each against the constant answer.
+    """Cross-validate methods on the same folds, and test each against the constant prediction.
 
     By default they are "constant", "rules", "weighted_tree", "undersample", "oversample",
     "metacost", "bag", "ensemble" and "distill". A dict of `methods` adds your own by name: each is
@@ -120,13 +120,13 @@ def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score |
             # The table shows the first. The second is said of the whole data, not of a fold.
             with muted("only one answer"), muted("may be transposed"):
                 # A class of one row leaves its fold nothing to tell apart.
-                answers, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
+                predicted, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
         except ValueError as error:
             if isinstance(method, OwnMethod):
                 raise
             results[name] = str(error)
         else:
-            costs = row_costs(fold.costs_for(fold.test).matrix, answers, true)
+            costs = row_costs(fold.costs_for(fold.test).matrix, predicted, true)
             results[name] = _Score(
                 weighted_mean(costs, weights), float(weights.sum()), size, seconds
             )

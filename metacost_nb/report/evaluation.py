@@ -1,4 +1,4 @@
-"""What one model costs on test rows, beside the best constant answer."""
+"""What one model costs on test rows, beside the best constant prediction."""
 
 from __future__ import annotations
 
@@ -9,21 +9,23 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, warn
+from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.wording import amount, bare, counted
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.scores import row_costs, shifted, weighted_mean, with_room
 from metacost_nb.model.model import Model, as_model, costs_of
-from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.layout import Report, figure, jsonable, percent
 from metacost_nb.report.means import interval, savings
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels
 from metacost_nb.table.training import read_weights
 
+# A printed report should fit on a screen.
 _MOST_CLASSES_SHOWN = 30
 _MOST_MISTAKES_SHOWN = 10
 
 
 class Mistake(NamedTuple):
-    """One kind of mistake. `cost` is its total above the best answers to the same rows."""
+    """One kind of mistake. `cost` is its total above the best predictions for the same rows."""
 
     predicted: Any
     true: Any
@@ -35,8 +37,8 @@ class Mistake(NamedTuple):
 class Evaluation(Report):
     """The result of `evaluate`. Like a cost matrix, its tables are predicted x true.
 
-    `saved` is `constant_cost - mean_cost`. `savings` is that as a share of what perfect answers
-    would save, or NaN if they would save nothing. Both intervals are 95%.
+    `saved` is `constant_cost - mean_cost`. `savings` is that as a share of what a perfect model
+    would save, or NaN if that is nothing. Both intervals are 95%.
     """
 
     classes: Array
@@ -56,7 +58,7 @@ class Evaluation(Report):
     def to_dict(self) -> dict[str, Any]:
         return {**jsonable(vars(self)), "axes": ["predicted", "true"]}
 
-    def _in_use(self) -> tuple[Ints, Ints]:
+    def _classes_shown(self) -> tuple[Ints, Ints]:
         """The classes worth a row of the confusion table, and those worth a column."""
         is_true = self.confusion.any(axis=0)
         return np.flatnonzero(is_true | self.confusion.any(axis=1)), np.flatnonzero(is_true)
@@ -67,30 +69,30 @@ class Evaluation(Report):
     def _summary(self) -> str:
         low, high = self.saved_interval
         if low > 0:
-            verdict = "The model beats the constant answer."
+            verdict = "The model beats the constant prediction."
         elif high < 0:
-            verdict = "The constant answer beats the model."
+            verdict = "The constant prediction beats the model."
         else:
-            verdict = "These rows do not show that the model beats the constant answer."
+            verdict = "These rows do not show that the model beats the constant prediction."
         return (
             f"Mean cost {figure(self.mean_cost)} (95% interval {_span(self.interval)}) on "
             f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.\n"
-            f"The best constant answer for these rows, {bare(self.constant)}, costs "
+            f"The best constant prediction for these rows, {bare(self.constant)}, costs "
             f"{figure(self.constant_cost)}.\n"
             f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
             f"(95% interval {_span(self.saved_interval)}).\n{verdict}"
         )
 
     def _confusion_table(self) -> Block:
-        answers, truths = self._in_use()
-        if len(answers) > _MOST_CLASSES_SHOWN:
-            return f"The confusion table has {len(answers):,} classes; see .confusion for it."
+        predictions, truths = self._classes_shown()
+        if len(predictions) > _MOST_CLASSES_SHOWN:
+            return f"The confusion table has {len(predictions):,} classes; see .confusion for it."
         names = [bare(label) for label in self.classes.tolist()]
         rows = [
             [f"predicted {names[i]}", *(amount(n) for n in self.confusion[i, truths])]
-            for i in answers
+            for i in predictions
         ]
-        return Grid(["rows", *(f"true {names[j]}" for j in truths)], rows)
+        return TextTable(["rows", *(f"true {names[j]}" for j in truths)], rows)
 
     def _mistakes_table(self) -> list[Block]:
         if not self.mistakes:
@@ -103,7 +105,7 @@ class Evaluation(Report):
             n, cost, share = map(sum, zip(*((m.rows, m.cost, m.share) for m in rest), strict=True))
             rows.append([f"({len(rest):,} more)", "", amount(n), figure(cost), percent(share)])
         header = ["predicted", "true", "rows", "extra cost", "share"]
-        return ["Where the cost comes from:", Grid(header, rows, n_text_columns=2)]
+        return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
 
 
 def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = None) -> Evaluation:
@@ -118,7 +120,7 @@ def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = 
         raise ValueError("y has no rows to score")
     given, predicted = read_labels(model.predict(X), "the result of the model's predict")
     if len(predicted) != len(true):
-        source = "X has" if isinstance(model, Model) else "the model's predict answered"
+        source = "X has" if isinstance(model, Model) else "the model's predict gave"
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
     classes, matrix = _costs_over(model, labels, given, C, len(true))
@@ -130,7 +132,7 @@ def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = 
 
 
 def best_constant(matrix: Floats, true: Ints, weights: Floats) -> int:
-    """The one answer that is cheapest for these rows."""
+    """The class that is cheapest to predict for every one of these rows."""
     with np.errstate(under="ignore"):
         shares = weights / weights.sum()
         if matrix.ndim == 3:
@@ -140,7 +142,7 @@ def best_constant(matrix: Floats, true: Ints, weights: Floats) -> int:
 
 
 def least_costs(matrix: Floats, true: Ints) -> Floats:
-    """What each row would cost with its best answer."""
+    """What each row would cost with its best prediction."""
     least = matrix.min(axis=-2)
     return np.asarray(least[np.arange(len(true)), true] if matrix.ndim == 3 else least[true])
 
@@ -173,7 +175,7 @@ def _scored(
     constant_costs = row_costs(matrix, np.full(len(true), constant), true)
     cost, constant_cost = weighted_mean(costs, weights), weighted_mean(constant_costs, weights)
     possible = matrix[..., np.unique(predicted), :]
-    possible_gaps = matrix[..., [constant], :] - possible
+    possible_savings = matrix[..., [constant], :] - possible
 
     def tally(values: Any) -> Floats:
         totals = np.bincount(predicted * k + true, values * weights, k * k)
@@ -192,7 +194,9 @@ def _scored(
         constant=classes.tolist()[constant],
         constant_cost=in_own_unit(constant_cost),
         saved=in_own_unit(constant_cost - cost),
-        saved_interval=tuple(in_own_unit(interval(constant_costs - costs, weights, possible_gaps))),
+        saved_interval=tuple(
+            in_own_unit(interval(constant_costs - costs, weights, possible_savings))
+        ),
         savings=savings(cost, constant_cost, weighted_mean(least, weights)),
         confusion=confusion,
         confusion_costs=shifted(tally(costs), power),
@@ -205,11 +209,11 @@ def _mistakes(
 ) -> tuple[Mistake, ...]:
     """`extra` is in units of 2**power."""
     is_wrong = (confusion > 0) & (~np.eye(len(labels), dtype=bool) | (extra > 0))
-    cells = np.argwhere(is_wrong)[np.argsort(-extra[is_wrong], kind="stable")].tolist()
+    pairs = np.argwhere(is_wrong)[np.argsort(-extra[is_wrong], kind="stable")].tolist()
     costs, shares = shifted(extra, power), extra / (extra.sum() or 1.0)
     return tuple(
         Mistake(labels[i], labels[j], confusion.item(i, j), costs.item(i, j), shares.item(i, j))
-        for i, j in cells
+        for i, j in pairs
     )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Frozen, Ints
 from metacost_nb.common.checks import shown
+from metacost_nb.common.layout import TextTable, as_text
 from metacost_nb.common.wording import bare, support
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.model.model import Model, as_model, risks_of
 from metacost_nb.model.predictor import Part, Predictor
-from metacost_nb.report.layout import Grid, as_text
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 
@@ -88,7 +88,7 @@ class Explanation(Frozen):
     def __str__(self) -> str:
         lines = [f"Answer: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
         if table := self._table():
-            lines.append(as_text(Grid(table[0], table[1:])))
+            lines.append(as_text(TextTable(table[0], table[1:])))
         return "\n".join([*lines, *self._notes()])
 
     __repr__ = __str__

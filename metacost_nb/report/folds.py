@@ -31,7 +31,10 @@ class Fold:
 
     def __init__(self, study: Study, number: int) -> None:
         sample, (repeat, part) = study.training.sample, divmod(number, study.folds)
-        is_test = deal(sample.labels[sample.rows], study.folds, stream(study.seed, repeat)) == part
+        is_test = (
+            stratified_folds(sample.labels[sample.rows], study.folds, stream(study.seed, repeat))
+            == part
+        )
         self.study = study
         self.train: Ints = sample.rows[~is_test]
         self.test: Ints = sample.rows[is_test]
@@ -64,8 +67,8 @@ class Fold:
         return bag(self.X, self.y, **self.options()), time.perf_counter() - start
 
 
-def deal(labels: Ints, folds: int, random: np.random.Generator) -> Ints:
-    """Each row's fold. Dealt like cards, so that the folds, and each class's parts, are even."""
+def stratified_folds(labels: Ints, folds: int, random: np.random.Generator) -> Ints:
+    """Each row's fold, by stratified k-fold: rows are shuffled, sorted by class and dealt."""
     order = random.permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     parts = np.empty(len(labels), np.int64)

@@ -1,27 +1,13 @@
-"""A report is sentences and tables. This sets them as text, or as HTML for a notebook."""
+"""What all reports share: how they print, and how they write figures."""
 
 from __future__ import annotations
 
-import html
 import math
-import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from metacost_nb.common.arrays import Frozen
-
-# A notebook would otherwise typeset whatever lies between two dollar signs.
-_NO_MATHS = "tex2jax_ignore mathjax_ignore"
-
-
-class Grid(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    n_text_columns: int = 1  # these come first; the others hold numbers
-
-
-Block = str | Grid
+from metacost_nb.common.layout import Block, as_html, as_text
 
 
 class Report(Frozen, ABC):
@@ -36,7 +22,7 @@ class Report(Frozen, ABC):
         return "\n\n".join(map(as_text, self._blocks()))
 
     def _repr_html_(self) -> str:
-        return f'<div class="{_NO_MATHS}">{"".join(map(_as_html, self._blocks()))}</div>'
+        return as_html(self._blocks())
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -63,41 +49,3 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def as_text(block: Block) -> str:
-    if isinstance(block, str):
-        return block
-    rows = [block.header, *block.rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [
-            cell + gaps[at] if at < block.n_text_columns else gaps[at] + cell
-            for at, cell in enumerate(row)
-        ]
-        lines.append("  ".join(cells).rstrip())
-    return "\n".join(lines)
-
-
-def _width(text: str) -> int:
-    """In a terminal's columns."""
-    letters = (letter for letter in text if not unicodedata.combining(letter))
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
-
-
-def _as_html(block: Block) -> str:
-    if isinstance(block, str):
-        return "<p>" + html.escape(block).replace("\n", "<br>") + "</p>"
-
-    def row(cells: Sequence[str], tag: str) -> str:
-        sides = ["left" if at < block.n_text_columns else "right" for at in range(len(cells))]
-        parts = (
-            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
-        )
-        return f"<tr>{''.join(parts)}</tr>"
-
-    body = "".join(row(cells, "td") for cells in block.rows)
-    return f"<table><thead>{row(block.header, 'th')}</thead><tbody>{body}</tbody></table>"

@@ -7,12 +7,12 @@ import numpy as np
 from metacost_nb.common.arrays import Floats
 from metacost_nb.costs.scores import weighted_mean, with_room
 
-_TAIL = 0.025
-_DRAWS = 50_000
+_TAIL = 0.025  # on each side of a 95% interval
+_DRAWS = 50_000  # puts a quantile within about 1% of the interval's width; NumPy has no exact one
 
 
 def savings(cost: float, constant: float, least: float) -> float:
-    """The share saved of the cost that could be: 0 for the constant answer, 1 if never wrong."""
+    """The share saved of the cost that could be: 0 for a constant prediction, 1 if never wrong."""
     cost, constant, least = with_room(np.array([cost, constant, least]))[0].tolist()
     return (constant - cost) / (constant - least) if constant > least else np.nan
 
@@ -20,7 +20,7 @@ def savings(cost: float, constant: float, least: float) -> float:
 def interval(values: Floats, weights: Floats, possible: Floats) -> tuple[float, float]:
     """A 95% interval for the mean of values that lie in the range of `possible`.
 
-    A few dear mistakes make most of a cost, and a test set may hold none, so the normal interval
+    A few costly mistakes make most of a cost, and a test set may hold none, so the normal interval
     is too short. Each end here allows for one more row at that end of the range. With two possible
     values, this is Clopper and Pearson's interval.
     """

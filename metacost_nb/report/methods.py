@@ -1,4 +1,4 @@
-"""The methods that `compare` knows by name. Each learns from a fold and answers its test rows."""
+"""The methods that `compare` knows by name. Each learns from a fold and predicts its test rows."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from metacost_nb.report.folds import Fold
 
 
 class Outcome(NamedTuple):
-    answers: Ints
+    predicted: Ints
     size: int | None
     seconds: float
 
@@ -40,24 +40,24 @@ def class_weights(y: Any, C: Any, weights: Floats) -> Floats:
 
 def constant(fold: Fold) -> Outcome:
     start = time.perf_counter()
-    answer = best_constant(fold.costs.matrix, fold.y, fold.weights)
-    return Outcome(np.full(len(fold.test), answer), 0, time.perf_counter() - start)
+    label = best_constant(fold.costs.matrix, fold.y, fold.weights)
+    return Outcome(np.full(len(fold.test), label), 0, time.perf_counter() - start)
 
 
 def _rules(fold: Fold) -> Outcome:
-    return _blind(partial(fit_rules, random_state=fold.seed), fold, fold.weights)
+    return _cost_blind(partial(fit_rules, random_state=fold.seed), fold, fold.weights)
 
 
 def _weighted_tree(fold: Fold) -> Outcome:
-    return _blind(fit_tree, fold, class_weights(fold.y, fold.costs, fold.weights))
+    return _cost_blind(fit_tree, fold, class_weights(fold.y, fold.costs, fold.weights))
 
 
 def _stratified(resample: Callable[..., Ints], fold: Fold) -> Outcome:
     copies = np.bincount(resample(fold.y, fold.costs, random_state=fold.seed), None, len(fold.y))
-    return _blind(partial(fit_rules, random_state=fold.seed), fold, copies * fold.weights)
+    return _cost_blind(partial(fit_rules, random_state=fold.seed), fold, copies * fold.weights)
 
 
-def _blind(fit: Callable[..., Model], fold: Fold, weights: Floats) -> Outcome:
+def _cost_blind(fit: Callable[..., Model], fold: Fold, weights: Floats) -> Outcome:
     if np.ptp(fold.y[weights > 0]) == 0:  # only one class costs anything to miss
         return constant(fold)
     options = {"sample_weight": weights, "categorical_features": fold.is_category}
@@ -73,8 +73,8 @@ def _metacost(fold: Fold) -> Outcome:
 def _bag(fold: Fold) -> Outcome:
     bag, seconds = fold.timed_bag
     probabilities = predict_proba(bag, fold.study.training.matrix[fold.test])
-    answers = least_risk(probabilities, fold.costs_for(fold.test).matrix, bag.classes)
-    return Outcome(answers, sum(member.predictor.size for member in bag._panel.members), seconds)
+    predicted = least_risk(probabilities, fold.costs_for(fold.test).matrix, bag.classes)
+    return Outcome(predicted, sum(member.predictor.size for member in bag._panel.members), seconds)
 
 
 def _cost_sensitive(fit: Callable[..., Model], fold: Fold) -> Outcome:

@@ -17,7 +17,8 @@ from metacost_nb.search.optimum import Optimum
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BLUE, _RED, _GREY = "#0072B2", "#D55E00", "#666666"
+_BLUE, _RED, _GREY = "#0072B2", "#D55E00", "#666666"  # distinct to colour-blind readers
+# Past each of these four, labels would overlap.
 _LONGEST_NAME = 28
 _MOST_CLASSES_WRITTEN = 12
 _MOST_CLASSES_NAMED = 40
@@ -38,7 +39,7 @@ def plot(report: Comparison | Evaluation | Sweep | Optimum) -> Figure:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("plot needs Matplotlib: pip install 'metacost-nb[plot]'") from error
+        raise ImportError("plot needs Matplotlib: pip install matplotlib") from error
     picture = pyplot.figure(layout="constrained")
     with np.errstate(over="ignore", under="ignore"):
         draw(picture, report)
@@ -60,7 +61,7 @@ def _comparison(picture: Figure, report: Comparison) -> None:
                 capsize=3,
                 label="beats it beyond chance" if is_winner else "not shown to beat it",
             )
-    costs.axvline(report.mean["constant"], color=_RED, ls="--", label="constant answer")
+    costs.axvline(report.mean["constant"], color=_RED, ls="--", label="constant prediction")
     costs.set_yticks(range(len(names)), [_literal(name) for name in names])
     costs.set(xlabel="mean cost a row, ± one standard error", title="Cost (lower is better)")
     costs.invert_yaxis()
@@ -82,11 +83,11 @@ def _comparison(picture: Figure, report: Comparison) -> None:
 
 
 def _evaluation(picture: Figure, report: Evaluation) -> None:
-    answers, truths = report._in_use()
-    cells = np.ix_(answers, truths)
+    predictions, truths = report._classes_shown()
+    cells = np.ix_(predictions, truths)
     costs, rows = report.confusion_costs[cells], report.confusion[cells]
-    is_written = len(answers) <= _MOST_CLASSES_WRITTEN
-    side = min(4 + 0.55 * len(answers), 10)
+    is_written = len(predictions) <= _MOST_CLASSES_WRITTEN
+    side = min(4 + 0.55 * len(predictions), 10)
     picture.set_size_inches(side + 1.8, side)
     axes, reach = picture.subplots(), float(np.abs(costs).max()) or 1.0
     shades: dict[str, Any] = {"cmap": "Reds", "vmin": 0}
@@ -94,18 +95,18 @@ def _evaluation(picture: Figure, report: Evaluation) -> None:
         shades = {"cmap": "RdBu_r", "vmin": -reach}
     image = axes.imshow(costs, vmax=reach, aspect="auto", **shades)
     picture.colorbar(image, label="total cost")
-    if len(answers) <= _MOST_CLASSES_NAMED:
+    if len(predictions) <= _MOST_CLASSES_NAMED:
         names = [_literal(label) for label in report.classes.tolist()]
         is_long = sum(len(names[j]) + 2 for j in truths) > 7 * side
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_long else {}
         axes.set_xticks(range(len(truths)), [names[j] for j in truths], **slant)
-        axes.set_yticks(range(len(answers)), [names[i] for i in answers])
+        axes.set_yticks(range(len(predictions)), [names[i] for i in predictions])
     else:
         axes.set(xticks=[], yticks=[])
     for i, j in np.argwhere(rows * is_written).tolist():
         text = f"cost {figure(costs[i, j])}\n{counted(rows[i, j], 'row')}"
         colour = "white" if abs(costs[i, j]) > 0.6 * reach else "black"
-        size = 11 if len(answers) < 5 else 8
+        size = 11 if len(predictions) < 5 else 8
         axes.text(j, i, text, ha="center", va="center", color=colour, size=size)
     axes.set(xlabel="true class", ylabel="predicted class")
     picture.suptitle(
@@ -120,7 +121,7 @@ def _sweep(picture: Figure, report: Sweep) -> None:
     low, high = zip(*(each.interval for each in report.evaluations), strict=True)
     costs.plot(report.ratios, report.mean_cost, "o-", color=_BLUE, label="refitted model")
     costs.fill_between(report.ratios, low, high, color=_BLUE, alpha=0.15, label="95% interval")
-    costs.plot(report.ratios, report.constant_cost, "x--", color=_RED, label="constant answer")
+    costs.plot(report.ratios, report.constant_cost, "x--", color=_RED, label="constant prediction")
     costs.set(xscale="log", xlabel=f"ratio: multiplies the cost of missing {name}")
     costs.set(ylabel="mean cost a row", title="Cost (lower is better)")
     named = np.unique(

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.checks import listed, one_of
+from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.wording import counted
 from metacost_nb.costs.scores import with_room
-from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent, printable
+from metacost_nb.report.layout import Report, figure, jsonable, percent, printable
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 
-LEVEL = 0.05
+LEVEL = 0.05  # the customary significance level
 # Different mistakes of the same total cost can sum to values this far apart.
 _ROUNDING = 2e-14
 
@@ -68,16 +69,16 @@ class Comparison(Report):
         one_of(method, "method", self.mean)
         one_of(other, "other", self.mean)
         (ours, theirs), _ = with_room(np.array([self.fold_costs[method], self.fold_costs[other]]))
-        gaps = ours - theirs
+        differences = ours - theirs
         with np.errstate(under="ignore"):
-            gaps[np.abs(gaps) <= _ROUNDING * np.abs(ours)] = 0
+            differences[np.abs(differences) <= _ROUNDING * np.abs(ours)] = 0
         return PairedTest(
             self.mean[method] - self.mean[other],
-            int((gaps < 0).sum()),
-            int((gaps > 0).sum()),
-            sign_test(gaps),
-            wilcoxon_test(gaps),
-            corrected_t_test(gaps, 1 / (self.folds - 1)),
+            int((differences < 0).sum()),
+            int((differences > 0).sum()),
+            sign_test(differences),
+            wilcoxon_test(differences),
+            corrected_t_test(differences, 1 / (self.folds - 1)),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,10 +96,10 @@ class Comparison(Report):
         times = "once" if self.repeats == 1 else f"{self.repeats} times"
         return [
             f"Mean cost a row in {self.folds}-fold stratified cross-validation, run {times}.",
-            Grid(header, [self._row(name) for name in self._ranked()]),
+            TextTable(header, [self._row(name) for name in self._ranked()]),
             "\n".join(self._findings()),
-            "Savings and tests are against the constant answer. Folds share training rows, which\n"
-            "makes the sign and Wilcoxon p too small; stderr and the corrected p allow for that.",
+            "Savings and tests are against the constant prediction. Folds share training rows,\n"
+            "so the sign and Wilcoxon p are too small; stderr and the corrected p allow for that.",
         ]
 
     def _row(self, name: str) -> list[str]:
@@ -118,11 +119,11 @@ class Comparison(Report):
         tried = f"allowing for {counted(len(self.mean) - 1, 'method')} tried"
         if winners := self.beats_constant:
             best, *others = self._ranked()
-            lines = [f"Beating the constant answer beyond chance, {tried}: {_names(winners)}."]
+            lines = [f"Beating the constant prediction beyond chance, {tried}: {_names(winners)}."]
             if close := [name for name in others if self.test(name, best).corrected_p >= LEVEL]:
                 lines.append(f"Within chance of the cheapest, {printable(best)}: {_names(close)}.")
         else:
-            lines = [f"No method beats the constant answer beyond chance, {tried}."]
+            lines = [f"No method beats the constant prediction beyond chance, {tried}."]
         if self._rare:
             lines.append(
                 f"Classes with fewer rows than folds, barely tested: {listed(self._rare)}."

@@ -9,24 +9,25 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, muted, number_array, plain, shown, warn
+from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.wording import bare, counted
 from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
 from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import Evaluation, evaluate
-from metacost_nb.report.layout import Block, Grid, Report, figure, jsonable, percent
+from metacost_nb.report.layout import Report, figure, jsonable, percent
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.tables import is_vector
 
-MAX_RATIOS = 1000
+MAX_RATIOS = 1000  # each is a fit, and a model kept in the result
 _RATIOS = (0.5, 1, 2, 3, 5, 10, 20, 50)
 
 
 class Sweep(Report):
     """The result of `sweep`. Each array and tuple has an entry for each of the rising `ratios`.
 
-    A model's cost, and the constant answer's, are under that model's own ratio.
+    A model's cost, and the constant prediction's, are under that model's own ratio.
     """
 
     positive: Any
@@ -58,7 +59,7 @@ class Sweep(Report):
         return [
             f"Mean cost on {counted(self.evaluations[0].rows, 'row')}, with the cost of missing "
             f"{bare(self.positive)} multiplied by each ratio.",
-            Grid(list(columns), list(zip(*columns.values(), strict=True)), n_text_columns=0),
+            TextTable(list(columns), list(zip(*columns.values(), strict=True)), n_text_columns=0),
         ]
 
 

@@ -80,12 +80,12 @@ def test_holdout_reports_costs_on_rows_kept_from_the_fit(run, table):
     assert Counter(y[test]) == {label: round(0.3 * n) for label, n in Counter(y).items()}
     model = mc.fit(X[~test], y[~test], C, m=3, random_state=1)
     assert str(mc.load("new.json")) == str(model)
-    answers = {
+    predictions = {
         "this model": model.predict(X[test]),
         "cost-blind rules": mc.fit_rules(X[~test], y[~test], random_state=1).predict(X[test]),
-        r"best constant answer \(bad\)": ["bad"] * test.sum(),
+        r"best constant prediction \(bad\)": ["bad"] * test.sum(),
     }
-    for name, predicted in answers.items():
+    for name, predicted in predictions.items():
         cost = float(re.search(rf"{name} +(\S+)", out)[1])
         assert cost == pytest.approx(mc.mean_cost(y[test], predicted, C), rel=1e-3)
 
@@ -140,7 +140,7 @@ def test_predict_warns_of_a_column_without_values(run):
 
 
 def test_predict_streams(run, monkeypatch):
-    """Answers are out before the end of the file is read."""
+    """Predictions are out before the end of the file is read."""
     monkeypatch.setattr("metacost_nb.cli.predict._HELD_BYTES", 10)
     monkeypatch.setattr(text, "_READ_SIZE", 100)
     content = "debt,home\n" + "1,own\n" * 500 + "oops,own\n"

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import metacost_nb as mc
 from metacost_nb.common.arrays import replaced
 from metacost_nb.report import methods
-from metacost_nb.report.folds import Fold, Study, deal
+from metacost_nb.report.folds import Fold, Study, stratified_folds
 from metacost_nb.table.training import training_set
 
 compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
@@ -38,7 +38,7 @@ class Always:
 
 @given(st.lists(st.integers(0, 4), min_size=1).map(np.array), st.integers(2, 6))
 def test_folds_and_each_class_are_split_evenly(labels, folds):
-    parts = deal(labels, folds, np.random.default_rng(0))
+    parts = stratified_folds(labels, folds, np.random.default_rng(0))
     for rows in (labels >= 0, *(labels == label for label in labels)):
         assert np.ptp(np.bincount(parts[rows], minlength=folds)) <= 1
 
@@ -81,25 +81,25 @@ def test_resampling_happens_inside_a_fold():
     assert report.best == "constant"
 
 
-def test_the_cost_sensitive_methods_lean_to_the_dear_class():
+def test_the_cost_sensitive_methods_lean_to_the_costly_class():
     report = compare(*problem(120, 0.5), {"rare": 30}, methods=QUICK)
     assert all(report.mean[name] < 0.7 * report.mean["rules"] for name in QUICK[1:])
 
 
-def test_the_bag_answers_by_each_test_rows_own_costs():
+def test_the_bag_predicts_by_each_test_rows_own_costs():
     X, y = problem(30, signal=0)
     costs = np.zeros((30, 2, 2))
-    costs[np.arange(30), np.arange(30) % 2] = 1  # one answer is free, whatever the truth
+    costs[np.arange(30), np.arange(30) % 2] = 1  # one prediction is free, whatever the truth
     report = compare(X, y, costs, methods=["bag"])
     assert report.mean["bag"] == 0 < report.mean["constant"]
 
 
 @pytest.mark.compiled
-def test_nothing_beats_the_constant_answer_on_noise():
+def test_nothing_beats_the_constant_prediction_on_noise():
     X = np.random.default_rng(0).normal(size=(200, 4))
     report = compare(X, np.arange(200) < 10, {True: 19}, folds=5)
     assert report.beats_constant == ()
-    assert "No method beats the constant answer" in str(report)
+    assert "No method beats the constant prediction" in str(report)
 
 
 def test_a_real_gain_is_found_and_its_statistics_are_right():
@@ -205,7 +205,7 @@ def test_rare_classes_and_columns_that_a_fold_lacks():
     assert min(report.mean.values()) == pytest.approx(0.1)
 
 
-def test_a_class_that_is_free_to_miss_gives_the_constant_answer():
+def test_a_class_that_is_free_to_miss_gives_the_constant_prediction():
     with pytest.warns(UserWarning, match="only one answer") as caught:
         report = compare(*problem(), {"common": 0}, methods=QUICK)
     assert report.mean["weighted_tree"] == 0

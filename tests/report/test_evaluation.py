@@ -38,7 +38,7 @@ def test_every_figure_of_a_worked_example():
 
 @pytest.mark.parametrize(
     ("cost", "verdict", "savings"),
-    [(2, "The model beats", 1 / 3), (10, "The constant answer beats", -1)],
+    [(2, "The model beats", 1 / 3), (10, "The constant prediction beats", -1)],
 )
 def test_the_verdict_follows_the_interval(cost, verdict, savings):
     report = mc.evaluate(Says(), SAID, TRUE, {"bad": cost}, sample_weight=[100] * 10)
@@ -83,7 +83,7 @@ def test_two_values_give_the_clopper_pearson_interval(wrong, n):
     assert (np.array(interval(values, weights, values)) - 2) / 7 == pytest.approx(expected, 0.05)
 
 
-def test_the_interval_holds_when_the_dear_mistake_is_rare():
+def test_the_interval_holds_when_the_costly_mistake_is_rare():
     values, dear = np.array([0.0, 1.0, 100.0]), np.arange(9)
     ends = np.array([interval(values, np.array([135.0 - k, 15, k]), values) for k in dear])
     holds = (ends[:, 0] <= 1.1) & (ends[:, 1] >= 1.1)  # the mean, at one dear row in 100
@@ -103,7 +103,7 @@ def test_a_model_brings_its_costs_and_a_test_set_may_lack_a_class():
         assert mc.evaluate(model, X[:2], ["a", "d"], {"d": 8}).mean_cost == 4
 
 
-def test_the_constant_answer_may_be_to_refer():
+def test_the_constant_prediction_may_be_to_refer():
     C = mc.cost_matrix({"refer": {"bad": 0.1, "good": 0.1}}, rows="predicted")
     report = mc.evaluate(Says(), SAID, TRUE, C)
     assert (report.constant, report.constant_cost) == ("refer", pytest.approx(0.1))

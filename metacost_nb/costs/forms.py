@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Frozen, read_only
-from metacost_nb.common.checks import listed, number_array, one_of, real_number, shown, warn
+from metacost_nb.common.checks import (
+    ConstantModelWarning,
+    TransposedCostsWarning,
+    listed,
+    number_array,
+    one_of,
+    real_number,
+    shown,
+    warn,
+)
 from metacost_nb.common.spelling import misspelt, respelt
 from metacost_nb.common.wording import cost_lines
 from metacost_nb.costs.class_frames import class_frame
@@ -18,7 +27,7 @@ from metacost_nb.table.tables import is_frame, is_vector
 
 
 class Costs(Frozen):
-    """What each answer costs. Make one with `cost_matrix`.
+    """What each prediction costs. Make one with `cost_matrix`.
 
     `matrix[i, j]` is the cost of predicting `classes[i]` when the truth is `classes[j]`; costs
     given row by row have a leading axis of rows. `classes` is sorted, or None if they were not
@@ -120,23 +129,24 @@ def bind_costs(
 
 
 def _warn_of_slips(classes: Array, matrix: Floats, has_rows: Bools) -> None:
-    """A class without rows is a further answer, unless it is misspelt or on the wrong axis."""
+    """A class without rows is a reject option, unless it is misspelt or on the wrong axis."""
     if slip := misspelt(classes[~has_rows].tolist(), classes[has_rows].tolist()):
         warn(
-            f"C names {shown(slip[0])}, which no row has, so it is taken as a further answer; "
+            f"C names {shown(slip[0])}, which no row has, so it is taken as a reject option; "
             f"if it means {shown(slip[1])}, spell it so, or that class lacks those costs"
         )
-    elif (at := _transposed_answer(matrix, has_rows)) is not None:
+    elif (at := _transposed_reject_option(matrix, has_rows)) is not None:
         warn(
             f"C may be transposed: it has costs for a true {shown(classes[at])}, which no row "
-            "has, and none for predicting it; if it is a further answer, swap the axes, as "
-            "rows='true' and rows='predicted' do in cost_matrix"
+            "has, and none for predicting it; if it is a reject option, swap the axes, as "
+            "rows='true' and rows='predicted' do in cost_matrix",
+            TransposedCostsWarning,
         )
 
 
-def _transposed_answer(matrix: Floats, has_rows: Bools) -> int | None:
-    """A class without rows that has only the default costs as an answer, but would be a useful
-    answer with the axes swapped. A rare class that is dear to miss would not."""
+def _transposed_reject_option(matrix: Floats, has_rows: Bools) -> int | None:
+    """A class without rows that has only the default costs as a prediction, but would be a
+    useful one with the axes swapped. A rare class that is costly to miss would not."""
     if matrix.ndim == 3:
         return None
     swapped = matrix[has_rows].T
@@ -177,14 +187,15 @@ def regrets(matrix: Floats) -> Floats:
 
 
 def warn_if_one_answer(classes: Array, matrix: Floats) -> bool:
-    """Warn, and say so, if some answer is never worse than any other."""
+    """Warn, and say so, if some prediction is never worse than any other."""
     is_best = matrix == matrix.min(axis=-2, keepdims=True)
     always_best = is_best.all(axis=-1).reshape(-1, len(classes)).all(axis=0)
     if always_best.any():
         warn(
             f"the costs leave only one answer: predicting {shown(classes[always_best.argmax()])} "
-            "is never dearer than any other, whatever the truth; C[i, j] is the cost of "
-            "predicting i when the truth is j"
+            "is never costlier than any other, whatever the truth; C[i, j] is the cost of "
+            "predicting i when the truth is j",
+            ConstantModelWarning,
         )
     return bool(always_best.any())
 
@@ -254,6 +265,6 @@ def _from_frame(
     values: Any, names: list[Any] | None, are_rows_true: bool
 ) -> tuple[list[Any] | None, Floats]:
     frame = class_frame(values)
-    if frame.has_further_answers(are_rows_true):
+    if frame.has_reject_option(are_rows_true):
         return _from_nested_dict(frame.as_nested_dict(), names)
-    return frame.as_square(names, lambda cells: _square(cells, "values"))
+    return frame.as_square(names, lambda entries: _square(entries, "values"))

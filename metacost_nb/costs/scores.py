@@ -14,7 +14,8 @@ from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels
 from metacost_nb.table.training import read_weights
 
-# Values below 2 to this power can be subtracted, weighted and summed without overflow.
+# Values below 2 to this power can be subtracted, and summed with weights that total 2**53, and
+# stay below float64's 2**1024.
 _ROOMY_POWER = 950
 
 

@@ -1,4 +1,4 @@
-"""The fitted model, and the functions that ask it for answers."""
+"""The fitted model, and the functions that ask it for predictions."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
-from metacost_nb.common.checks import listed, shown, warn
+from metacost_nb.common.checks import ConstantModelWarning, listed, shown, warn
 from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.model.predictor import Predictor
 from metacost_nb.table.cells import Value
@@ -37,6 +37,9 @@ class Estimator(Frozen):
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         raise NotImplementedError
+
+    def _own_costs(self) -> Costs | None:
+        return None
 
 
 class Model(Estimator):
@@ -70,6 +73,9 @@ class Model(Estimator):
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self._predictor.probabilities(data, rows)
 
+    def _own_costs(self) -> Costs | None:
+        return self.costs
+
     def __str__(self) -> str:
         lines = self._predictor.describe(self._schema, self.classes.tolist())
         costs = [] if self.costs is None else [str(self.costs)]
@@ -87,9 +93,10 @@ def new_model(
 
 
 def warn_if_constant(model: Model, cause: str) -> None:
-    answers = model._predictor.answers()
-    if answers is not None and len(answers) == 1:
-        warn(f"the model gives only one answer, {shown(model.classes[answers[0]])}: {cause}")
+    labels = model._predictor.answers()
+    if labels is not None and len(labels) == 1:
+        only = shown(model.classes[labels[0]])
+        warn(f"the model gives only one answer, {only}: {cause}", ConstantModelWarning)
 
 
 def predict(model: Model, X: Any) -> Array:
@@ -99,12 +106,12 @@ def predict(model: Model, X: Any) -> Array:
 
 def predict_proba(model: Estimator, X: Any) -> Floats:
     """Rows x classes: estimates of the real class probabilities, from a `Model` or a `Bag`."""
-    estimator = _as_estimator(model)
+    estimator = model if isinstance(model, Estimator) else as_model(model)
     return estimator._probabilities(*estimator._encode(X))
 
 
 def expected_costs(model: Estimator, X: Any, C: Any = None) -> Floats:
-    """Rows x classes: the risk of each answer, under `C` or else the model's own costs."""
+    """Rows x classes: the risk of each prediction, under `C` or else the model's own costs."""
     return risks_of(model, predict_proba(model, X), C)
 
 
@@ -117,7 +124,7 @@ def risks_of(model: Estimator, probabilities: Floats, C: Any) -> Floats:
 
 
 def costs_of(model: Estimator, C: Any) -> Any:
-    if C is None and (C := getattr(model, "costs", None)) is None:
+    if C is None and (C := model._own_costs()) is None:
         raise ValueError("pass C: this model was fitted without costs, or with costs row by row")
     return C
 
@@ -133,11 +140,7 @@ def require_exportable(model: Any, verb: str) -> Model:
     """The model, if we know all that defines it. `verb` is what cannot be done otherwise."""
     if as_model(model)._predictor.kind is None:
         raise ValueError(
-            f"a black-box model cannot be {verb}, since its answers come from the learner's own "
-            'code; fit with learner="rules", "tree" or "lvq", or use distill'
+            f"a black-box model cannot be {verb}, since its predictions come from the learner's "
+            'own code; fit with learner="rules", "tree" or "lvq", or use distill'
         )
     return as_model(model)
-
-
-def _as_estimator(model: Any) -> Estimator:
-    return model if isinstance(model, Estimator) else as_model(model)

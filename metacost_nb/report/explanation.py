@@ -1,4 +1,4 @@
-"""Why a model gave one row its answer."""
+"""Why a model gave one row its prediction."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 
+# With the table of risks, so many lines fit on one screen.
 _MOST_REASONS_SHOWN = 12
-# Risks closer than this share of the largest are tied.
+# Risks closer than this share of the largest differ only by rounding, and are tied.
 _TIE = 1e-9
 
 
@@ -43,7 +44,7 @@ class Reason(NamedTuple):
 
 
 class Explanation(Frozen):
-    """One row's answer, and the grounds for it. Print it to read it.
+    """One row's prediction, and the grounds for it. Print it to read it.
 
     `reasons` has the largest share first. There are several in an ensemble, and in a tree that
     met a missing value; a black box has none. `missing` names the row's missing or unseen values.
@@ -63,13 +64,13 @@ class Explanation(Frozen):
 
     @property
     def support(self) -> dict[Any, float]:
-        """The training rows behind the answer, by real class; of several reasons, their mean."""
+        """The training rows behind the prediction, by real class; the mean over its reasons."""
         classes = self.reasons[0].support if self.reasons else ()
         return {c: sum(r.share * r.support[c] for r in self.reasons) for c in classes}
 
     @property
     def least_risk(self) -> Any:
-        """The answer of least risk (`label`, if that ties for it), or None without risks."""
+        """The prediction of least risk (`label`, if that ties for it), or None without risks."""
         if self.risks is None:
             return None
         best = min(self.risks, key=self.risks.__getitem__)
@@ -78,7 +79,7 @@ class Explanation(Frozen):
 
     @property
     def summary(self) -> str:
-        """The grounds in one line: the largest reason for the answer, and how many others."""
+        """The grounds in one line: the largest reason for the prediction, and how many others."""
         if not self.reasons:
             return "a black box"
         first = next((r for r in self.reasons if r.label == self.label), self.reasons[0])
@@ -86,7 +87,7 @@ class Explanation(Frozen):
         return f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
 
     def __str__(self) -> str:
-        lines = [f"Answer: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
+        lines = [f"Prediction: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
         if table := self._table():
             lines.append(as_text(TextTable(table[0], table[1:])))
         return "\n".join([*lines, *self._notes()])
@@ -94,7 +95,7 @@ class Explanation(Frozen):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        html = [f"<p>Answer: <b>{_as_html(bare(self.label))}</b></p><ul>"]
+        html = [f"<p>Prediction: <b>{_as_html(bare(self.label))}</b></p><ul>"]
         html += [*(f"<li>{_as_html(line)}</li>" for line in self._grounds()), "</ul><table>"]
         for at, row in enumerate(self._table()):
             tag = "td" if at else "th"
@@ -113,9 +114,9 @@ class Explanation(Frozen):
         if self.risks is None:
             rows = ([bare(c), f"{p:.3f}"] for c, p in self.probabilities.items())
             return [["class", "probability"], *rows]
-        odds = self.probabilities
-        rows = ([bare(c), f"{odds.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
-        return [["class", "probability", "risk of answering it"], *rows]
+        known = self.probabilities
+        rows = ([bare(c), f"{known.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
+        return [["class", "probability", "risk of predicting it"], *rows]
 
     def _notes(self) -> list[str]:
         notes = []
@@ -124,17 +125,19 @@ class Explanation(Frozen):
         if self.probabilities is None:
             notes.append("It has no estimate of the real probabilities, and so none of the risks.")
         elif self.risks is None:
-            notes.append("The model has no one cost matrix; pass C for the risk of each answer.")
+            notes.append(
+                "The model has no one cost matrix; pass C for the risk of each prediction."
+            )
         elif self.least_risk != self.label:
             notes.append(
-                f"The model's answer is not its least-risk one: by these estimates, "
+                f"The model's prediction is not its least-risk one: by these estimates, "
                 f"{bare(self.least_risk)} has the least risk."
             )
         return notes
 
 
 def explain(model: Model, row: Any, C: Any = None) -> Explanation:
-    """What decided one row, and each answer's risk under `C` or else the model's own costs.
+    """What decided one row, and each prediction's risk under `C` or else the model's own costs.
 
     `row` is a sequence of values, a dict of them by name, a pandas Series, or a table of one row.
     """
@@ -150,9 +153,9 @@ def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
     predictor, classes = model._predictor, model.classes.tolist()
     labels, C = predictor.decide(data, rows), model.costs if C is None else C
     probabilities = _probabilities(predictor, data, rows)
-    answers, risks = classes, None
+    choices, risks = classes, None
     if C is not None:
-        answers = bind_costs(C, model.classes, len(rows))[0].tolist()
+        choices = bind_costs(C, model.classes, len(rows))[0].tolist()
         risks = None if probabilities is None else risks_of(model, probabilities, C)
     for row in rows.tolist():
         parts = sorted(predictor.parts(data, row, model._schema), key=lambda part: -part.share)
@@ -161,7 +164,7 @@ def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
             reasons=tuple(_reason(part, classes) for part in parts),
             missing=tuple(model.feature_names[j] for j in np.isnan(data.matrix[row]).nonzero()[0]),
             probabilities=None if probabilities is None else _by(classes, probabilities[row]),
-            risks=None if risks is None else _by(answers, risks[row]),
+            risks=None if risks is None else _by(choices, risks[row]),
         )
 
 

@@ -1,4 +1,4 @@
-"""Words of 64 rows, a bit for each."""
+"""Sets of rows as bitsets: a 64-bit word holds 64 rows, a bit for each."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ ZERO, ONE = np.uint64(0), np.uint64(1)
 
 @helper
 def popcount(bits: Any) -> int:
+    """The number of bits that are set, by Kernighan's method."""
     count = 0
     while bits:  # LLVM turns this loop into one instruction
         bits &= bits - ONE
@@ -23,18 +24,24 @@ def popcount(bits: Any) -> int:
 
 @helper
 def lowest_bit(bits: Any) -> int:
+    """The position of the lowest bit that is set (a count of trailing zeros)."""
     return popcount(~bits & (bits - ONE))
 
 
 @helper
 def gather(matrix: Floats, rows: Ints, feature: int, values: Floats) -> None:
+    """Copy one column at `rows` into `values`. Unsigned indices skip the check for negatives."""
     for b in range(rows.size):
         values[b] = matrix[np.uint64(rows[b]), np.uint64(feature)]
 
 
 @inlined
 def meeting(condition: Any, members: Array, values: Floats) -> Any:
-    """Which of up to 64 values meet a CONDITION."""
+    """The bitset of those of up to 64 `values` that meet a CONDITION record.
+
+    All are compared with its interval. If it lists `members` (sorted category codes), those
+    inside the interval are then looked up by binary search.
+    """
     low, high, met = condition["low"], condition["high"], ZERO
     if values.size == 64:  # the same loop, which a fixed length makes a few vector compares
         for b in range(64):
@@ -42,10 +49,10 @@ def meeting(condition: Any, members: Array, values: Floats) -> Any:
     else:
         for b in range(values.size):
             met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
-    doubtful = met if condition["n_members"] else ZERO
-    while doubtful:
-        b = lowest_bit(doubtful)
-        doubtful &= doubtful - ONE
+    to_look_up = met if condition["n_members"] else ZERO
+    while to_look_up:
+        b = lowest_bit(to_look_up)
+        to_look_up &= to_look_up - ONE
         first = np.int64(condition["first_member"])
         last = first + condition["n_members"] - 1
         while first < last:

@@ -39,7 +39,7 @@ class Condition(NamedTuple):
 class Rule(NamedTuple):
     conditions: tuple[Condition, ...]
     label: int
-    error_rate: float = math.nan  # pessimistic
+    error_rate: float = math.nan  # C4.5's pessimistic estimate, which is only printed
 
 
 def among(feature: int, members: Sequence[int]) -> Condition:

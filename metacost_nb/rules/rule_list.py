@@ -1,4 +1,4 @@
-"""The fitted list of rules: its answers, and how it reads."""
+"""The fitted list of rules: its predictions, and how it reads."""
 
 from __future__ import annotations
 
@@ -70,8 +70,8 @@ class RuleList(Predictor):
         steps = int(starts[-1] - starts[0]) + 1
         match, width = _match.sized(len(rows) * steps), matrix.shape[1]
         for at in in_batches(len(rows), 1 + steps // 8):
-            space = np.empty((width, 64)), np.full(width, -1, np.int64)
-            match(self.conditions, self.members, starts, matrix, rows[at], space, matches[at])
+            workspace = np.empty((width, 64)), np.full(width, -1, np.int64)
+            match(self.conditions, self.members, starts, matrix, rows[at], workspace, matches[at])
         return matches
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
@@ -111,8 +111,8 @@ def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sam
     n_entries, k = len(rules) + 1, sample.n_classes
     labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
     bare_list = RuleList(rules, default, np.empty((0, k)), np.empty((0, k)))
-    cells = bare_list.first_matches(matrix, sample.rows) * k + labels
-    counts = np.bincount(cells, weights, n_entries * k).reshape(n_entries, k)
+    slots = bare_list.first_matches(matrix, sample.rows) * k + labels
+    counts = np.bincount(slots, weights, n_entries * k).reshape(n_entries, k)
     evidence = counts.copy()
     for at in np.flatnonzero(~counts.any(axis=1)).tolist():
         covered = bare_list.first_matches(matrix, sample.rows, only=at) == 0
@@ -132,11 +132,17 @@ def _match(
     starts: Ints,
     matrix: Floats,
     rows: Ints,
-    space: Any,
+    workspace: Any,
     matches: Ints,
 ) -> None:
-    """Takes 64 rows at a time, so that a condition is a few vector compares and no branch."""
-    (tile, loaded_at), default = space, starts.size - 1
+    """Bit-parallel matching, 64 rows at a time, so that a condition is a few vector compares.
+
+    `conditions`, `members` and `starts` are as in `RuleList`. `matrix` is the encoded table, and
+    `matches[i]` receives the first rule that `rows[i]` meets, or the number of rules if none.
+    `workspace` holds the block's columns (features x 64), each gathered when first needed, and
+    for each feature the start of the block that it was last gathered for (at first -1).
+    """
+    (tile, loaded_at), default = workspace, starts.size - 1
     for at in range(0, rows.size, 64):
         block, found = rows[at : at + 64], matches[at : at + 64]
         for i in range(found.size):

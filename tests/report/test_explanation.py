@@ -25,11 +25,11 @@ def test_it_gives_the_conditions_support_and_risks(tree):
     assert (why.conditions, why.support) == (("u > 2.5", "wood = 'ash'"), {"bad": 6, "good": 2})
     assert why.summary == "leaf: u > 2.5 and wood = 'ash'"
     assert str(why).splitlines() == [
-        "Answer: bad",
+        "Prediction: bad",
         "  leaf: u > 2.5 and wood = 'ash' -> bad  [8 rows: bad 6, good 2]",
-        "class  probability  risk of answering it",
-        "bad          0.750                  0.25",
-        "good         0.250                  3.75",
+        "class  probability  risk of predicting it",
+        "bad          0.750                   0.25",
+        "good         0.250                   3.75",
     ]
 
 

@@ -27,6 +27,7 @@ from metacost_nb.files.tables.text.words import Spellings, name_key, tidy, undef
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.tables import repeated
 
+# A title and remarks above the header fit on one screen of a spreadsheet.
 MOST_TITLE_ROWS = 30
 
 
@@ -39,7 +40,7 @@ class Entry(NamedTuple):
     cell: str
 
 
-class Grid:
+class ClassTable:
     """A file's rows that are not blank. `start` has the first few, to find the header in."""
 
     def __init__(self, text: Text) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.forms import Costs, cost_matrix
 from metacost_nb.files.costs.class_table import (
+    ClassTable,
     Entry,
-    Grid,
     by_pair,
     check_count,
     check_distinct,
@@ -65,8 +65,8 @@ def read_costs_for(
             text.suffix() == ".costs" or all(":" in line for line in lines)
         ):
             return _costs(_c50_entries(text), " ", known or _c50_classes(text), text.notes)
-        grid = Grid(text)
-        return _costs(_csv_entries(grid, known), grid.separator, known, text.notes)
+        table = ClassTable(text)
+        return _costs(_csv_entries(table, known), table.separator, known, text.notes)
 
 
 def _is_content(line: str) -> bool:
@@ -74,17 +74,20 @@ def _is_content(line: str) -> bool:
     return line[:1] not in "%|`"
 
 
-def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
-    for at, (_, row) in enumerate(grid.start):
+def _csv_entries(table: ClassTable, known: list[Any] | None) -> list[Entry]:
+    for at, (_, row) in enumerate(table.start):
         if columns := columns_named(row, _COLUMNS):
-            return grid.pairs(at, columns, len(row))
+            return table.pairs(at, columns, len(row))
         for corner, cell in enumerate(map(str.lower, row)):
             axes = [bool(true) for true in _CORNER.findall(cell)]
             if sorted(axes) == [False, True] and sum(map(bool, row)) > 2:
-                entries = grid.matrix(at, corner)
+                entries = table.matrix(at, corner)
                 if axes[0] == bool(_COLUMNS_FIRST.search(cell)):
-                    entries = [Entry(line, true, said, cost) for line, said, true, cost in entries]
-                _check_axes(entries, known or [], grid.notes)
+                    entries = [
+                        Entry(line, true, predicted, cost)
+                        for line, predicted, true, cost in entries
+                    ]
+                _check_axes(entries, known or [], table.notes)
                 return entries
     raise ValueError(
         "it does not say which class is the true one; give it the columns true,predicted,cost, or "
@@ -94,20 +97,18 @@ def _csv_entries(grid: Grid, known: list[Any] | None) -> list[Entry]:
 
 
 def _check_axes(entries: list[Entry], known: list[Any], notes: Notes) -> None:
-    """An answer such as "refer" need not be a true class, but each true class is an answer."""
-    answers = {entry.second for entry in entries}
-    if absent := list(dict.fromkeys(e.first for e in entries if e.first not in answers)):
+    """A reject option need not be a true class, but each true class must be a prediction."""
+    predictions = {entry.second for entry in entries}
+    if absent := list(dict.fromkeys(e.first for e in entries if e.first not in predictions)):
         raise ValueError(
-            f"it has no costs for predicting {listed(absent)}, only {listed(sorted(answers))}"
+            f"it has no costs for predicting {listed(absent)}, only {listed(sorted(predictions))}"
         )
-    if only_answers := sorted(answers - {entry.first for entry in entries}):
+    if never_true := sorted(predictions - {entry.first for entry in entries}):
         find = Spellings(known, is_lenient=True).find
-        if real := [name for name in only_answers if find(name) >= 0]:
+        if real := [name for name in never_true if find(name) >= 0]:
             raise ValueError(f"it has no costs for a true {listed(real)}")
         if not known:
-            notes.warn(
-                f"it has no costs for a true {listed(only_answers)}, so each mistake costs 1"
-            )
+            notes.warn(f"it has no costs for a true {listed(never_true)}, so each mistake costs 1")
 
 
 def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:
@@ -138,9 +139,9 @@ def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:
             f"it is for {len(rows)} classes, but there are {len(order)}: {listed(order)}"
         )
     return [
-        Entry(number, str(true), str(said), cell)
+        Entry(number, str(true), str(predicted), cell)
         for true, (number, row) in zip(order, rows, strict=True)
-        for said, cell in zip(order, row, strict=True)
+        for predicted, cell in zip(order, row, strict=True)
     ]
 
 
@@ -148,8 +149,8 @@ def _c50_entries(text: Text) -> list[Entry]:
     entries = []
     for number, line in text.lines():
         if match := _C50_ENTRY.fullmatch(content := c45.content(line)):
-            said, true = c45.split(f"{match[1]},{match[2]}")
-            entries.append(Entry(number, true, said, match[3]))
+            predicted, true = c45.split(f"{match[1]},{match[2]}")
+            entries.append(Entry(number, true, predicted, match[3]))
         elif _is_content(content):
             raise ValueError(
                 f"line {number:,} should be 'PREDICTED, TRUE: COST', not {shown(line)}"
@@ -175,8 +176,8 @@ def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes:
         e for e in renamed if e.first != e.second or e.cell not in ("", "-", "\u2013", "\u2014")
     ]
     matrix = 1 - np.eye(len(classes))
-    for (true, said), cost in by_pair(given, separator).items():
-        matrix[position[true], position[said]] = cost
+    for (true, predicted), cost in by_pair(given, separator).items():
+        matrix[position[true], position[predicted]] = cost
     return cost_matrix(matrix, rows="true", classes=classes)
 
 
@@ -189,14 +190,14 @@ def _labels(entries: list[Entry], known: list[Any] | None, notes: Notes) -> dict
     find = Spellings(known, is_lenient=True).find
     label = {name: known[find(name)] for name in names if find(name) >= 0}
     if extra := [name for name in names if name not in label]:
-        # A further answer, such as "refer", is told from a misspelling by the company it keeps.
-        are_answers = set(extra) <= {entry.second for entry in entries}
-        if not are_answers or len(set(label.values())) < len(known):
+        # A reject option, such as "refer", is told from a misspelling by the company it keeps.
+        are_predictions = set(extra) <= {entry.second for entry in entries}
+        if not are_predictions or len(set(label.values())) < len(known):
             raise ValueError(
                 f"it has costs for {listed(extra)}, but the classes are {listed(known)}"
             )
         check_distinct(extra)
-        notes.warn(f"the data has no class {listed(extra)}, which is taken as a further answer")
+        notes.warn(f"the data has no class {listed(extra)}, which is taken as a reject option")
         is_text = isinstance(known[0], str)
         if not is_text and not all(re.fullmatch(r"-?\d+", name) for name in extra):
             raise ValueError(

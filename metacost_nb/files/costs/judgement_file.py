@@ -7,8 +7,8 @@ from typing import Any
 
 from metacost_nb.common.checks import listed
 from metacost_nb.files.costs.class_table import (
+    ClassTable,
     Entry,
-    Grid,
     by_pair,
     check_distinct,
     columns_named,
@@ -29,30 +29,32 @@ _COLUMNS = [
 def read_judgements_file(path: Any, encoding: str | None = None) -> dict[tuple[str, str], float]:
     """`{("fire", "ok"): 9}` from a row `fire,ok,9`, or from a 9 in fire's row and ok's column."""
     with open_text(path, encoding) as text:
-        grid = Grid(text)
-        entries = _entries(grid)
+        table = ClassTable(text)
+        entries = _entries(table)
         names = names_in(entries)
         check_distinct(names)
         given = [entry for entry in entries if entry.cell not in _UNANSWERED]
         if not given:
             raise ValueError("it has no judgements")
         judged = {frozenset(entry[1:3]) for entry in given}
-        if gaps := [e for e in entries if e.first != e.second and frozenset(e[1:3]) not in judged]:
-            text.notes.warn(f"line {gaps[0].line} leaves {listed(gaps[0][1:3])} unjudged")
-        # A class that has only gaps stays in, so that `ahp` reports it.
-        return {(name, name): 1.0 for name in names} | by_pair(given, grid.separator)
+        if unjudged := [
+            e for e in entries if e.first != e.second and frozenset(e[1:3]) not in judged
+        ]:
+            text.notes.warn(f"line {unjudged[0].line} leaves {listed(unjudged[0][1:3])} unjudged")
+        # A class that has no judgement stays in, so that `ahp` reports it.
+        return {(name, name): 1.0 for name in names} | by_pair(given, table.separator)
 
 
-def _entries(grid: Grid) -> list[Entry]:
-    rows = [row for _, row in grid.start]
+def _entries(table: ClassTable) -> list[Entry]:
+    rows = [row for _, row in table.start]
     for at, row in enumerate(rows):
         if (corner := _corner(row, rows[at + 1 :])) is not None:
-            return _square(grid.matrix(at, corner))
+            return _square(table.matrix(at, corner))
         if columns := columns_named(row, _COLUMNS):
-            return grid.pairs(at, columns, len(row))
+            return table.pairs(at, columns, len(row))
     start = next((at for at, row in enumerate(rows) if len(row) > 2), None)
     if start is not None and len(rows[start]) == 3 and not _is_bare_matrix(rows[start:]):
-        return _plain_pairs(grid, start)
+        return _plain_pairs(table, start)
     raise ValueError(
         "it should have the columns worse,than,times (as in fire,ok,9), or be a matrix with the "
         "same classes across its first row and down its first column"
@@ -72,14 +74,14 @@ def _is_bare_matrix(rows: list[list[str]]) -> bool:
     return has_ones and all(is_amount(cell) for row in rows for cell in row if cell)
 
 
-def _plain_pairs(grid: Grid, start: int) -> list[Entry]:
+def _plain_pairs(table: ClassTable, start: int) -> list[Entry]:
     """Without a header that we know, the columns must come in the order of the sentence."""
-    line, first = grid.start[start]
-    named = {name for _, row in grid.start[start + 1 :] for name in row[:2]}
+    line, first = table.start[start]
+    named = {name for _, row in table.start[start + 1 :] for name in row[:2]}
     if is_amount(first[2]) or named & set(first[:2]):
-        return grid.pairs(start - 1, [0, 1, 2], 3)
-    grid.notes.warn(f"the columns of line {line} ({listed(first)}) were read as worse,than,times")
-    return grid.pairs(start, [0, 1, 2], 3)
+        return table.pairs(start - 1, [0, 1, 2], 3)
+    table.notes.warn(f"the columns of line {line} ({listed(first)}) were read as worse,than,times")
+    return table.pairs(start, [0, 1, 2], 3)
 
 
 def _corner(header: list[str], below: list[list[str]]) -> int | None:

@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array
 from metacost_nb.common.atomic import write_atomically
 from metacost_nb.common.checks import shown
-from metacost_nb.files.model.fields import Field, Terms
+from metacost_nb.files.model.json_values import JsonValue, Vocabulary
 from metacost_nb.files.model.kinds import read_predictor, write_predictor
 from metacost_nb.files.model.text import checksum, dumped, parsed
 from metacost_nb.model.model import Model, new_model, require_exportable
@@ -23,6 +23,7 @@ from metacost_nb.table.schema import Schema
 
 FORMAT = "metacost_nb model"
 VERSION = 1
+# Far more than a readable model needs, yet a wrong or hostile file cannot exhaust memory.
 MAX_BYTES = 128 * 2**20
 
 _LABEL_TYPES: dict[str, list[set[type]]] = {
@@ -76,14 +77,14 @@ def _content(path: str) -> bytes:
 
 def _document(model: Model) -> dict[str, Any]:
     schema, dtype = model._schema, model.classes.dtype
-    terms = Terms(schema, model.classes.tolist())
+    vocabulary = Vocabulary(schema, model.classes.tolist())
     label_type = {"U": "text", "g": "longdouble"}.get(dtype.char, dtype.name)
     costs = model.costs and {"rows": "predicted", "matrix": model.costs.matrix.tolist()}
     return {
         "format": FORMAT,
         "version": VERSION,
         "method": model._method,
-        "classes": terms.classes,
+        "classes": vocabulary.classes,
         "class_type": label_type,
         "costs": costs,
         "find_features_by": "name" if schema.is_named else "position",
@@ -91,15 +92,15 @@ def _document(model: Model) -> dict[str, Any]:
             {"name": name} if known is None else {"name": name, "categories": list(known)}
             for name, known in zip(schema.names, schema.categories, strict=True)
         ],
-        "model": write_predictor(model._predictor, terms),
+        "model": write_predictor(model._predictor, vocabulary),
     }
 
 
-def _checked(document: Any) -> Field:
+def _checked(document: Any) -> JsonValue:
     """The document without its checksum, once we know that it is ours and as we wrote it."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'it is not a model file, which has "format": "{FORMAT}"')
-    version = Field(document)["version"].whole(1, 2**53)
+    version = JsonValue(document)["version"].whole(1, 2**53)
     if version > VERSION:
         raise ValueError(
             f"it has format version {version}, which is newer than the {VERSION} that this "
@@ -110,10 +111,10 @@ def _checked(document: Any) -> Field:
             "it was edited or damaged after it was saved, since its checksum does not match; "
             'if you meant to edit it, delete the "checksum" entry'
         )
-    return Field(document)
+    return JsonValue(document)
 
 
-def _model(top: Field) -> Model:
+def _model(top: JsonValue) -> Model:
     top.only("format version method classes class_type costs find_features_by features model")
     classes, schema = _classes(top["classes"], top["class_type"]), _schema(top)
     matrix = None
@@ -121,13 +122,13 @@ def _model(top: Field) -> Model:
         costs = top["costs"].only("rows matrix")
         costs["rows"].choice(["predicted"])
         matrix = costs["matrix"].matrix(len(classes), len(classes))
-    predictor = read_predictor(top["model"], Terms(schema, classes.tolist()))
+    predictor = read_predictor(top["model"], Vocabulary(schema, classes.tolist()))
     return new_model(top["method"].text(), predictor, schema, classes, matrix)
 
 
-def _classes(field: Field, type_field: Field) -> Array:
-    name = type_field.choice([*_LABEL_TYPES, *_NUMBER_TYPES])
-    labels = _sorted_values(field, 1, MAX_CLASSES)
+def _classes(source: JsonValue, class_type: JsonValue) -> Array:
+    name = class_type.choice([*_LABEL_TYPES, *_NUMBER_TYPES])
+    labels = _sorted_values(source, 1, MAX_CLASSES)
     if any(set(map(type, labels)) <= types for types in _LABEL_TYPES.get(name, [{int}])):
         try:
             with np.errstate(all="ignore"):
@@ -136,10 +137,10 @@ def _classes(field: Field, type_field: Field) -> Array:
                 return classes
         except OverflowError:
             pass
-    raise field.fault(f"labels of the type {shown(name)}")
+    raise source.fault(f"labels of the type {shown(name)}")
 
 
-def _schema(top: Field) -> Schema:
+def _schema(top: JsonValue) -> Schema:
     features = [feature.only("name categories") for feature in top["features"].items(least=1)]
     names = tuple(feature["name"].text() for feature in features)
     if len(set(names)) < len(names):
@@ -151,9 +152,9 @@ def _schema(top: Field) -> Schema:
     return Schema(names, categories, top["find_features_by"].choice(["name", "position"]) == "name")
 
 
-def _sorted_values(field: Field, least: int = 0, most: int = 2**31) -> list[Value]:
-    values = [item.plain() for item in field.items(least, most)]
+def _sorted_values(source: JsonValue, least: int = 0, most: int = 2**31) -> list[Value]:
+    values = [item.plain() for item in source.items(least, most)]
     keys = [(isinstance(value, str), value) for value in values]
     if not all(keys[at - 1] < keys[at] for at in range(1, len(keys))):
-        raise field.fault("in rising order, with each value once")
+        raise source.fault("in rising order, with each value once")
     return values

@@ -6,7 +6,9 @@ import binascii
 import json
 from typing import Any
 
+# Saved files are laid out to this width, so a change would change their bytes.
 _WIDTH = 100
+# Above the 10 levels of an ensemble of rule lists, and far below Python's recursion limit.
 _DEEPEST = 16
 
 

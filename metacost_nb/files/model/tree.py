@@ -9,13 +9,13 @@ import numpy as np
 from metacost_nb.c45.nodes import NODE, ROUTE, parents_of
 from metacost_nb.c45.tree import Tree
 from metacost_nb.common.arrays import Floats, replaced
-from metacost_nb.files.model.fields import SUM_TOLERANCE, Field, Terms
+from metacost_nb.files.model.json_values import SUM_TOLERANCE, JsonValue, Vocabulary
 
 # Counts this small have lost their digits to underflow.
 _NEGLIGIBLE = 1e-300
 
 
-def write(tree: Tree, terms: Terms) -> dict[str, Any]:
+def write(tree: Tree, vocabulary: Vocabulary) -> dict[str, Any]:
     """Depth first, as it is printed."""
     nodes, order, stack = tree.nodes.tolist(), [], [0]
     while stack:
@@ -28,10 +28,10 @@ def write(tree: Tree, terms: Terms) -> dict[str, Any]:
         _, first_child, n_children, label, *_ = nodes[at]
         entry: dict[str, Any] = {"node": numbers[at]}
         if n_children:
-            entry |= _written_test(nodes[at], tree, terms)
+            entry |= _written_test(nodes[at], tree, vocabulary)
             entry["children"] = [numbers[first_child + b] for b in range(n_children)]
         else:
-            entry["class"] = terms.classes[label]
+            entry["class"] = vocabulary.classes[label]
         entry["counts"] = tree.counts[at].tolist()
         if tree.real_counts is not None:
             entry["real_counts"] = tree.real_counts[at].tolist()
@@ -39,53 +39,55 @@ def write(tree: Tree, terms: Terms) -> dict[str, Any]:
     return {"nodes": entries}
 
 
-def _written_test(node: Any, tree: Tree, terms: Terms) -> dict[str, Any]:
+def _written_test(node: Any, tree: Tree, vocabulary: Vocabulary) -> dict[str, Any]:
     feature, _, n_children, _, first_route, n_routes, threshold, _ = node
     if n_routes == 0:
-        return {"feature": terms.schema.names[feature], "at_most": threshold}
+        return {"feature": vocabulary.schema.names[feature], "at_most": threshold}
     groups: list[list[int]] = [[] for _ in range(n_children)]
     for category, branch in tree.routes[first_route : first_route + n_routes].tolist():
         groups[branch].append(category)
-    branches = [terms.values(feature, group) for group in groups[:-1]]
-    return {"feature": terms.schema.names[feature], "in": branches}
+    branches = [vocabulary.values(feature, group) for group in groups[:-1]]
+    return {"feature": vocabulary.schema.names[feature], "in": branches}
 
 
-def read(field: Field, terms: Terms) -> Tree:
-    entries = field.only("kind nodes")["nodes"].items(least=1)
+def read(source: JsonValue, vocabulary: Vocabulary) -> Tree:
+    entries = source.only("kind nodes")["nodes"].items(least=1)
     has_real = "real_counts" in entries[0]
     common = "node counts real_counts " if has_real else "node counts "
     order = _breadth_first(entries)
     nodes, routes, first_child = [], [], 1  # type: ignore[var-annotated]
     for entry in order:
         if "children" not in entry:
-            label = terms.label(entry.only(common + "class")["class"])
+            label = vocabulary.label(entry.only(common + "class")["class"])
             nodes.append((0, 0, 0, label, len(routes), 0, 0.0, 0.0))
             continue
-        feature, n_children = terms.feature(entry["feature"]), len(entry["children"].value)
-        if terms.is_numeric(feature):
+        feature, n_children = vocabulary.feature(entry["feature"]), len(entry["children"].value)
+        if vocabulary.is_numeric(feature):
             entry.only(common + "feature at_most children")["children"].items(2, 2)
             threshold, own = entry["at_most"].number(), []
         else:
             groups = entry.only(common + "feature in children")["in"]
-            threshold, own = 0.0, _routes(groups, n_children, feature, terms)
+            threshold, own = 0.0, _routes(groups, n_children, feature, vocabulary)
         nodes.append((feature, first_child, n_children, 0, len(routes), len(own), threshold, 0.0))
         routes += own
         first_child += n_children
 
     given = np.array(nodes, NODE)
-    counts = np.array([terms.counts(entry["counts"]) for entry in order])
-    real = np.array([terms.counts(entry["real_counts"]) for entry in order]) if has_real else None
+    counts = np.array([vocabulary.counts(entry["counts"]) for entry in order])
+    real = (
+        np.array([vocabulary.counts(entry["real_counts"]) for entry in order]) if has_real else None
+    )
     _check_counts(given, counts, order)
     if real is not None and not real[0].any():
         raise order[0]["real_counts"].fault("above 0 for some class")
     tree = Tree(given, np.array(routes, ROUTE), counts, real)
-    # A leaf answers as the file says, however a later release may settle near ties.
+    # A leaf predicts as the file says, however a later release may settle near ties.
     given["weight"] = tree.nodes["weight"]
     given["label"] = np.where(given["n_children"] > 0, tree.nodes["label"], given["label"])
     return replaced(tree, nodes=given)
 
 
-def _breadth_first(entries: list[Field]) -> list[Field]:
+def _breadth_first(entries: list[JsonValue]) -> list[JsonValue]:
     """The nodes with siblings side by side, once it is sure that they form one tree."""
     order, seen = [0], {0}
     for at in order:
@@ -102,18 +104,20 @@ def _breadth_first(entries: list[Field]) -> list[Field]:
     return [entries[at] for at in order]
 
 
-def _routes(field: Field, n_children: int, feature: int, terms: Terms) -> list[tuple[int, int]]:
+def _routes(
+    source: JsonValue, n_children: int, feature: int, vocabulary: Vocabulary
+) -> list[tuple[int, int]]:
     routes = sorted(
         (category, branch)
-        for branch, group in enumerate(field.items(n_children - 1, n_children - 1))
-        for category in terms.categories(feature, group)
+        for branch, group in enumerate(source.items(n_children - 1, n_children - 1))
+        for category in vocabulary.categories(feature, group)
     )
-    if not len(dict(routes)) == len(routes) < len(terms.schema.categories[feature] or ()):
-        raise field.fault("lists that share no category, and leave some for the last child")
+    if not len(dict(routes)) == len(routes) < len(vocabulary.schema.categories[feature] or ()):
+        raise source.fault("lists that share no category, and leave some for the last child")
     return routes
 
 
-def _check_counts(nodes: Any, counts: Floats, entries: list[Field]) -> None:
+def _check_counts(nodes: Any, counts: Floats, entries: list[JsonValue]) -> None:
     """A blend divides by a node's rows, and gives probabilities only if its children share them."""
     weights = counts.sum(axis=1)
     below = np.bincount(parents_of(nodes)[1:], weights[1:], len(nodes))

@@ -16,12 +16,12 @@ from metacost_nb.table.schema import Schema
 _LARGEST = sys.float_info.max
 # No sum or square of numbers up to this size can overflow.
 SAFE = 1e100
-# How far rounding may have moved a sum, as a share of it.
+# How far a sum may be off, as a share of it: enough for numbers written with seven digits.
 SUM_TOLERANCE = 1e-6
 
 
-class Field:
-    """A value, and where in the file it lies."""
+class JsonValue:
+    """A value in the file, and the path that leads to it."""
 
     def __init__(self, value: Any, path: str = "") -> None:
         self.value, self.path = value, path
@@ -34,13 +34,13 @@ class Field:
             raise self.fault("an object")
         return key in self.value
 
-    def __getitem__(self, key: str) -> Field:
+    def __getitem__(self, key: str) -> JsonValue:
         path = f"{self.path}.{key}" if self.path else key
         if key not in self:
             raise ValueError(f"{path} is missing")
-        return Field(self.value[key], path)
+        return JsonValue(self.value[key], path)
 
-    def only(self, keys: str) -> Field:
+    def only(self, keys: str) -> JsonValue:
         """Itself, if it is an object with no other keys, such as a misspelt one."""
         if not isinstance(self.value, dict):
             raise self.fault("an object")
@@ -48,14 +48,14 @@ class Field:
             raise ValueError(f"{self.path or 'it'} has the unknown entry {shown(unknown[0])}")
         return self
 
-    def items(self, least: int = 0, most: int = 2**31 - 1) -> list[Field]:
+    def items(self, least: int = 0, most: int = 2**31 - 1) -> list[JsonValue]:
         if not isinstance(self.value, list):
             raise self.fault("a list")
         if len(self.value) < least:
             raise self.fault(f"a list of {'' if least == most else 'at least '}{least:,}")
         if len(self.value) > most:
             raise self.fault(f"a list of {'' if least == most else 'at most '}{most:,}")
-        return [Field(item, f"{self.path}[{at}]") for at, item in enumerate(self.value)]
+        return [JsonValue(item, f"{self.path}[{at}]") for at, item in enumerate(self.value)]
 
     def text(self) -> str:
         if not isinstance(self.value, str):
@@ -102,7 +102,7 @@ class Field:
         return positions[self.value]
 
 
-class Terms:
+class Vocabulary:
     """The features, categories and classes. A file names them, and a predictor numbers them."""
 
     def __init__(self, schema: Schema, classes: list[Any]) -> None:
@@ -112,30 +112,30 @@ class Terms:
         self._features = _positions(schema.names)
         self._categories = [_positions(known or ()) for known in schema.categories]
 
-    def label(self, field: Field) -> int:
-        return field.position(self._labels, "one of the classes")
+    def label(self, source: JsonValue) -> int:
+        return source.position(self._labels, "one of the classes")
 
-    def feature(self, field: Field) -> int:
-        return field.position(self._features, "the name of a feature")
+    def feature(self, source: JsonValue) -> int:
+        return source.position(self._features, "the name of a feature")
 
     def is_numeric(self, feature: int) -> bool:
         return self.schema.categories[feature] is None
 
-    def category(self, feature: int, field: Field) -> int:
-        return field.position(self._categories[feature], "one of the feature's categories")
+    def category(self, feature: int, source: JsonValue) -> int:
+        return source.position(self._categories[feature], "one of the feature's categories")
 
-    def categories(self, feature: int, field: Field) -> list[int]:
-        members = sorted(self.category(feature, item) for item in field.items(least=1))
+    def categories(self, feature: int, source: JsonValue) -> list[int]:
+        members = sorted(self.category(feature, item) for item in source.items(least=1))
         if len(set(members)) < len(members):
-            raise field.fault("a list with each category once")
+            raise source.fault("a list with each category once")
         return members
 
     def values(self, feature: int, members: Iterable[int]) -> list[Value]:
         known = self.schema.categories[feature] or ()
         return [known[member] for member in members]
 
-    def counts(self, field: Field) -> list[float]:
-        return field.numbers(len(self.classes), 0, SAFE)
+    def counts(self, source: JsonValue) -> list[float]:
+        return source.numbers(len(self.classes), 0, SAFE)
 
 
 def _positions(values: Iterable[Any]) -> dict[Any, int]:

@@ -88,7 +88,7 @@ def test_a_models_own_classes_are_read_exactly():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (box(SAID[:3]), "predict answered 3 rows, but y has 60"),
+        (box(SAID[:3]), "predict gave 3 rows, but y has 60"),
         (box(None), "predict must be one sequence of labels"),
         (box(classes_=2), "classes_ must be one sequence of labels"),
         (box(classes_=[None, 1]), "classes_ has no label"),

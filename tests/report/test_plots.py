@@ -84,7 +84,7 @@ def test_what_cannot_be_drawn_is_refused(monkeypatch):
     with pytest.raises(TypeError, match="not a dict"):
         mc.plot({})
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"metacost-nb\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         mc.plot(mc.sa(lambda x: x[0], [0], [1], max_evaluations=3))
 
 

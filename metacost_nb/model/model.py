@@ -61,8 +61,7 @@ class Model(Estimator):
     @property
     def weights(self) -> Floats:
         """An ensemble's weight for each member, summing to 1; 0 for a member that was dropped."""
-        weights: Floats | None = getattr(self._predictor, "weights", None)
-        if weights is None:
+        if (weights := self._predictor.member_weights) is None:
             raise AttributeError("only a model from fit_ensemble has weights")
         return weights
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, Frozen, Ints
+from metacost_nb.common.arrays import Floats, Frozen
 from metacost_nb.common.checks import shown
-from metacost_nb.common.layout import TextTable, as_text
-from metacost_nb.common.wording import bare, support
+from metacost_nb.common.layout import Block, TextTable, as_html, as_text
+from metacost_nb.common.pickling import pickled
+from metacost_nb.common.wording import name_text, support
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.model.model import Model, as_model, risks_of
-from metacost_nb.model.predictor import Part, Predictor
-from metacost_nb.table.schema import Encoded
+from metacost_nb.model.predictor import Part
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 
 # With the table of risks, so many lines fit on one screen.
@@ -24,6 +23,7 @@ _MOST_REASONS_SHOWN = 12
 _TIE = 1e-9
 
 
+@pickled
 class Reason(NamedTuple):
     """A rule, leaf or prototype that had a say.
 
@@ -40,7 +40,7 @@ class Reason(NamedTuple):
         share = "" if self.share == 1 else f" ({100 * self.share:.3g}%)"
         rows = support(np.array(list(self.support.values())), list(self.support))
         tests = " and ".join(self.conditions) or "every row"
-        return f"{self.title}{share}: {tests} -> {bare(self.label)}  [{rows}]"
+        return f"{self.title}{share}: {tests} -> {name_text(self.label)}  [{rows}]"
 
 
 class Explanation(Frozen):
@@ -87,20 +87,21 @@ class Explanation(Frozen):
         return f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
 
     def __str__(self) -> str:
-        lines = [f"Prediction: {bare(self.label)}", *(f"  {line}" for line in self._grounds())]
-        if table := self._table():
-            lines.append(as_text(TextTable(table[0], table[1:])))
-        return "\n".join([*lines, *self._notes()])
+        return "\n".join(map(as_text, self._blocks()))
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        html = [f"<p>Prediction: <b>{_as_html(bare(self.label))}</b></p><ul>"]
-        html += [*(f"<li>{_as_html(line)}</li>" for line in self._grounds()), "</ul><table>"]
-        for at, row in enumerate(self._table()):
-            tag = "td" if at else "th"
-            html += ["<tr>", *(f"<{tag}>{_as_html(cell)}</{tag}>" for cell in row), "</tr>"]
-        return "".join([*html, "</table>", *(f"<p>{_as_html(n)}</p>" for n in self._notes())])
+        return as_html(self._blocks())
+
+    def _blocks(self) -> list[Block]:
+        lines = [f"Prediction: {name_text(self.label)}", *(f"  {g}" for g in self._grounds())]
+        table = self._table()
+        return [
+            "\n".join(lines),
+            *([TextTable(table[0], table[1:])] if table else []),
+            *self._notes(),
+        ]
 
     def _grounds(self) -> list[str]:
         lines = [str(reason) for reason in self.reasons[:_MOST_REASONS_SHOWN]]
@@ -112,16 +113,16 @@ class Explanation(Frozen):
         if self.probabilities is None:
             return []
         if self.risks is None:
-            rows = ([bare(c), f"{p:.3f}"] for c, p in self.probabilities.items())
+            rows = ([name_text(c), f"{p:.3f}"] for c, p in self.probabilities.items())
             return [["class", "probability"], *rows]
         known = self.probabilities
-        rows = ([bare(c), f"{known.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
+        rows = ([name_text(c), f"{known.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
         return [["class", "probability", "risk of predicting it"], *rows]
 
     def _notes(self) -> list[str]:
         notes = []
         if self.missing:
-            notes.append(f"Missing or unseen: {', '.join(map(bare, self.missing))}.")
+            notes.append(f"Missing or unseen: {', '.join(map(name_text, self.missing))}.")
         if self.probabilities is None:
             notes.append("It has no estimate of the real probabilities, and so none of the risks.")
         elif self.risks is None:
@@ -131,7 +132,7 @@ class Explanation(Frozen):
         elif self.least_risk != self.label:
             notes.append(
                 f"The model's prediction is not its least-risk one: by these estimates, "
-                f"{bare(self.least_risk)} has the least risk."
+                f"{name_text(self.least_risk)} has the least risk."
             )
         return notes
 
@@ -152,7 +153,7 @@ def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
     data, rows = as_model(model)._encode(X)
     predictor, classes = model._predictor, model.classes.tolist()
     labels, C = predictor.decide(data, rows), model.costs if C is None else C
-    probabilities = _probabilities(predictor, data, rows)
+    probabilities = predictor.probabilities(data, rows) if predictor.has_probabilities else None
     choices, risks = classes, None
     if C is not None:
         choices = bind_costs(C, model.classes, len(rows))[0].tolist()
@@ -166,15 +167,6 @@ def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
             probabilities=None if probabilities is None else _by(classes, probabilities[row]),
             risks=None if risks is None else _by(choices, risks[row]),
         )
-
-
-def _probabilities(predictor: Predictor, data: Encoded, rows: Ints) -> Floats | None:
-    try:
-        return predictor.probabilities(data, rows)
-    except (TypeError, ValueError):  # how a black box says that it has none
-        if predictor.kind is not None:
-            raise
-        return None
 
 
 def _reason(part: Part, classes: list[Any]) -> Reason:
@@ -204,8 +196,3 @@ def _as_rows(row: Any) -> Any:
     first = next(iter(row), None)
     is_table = is_vector(first) or isinstance(first, Mapping)
     return row if is_table else [row]  # whole, since a row from `read_table` knows its names
-
-
-def _as_html(text: str) -> str:
-    """Escaped, with each $ set apart so that a notebook does not take a pair for mathematics."""
-    return escape(text).replace("$", "<span>$</span>")

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array
-from metacost_nb.common.wording import bare, exact
+from metacost_nb.common.pickling import pickled
+from metacost_nb.common.wording import literal, name_text
 from metacost_nb.table.schema import Schema
 
 # The form that kernels read. Members are listed only where the interval alone would not do.
@@ -24,6 +25,7 @@ CONDITION = np.dtype(
 )
 
 
+@pickled
 class Condition(NamedTuple):
     """low < x <= high, and for a categorical column, x among the sorted `members` too.
 
@@ -36,6 +38,7 @@ class Condition(NamedTuple):
     members: tuple[int, ...] = ()
 
 
+@pickled
 class Rule(NamedTuple):
     conditions: tuple[Condition, ...]
     label: int
@@ -57,12 +60,15 @@ def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:
-    name, categories = bare(schema.names[condition.feature]), schema.categories[condition.feature]
+    name, categories = (
+        name_text(schema.names[condition.feature]),
+        schema.categories[condition.feature],
+    )
     if categories is None:
         if condition.low == -math.inf:
-            return f"{name} <= {exact(condition.high)}"
+            return f"{name} <= {literal(condition.high)}"
         if condition.high == math.inf:
-            return f"{name} > {exact(condition.low)}"
-        return f"{name} > {exact(condition.low)} and {name} <= {exact(condition.high)}"
-    values = [exact(categories[member]) for member in condition.members]
+            return f"{name} > {literal(condition.low)}"
+        return f"{name} > {literal(condition.low)} and {name} <= {literal(condition.high)}"
+    values = [literal(categories[member]) for member in condition.members]
     return f"{name} = {values[0]}" if len(values) == 1 else f"{name} in {{{', '.join(values)}}}"

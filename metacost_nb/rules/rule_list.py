@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, read_only, replaced
-from metacost_nb.common.wording import bare, counted, support
+from metacost_nb.common.wording import counted, name_text, support
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
 from metacost_nb.rules.conditions import Rule, condition_text, packed
@@ -98,8 +98,8 @@ class RuleList(Predictor):
             if not math.isnan(rule.error_rate):
                 evidence += f"; confidence {1 - rule.error_rate:.3f}"
             lines.append(f"  {at + 1:>{width}}. if {tests}")
-            lines.append(f"  {'':{width}}  then {bare(classes[rule.label])}  [{evidence}]")
-        default = bare(classes[self.labels[-1]])
+            lines.append(f"  {'':{width}}  then {name_text(classes[rule.label])}  [{evidence}]")
+        default = name_text(classes[self.labels[-1]])
         return [*lines, f"  otherwise {default}  [{support(self.counts[-1], classes)}]"]
 
 

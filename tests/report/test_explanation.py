@@ -132,7 +132,8 @@ def test_in_a_notebook_text_stays_text():
     labels = ["<script>$a$"] * 2 + ["b&c"] * 2
     model = mc.fit_tree({"<img src=x>": ["</li>"] * 2 + ["z"] * 2}, labels)
     html = mc.explain(model, [None], {"b&c": 9})._repr_html_()
-    assert not any(raw in html for raw in ("<script", "<img", "'</li>", "b&c", "$a$"))
+    assert not any(raw in html for raw in ("<script", "<img", "'</li>", "b&c"))
+    assert "mathjax_ignore" in html  # or a notebook would typeset $a$
     assert all(text in html for text in ("&lt;script&gt;", "&lt;img src=x&gt;", "b&amp;c"))
 
 

@@ -15,7 +15,7 @@ from bench.data import DATASETS, Dataset, catalog, load
 from bench.timing import print_table
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.costs.forms import bind_costs
-from metacost_nb.ensemble.fitting import Nursery
+from metacost_nb.ensemble.fitting import EnsembleBuilder
 from metacost_nb.ensemble.members import plan_for
 from metacost_nb.judgements.eigen import SCALE
 from metacost_nb.report.significance import wilcoxon_test
@@ -40,13 +40,13 @@ class Trial(NamedTuple):
     priorities: mc.Priorities
     seed: int
 
-    def nursery(self) -> Nursery:
+    def builder(self) -> EnsembleBuilder:
         """What `fit_ensemble` builds on with its defaults, so that combiners can share members."""
         X, y, nominal, *_ = self.data
         training = training_set(X[self.train], y[self.train], None, None, nominal)
         classes, matrix = bind_costs(self.priorities, training.classes, len(self.train))
         plan = plan_for("lvq", (10, 100), 20, 0.05, self.seed)
-        return Nursery(training.over(classes), matrix, plan, 0.25)
+        return EnsembleBuilder(training.over(classes), matrix, plan, 0.25)
 
     def score(self, predicted: Any) -> float:
         return mc.total_cost_ratio(self.data.y[self.test], predicted, self.priorities)
@@ -76,14 +76,14 @@ def trials(data: Dataset, repeats: int) -> Iterator[Trial]:
 
 
 def ensemble_scores(trial: Trial, sizes: Sequence[int]) -> dict[tuple[str, int], float]:
-    nursery = trial.nursery()
-    members = nursery.fit_members(max(sizes), Workers(1))
+    builder = trial.builder()
+    members = builder.fit_members(max(sizes), Workers(1))
     test, rows = (
-        nursery.training.schema.encode(trial.data.X[trial.test]),
+        builder.training.schema.encode(trial.data.X[trial.test]),
         np.arange(len(trial.test)),
     )
     return {
-        (name, size): trial.score(nursery.committee(members[:size], name).decide(test, rows))
+        (name, size): trial.score(builder.committee(members[:size], name).decide(test, rows))
         for size in sizes
         for name in (COMBINERS if size == sizes[0] else BY_SIZE)
     }

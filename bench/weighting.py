@@ -17,40 +17,42 @@ from bench.data import catalog, load
 from bench.selective import PAPER_SETS, Trial, parser_for, relative, trials
 from bench.timing import print_table
 from metacost_nb.common.arrays import Floats
-from metacost_nb.ensemble.fitting import Nursery
+from metacost_nb.ensemble.fitting import EnsembleBuilder
 from metacost_nb.ensemble.grading import ballots
-from metacost_nb.ensemble.members import Member, resample
+from metacost_nb.ensemble.members import FittedMember, resample
 from metacost_nb.ensemble.votes import normalised
 from metacost_nb.runtime.parallel import Workers, stream
 
 MEMBERS, CANDIDATES, SOFTNESS, MOST_ROWS = 10, 200, 0.1, 1000
 
 
-def left_out_grades(nursery: Nursery, member: Member, losses: Floats) -> Floats:
+def left_out_grades(builder: EnsembleBuilder, member: FittedMember, losses: Floats) -> Floats:
     cells = member.outcomes.astype(np.int64)
-    risks = nursery.stakes.risks(cells, len(member.answers), nursery.training.sample)
+    risks = builder.stakes.risks(cells, len(member.labels), builder.training.sample)
     return np.asarray((losses - risks[cells]) / np.bincount(cells)[cells, None])
 
 
 def remedy_scores(trial: Trial) -> dict[str, float]:
-    nursery = trial.nursery()
-    members, sample = nursery.fit_members(MEMBERS, Workers(1)), nursery.training.sample
+    builder = trial.builder()
+    members, sample = builder.fit_members(MEMBERS, Workers(1)), builder.training.sample
     test, rows = (
-        nursery.training.schema.encode(trial.data.X[trial.test]),
+        builder.training.schema.encode(trial.data.X[trial.test]),
         np.arange(len(trial.test)),
     )
     cast = [
-        ballots(it, sample, nursery.stakes)[it.predictor.outcomes(test, rows)] for it in members
+        ballots(it, sample, builder.stakes)[it.predictor.outcomes(test, rows)] for it in members
     ]
     scores = {
-        label: trial.score(nursery.committee(members, name).decide(test, rows))
+        label: trial.score(builder.committee(members, name).decide(test, rows))
         for label, name in (("simple", "simple"), ("auto: equal weights", "auto"))
     }
-    losses = nursery.stakes.losses[sample.labels]
-    grades = np.array([left_out_grades(nursery, member, losses) for member in members])
-    unseen = [resample(nursery.pool, stream(trial.seed, at)).weights == 0 for at in range(MEMBERS)]
+    losses = builder.stakes.losses[sample.labels]
+    grades = np.array([left_out_grades(builder, member, losses) for member in members])
+    unseen = [
+        resample(builder.member_rows, stream(trial.seed, at)).weights == 0 for at in range(MEMBERS)
+    ]
     voters = {
-        "validation": np.tile(nursery.held.weights, (MEMBERS, 1)),
+        "validation": np.tile(builder.validation_rows.weights, (MEMBERS, 1)),
         "out-of-bag": np.array(unseen),
     }
     weights = normalised(np.random.default_rng(trial.seed).random((CANDIDATES, MEMBERS)) ** 2)

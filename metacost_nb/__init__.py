@@ -88,3 +88,5 @@ else:
 
     def __dir__():
         return [*__all__, "__version__"]
+
+    del TYPE_CHECKING

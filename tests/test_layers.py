@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,30 @@ def test_imports_point_only_downward():
     inner = {(part, [*name, "__init__"][1]) for part, name in imports() if name[0] == PACKAGE.name}
     assert len(inner) > 10
     assert {(part, used) for part, used in inner if HEIGHT[used] > HEIGHT[part]} == set()
+
+
+def import_order(package):
+    """The modules, each after those that it imports: in functions and for type checkers too."""
+    paths = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts): path
+        for path in package.rglob("*.py")
+    }
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[module] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                graph[module] |= {node.module, *(f"{node.module}.{it.name}" for it in node.names)}
+    return [module for module in TopologicalSorter(graph).static_order() if module in paths]
+
+
+def test_there_are_no_import_circles(tmp_path):
+    assert len(import_order(PACKAGE)) > 100
+    (tmp_path / "one.py").write_text(f"from {tmp_path.name} import two")
+    (tmp_path / "two.py").write_text(f"def late():\n    from {tmp_path.name}.one import name")
+    with pytest.raises(CycleError):
+        import_order(tmp_path)
 
 
 def test_numpy_and_numba_are_the_only_dependencies():

@@ -1,6 +1,7 @@
 """What has been released stays. See public_interface.txt."""
 
 import inspect
+import pkgutil
 import re
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from metacost_nb import testing
 from metacost_nb.cli.arguments import parsers
 
 ROOT = Path(__file__).parent.parent
+TABLE = mc.read_table(ROOT / "datasets" / "iris.csv")[0]
+# Classes that have no public name, but that a program is handed.
+RETURNED = {"read_table()[0]": type(TABLE), "read_table()[0][row]": type(TABLE[0])}
 
 
 def described(name, value):
@@ -26,6 +30,10 @@ def described(name, value):
 
 
 def interface():
+    for name, kind in RETURNED.items():
+        yield from described(name, kind)
+        for method in ("__array__", "__getitem__", "__iter__", "__len__"):
+            yield from [f"{name}.{method}"] * hasattr(kind, method)
     for name in mc.__all__:
         yield from described(name, getattr(mc, name))
     for name in testing.__all__:
@@ -40,8 +48,17 @@ def test_the_interface_is_as_pinned():
     assert sorted(interface()) == sorted(pinned)
 
 
-def test_nothing_else_is_public():
-    assert dir(mc) == sorted([*mc.__all__, "__version__"])
+def leaked(module):
+    """Names that look public and are not promised. Python itself binds a package's modules."""
+    inner = {found.name for found in pkgutil.iter_modules(module.__path__)}
+    return {name for name in vars(module) if name[0] != "_"} - inner - set(module.__all__)
+
+
+def test_nothing_else_is_public(monkeypatch):
+    for module in mc, testing:
+        assert leaked(module) == set()
+        monkeypatch.setattr(module, "helper", len, raising=False)
+        assert leaked(module) == {"helper"}
     assert not hasattr(mc, "fit_forest")
 
 

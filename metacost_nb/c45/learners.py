@@ -25,8 +25,7 @@ class _C45Learner(Learner):
     def __init__(self, options: Options, n_drawn: int = 0) -> None:
         self.options, self._n_drawn = options.checked(), n_drawn
 
-    def sampling(self, n_columns: int) -> Learner:
-        """This learner, but choosing each test among that many columns drawn at random."""
+    def with_features_per_split(self, n_columns: int) -> Learner:
         return type(self)(self.options, n_columns)
 
     def skips_unused_rows(self, training: TrainingSet) -> bool:

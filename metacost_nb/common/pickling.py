@@ -26,7 +26,7 @@ _PACKAGE = "metacost_nb"
 _CLASSES = {
     "Bag": "metacost.bagging.Bag",
     "BlackBox": "learners.black_box.BlackBox",
-    "BlackBoxLearner": "learners.black_box.BlackBoxLearner",
+    "BlackBoxLearner": "learners.adapter.BlackBoxLearner",
     "Coded": "table.frame.Coded",
     "Committee": "ensemble.committee.Committee",
     "Comparison": "report.ranking.Comparison",
@@ -46,6 +46,7 @@ _CLASSES = {
     "PairedTest": "report.ranking.PairedTest",
     "Panel": "metacost.votes.Panel",
     "Priorities": "judgements.priorities.Priorities",
+    "Problem": "testing.strategies.Problem",
     "Prototypes": "lvq.prototypes.Prototypes",
     "Reason": "report.explanation.Reason",
     "Recipe": "metacost.recipe.Recipe",

@@ -14,8 +14,9 @@ from metacost_nb.search.genetic import evolve
 from metacost_nb.search.optimum import Run, Search
 from metacost_nb.search.swarm import swarm
 
-# A search that stalls on a plateau before this starts afresh.
-_EVALUATIONS_A_MEMBER = 500
+# The cost of votes is a step function, so a search often stalls early. It restarts until it has
+# used this budget.
+_EVALUATIONS_PER_MEMBER = 500
 
 
 def _simple(table: VoteTable, random: np.random.Generator) -> Floats:
@@ -39,7 +40,7 @@ def _searched(run: Run, table: VoteTable, random: np.random.Generator) -> Floats
     equal = _simple(table, random)
     search, floor = Search(table.costs, table.n_members), table.floor()
     search.values(equal[None])
-    while search.best > floor and search.evaluations < _EVALUATIONS_A_MEMBER * table.n_members:
+    while search.best > floor and search.evaluations < _EVALUATIONS_PER_MEMBER * table.n_members:
         run(search, random)
     search.values(_best(table, random)[None])
     return search.place
@@ -63,7 +64,7 @@ def combine(name: str, table: VoteTable, random: np.random.Generator) -> Floats:
 
 
 def pruned(weights: Floats, least: float, costs: Floats) -> Floats:
-    """Drop the lightest member, or the dearest of equals, until each left weighs `least`."""
+    """Drop the lightest member, or the costliest of equals, until each left weighs `least`."""
     for at in np.lexsort((-np.arange(len(costs)), -costs, weights))[:-1]:
         if 0 < weights[at] < least * (1 - 1e-12):  # five fifths may each round to under 0.2
             weights = normalised(np.where(np.arange(len(weights)) == at, 0.0, weights))

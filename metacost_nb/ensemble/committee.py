@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, replaced
-from metacost_nb.common.wording import bare, counted
+from metacost_nb.common.wording import counted, name_text
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.table.schema import Encoded, Schema
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Committee(Predictor):
     """`weights` sum to 1, and have a 0 for each member that was dropped; `members` are the rest.
 
-    Without `ballots`, a member adds its weight to the total of its answer. With them it grades
+    Without `ballots`, a member adds its weight to the total of its prediction. With them it scores
     every class: member m adds the row `ballots[m][its outcome]`, which is already weighted.
     """
 
@@ -65,7 +65,7 @@ class Committee(Predictor):
         if self.ballots is not None:
             return None
         each = [member.answers() for member in self.members]
-        known = [answers for answers in each if answers is not None]
+        known = [classes for classes in each if classes is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(each) else None
 
     def totals(self, data: Encoded, rows: Ints) -> Floats:
@@ -106,8 +106,8 @@ class Committee(Predictor):
         return replaced(self, members=members)
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
-        how = "votes for its answer" if self.ballots is None else "grades every answer by its cost"
-        order = ", ".join(bare(classes[c]) for c in self.preference)
+        how = "votes for one class" if self.ballots is None else "scores every class by its cost"
+        order = ", ".join(name_text(classes[c]) for c in self.preference)
         lines = [
             f"Ensemble of {counted(len(self.members), 'member')}. Each {how}, by its weight.",
             f"A tie goes to the first of: {order}.",

@@ -23,7 +23,7 @@ from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots
-from metacost_nb.ensemble.members import Member, Plan, fit_member, plan_for
+from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_for
 from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.stakes import Stakes, magnified, stakes_of
@@ -31,7 +31,9 @@ from metacost_nb.model.model import Model, new_model
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
 
+# The combiners' time grows with the square of the members.
 MAX_MEMBERS = 1000
+# So few rows nearly always show two predictions, which saves predicting them all.
 _PROBED_ROWS = 64
 # Members take the streams from 0, so these two are never theirs.
 _SPLIT_STREAM, _SEARCH_STREAM = (0, 0), (0, 1)
@@ -76,38 +78,43 @@ def fit_ensemble(
     plan = plan_for(learner, prototypes, epochs, learning_rate, root_seed(random_state))
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    nursery = Nursery(training.over(classes), matrix, plan, validation)
-    committee = nursery.committee(nursery.fit_members(count, workers), combiner, least)
+    builder = EnsembleBuilder(training.over(classes), matrix, plan, validation)
+    committee = builder.committee(builder.fit_members(count, workers), combiner, least)
     method = f"Selective ensemble (members={count}, combiner={combiner})"
     model = new_model(method, committee, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
-        _warn_if_constant(committee, nursery.training)
+        _warn_if_constant(committee, builder.training)
     return model
 
 
-class Nursery:
+class EnsembleBuilder:
     """One training set and its split, from which members and then committees are made."""
 
     def __init__(self, training: TrainingSet, matrix: Floats, plan: Plan, validation: Any) -> None:
         self.training, self.plan, sample = training, plan, training.sample
         self.stakes = stakes_of(matrix, sample.labels)
-        self.pool, self.held = split(sample, validation, stream(plan.seed, *_SPLIT_STREAM))
+        self.member_rows, self.validation_rows = split(
+            sample, validation, stream(plan.seed, *_SPLIT_STREAM)
+        )
         self.preference = _preference(sample, self.stakes)
 
-    def fit_members(self, count: int, workers: Workers) -> list[Member]:
-        for learner in dict.fromkeys(self.plan.learners):
-            if learner is not None:
-                total = max(len(self.pool.rows), self.pool.weights.sum())
-                learner.prepare(self.training, total, "the weight of a member's rows")
-        task = partial(fit_member, self.training, self.pool, self.stakes, self.plan)
+    def fit_members(self, count: int, workers: Workers) -> list[FittedMember]:
+        total = max(len(self.member_rows.rows), self.member_rows.weights.sum())
+        for learner in self.plan.learners:
+            learner.prepare(self.training, total, "the weight of a member's rows")
+        task = partial(fit_member, self.training, self.member_rows, self.stakes, self.plan)
         with closing(workers.map(task, range(count))) as results:
             return list(results)
 
-    def committee(self, members: list[Member], combiner: str, least: float = 0.0) -> Committee:
+    def committee(
+        self, members: list[FittedMember], combiner: str, least: float = 0.0
+    ) -> Committee:
         weights = normalised(np.ones(len(members)))
         if combiner != "auto" or least > 0:
-            votes = np.array([one.answers[one.outcomes[self.held.rows]] for one in members])
-            table = VoteTable(votes, magnified(self.held), self.stakes, self.preference)
+            votes = np.array(
+                [one.labels[one.outcomes[self.validation_rows.rows]] for one in members]
+            )
+            table = VoteTable(votes, magnified(self.validation_rows), self.stakes, self.preference)
             if combiner != "auto":
                 weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
             weights = pruned(weights, least, table.member_costs())
@@ -124,20 +131,20 @@ class Nursery:
 
 
 def _warn_if_constant(committee: Committee, training: TrainingSet) -> None:
-    """Members that each give several answers may still vote for one, so look at the rows."""
+    """Members that each predict several classes may still vote for one, so look at the rows."""
     rows = training.sample.rows
     for probe in (rows[:: max(1, len(rows) // _PROBED_ROWS)], rows):
-        if len(answers := np.unique(committee.decide(training.encoded(), probe))) > 1:
+        if len(predicted := np.unique(committee.decide(training.encoded(), probe))) > 1:
             return
     warn(
-        f"the model gives only one answer, {shown(training.classes[answers[0]])}, on the training "
-        "rows: at these costs, nothing found in X makes another answer pay",
+        f"the model gives only one answer, {shown(training.classes[predicted[0]])}, on the "
+        "training rows: at these costs, nothing found in X makes another prediction pay",
         ConstantModelWarning,
     )
 
 
 def _preference(sample: Sample, stakes: Stakes) -> Ints:
-    """The classes, the dearest to miss first, and otherwise in order."""
+    """The classes, the costliest to miss first, and otherwise in order."""
     labels = sample.labels[sample.rows]
     totals = np.bincount(labels, stakes.ratios(sample.rows), sample.n_classes)
     with np.errstate(under="ignore"):

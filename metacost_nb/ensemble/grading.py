@@ -1,11 +1,11 @@
-"""The `auto` combiner: members grade every answer by what it cost on all the training rows."""
+"""The `auto` combiner: soft voting, by what each prediction cost on the training rows."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from metacost_nb.common.arrays import Floats
-from metacost_nb.ensemble.members import Member
+from metacost_nb.ensemble.members import FittedMember
 from metacost_nb.lvq.epochs import TIE_TOLERANCE
 from metacost_nb.lvq.stakes import Stakes
 from metacost_nb.table.training import Sample
@@ -14,16 +14,16 @@ from metacost_nb.table.training import Sample
 _BITS = 30
 
 
-def ballots(member: Member, sample: Sample, stakes: Stakes) -> Floats:
-    """Outcomes x answers: what each answer saves a row of that outcome, against the dearest.
+def ballots(member: FittedMember, sample: Sample, stakes: Stakes) -> Floats:
+    """Outcomes x predictions: what each saves a row of that outcome, against the costliest.
 
     The mean is over one row more than there are, so an outcome seen in few rows has less say.
     """
-    cells, weights = member.outcomes[sample.rows].astype(np.int64), sample.weights[sample.rows]
-    risks = stakes.risks(cells, len(member.answers), sample)
-    dearest = risks.max(axis=1, keepdims=True)
+    outcomes, weights = member.outcomes[sample.rows].astype(np.int64), sample.weights[sample.rows]
+    risks = stakes.risks(outcomes, len(member.labels), sample)
+    costliest = risks.max(axis=1, keepdims=True)
     with np.errstate(under="ignore"):
-        support = np.bincount(cells, weights, len(risks)) + min(1.0, weights.mean())
-        savings = np.where(risks < dearest * (1 - TIE_TOLERANCE), dearest - risks, 0.0)
+        support = np.bincount(outcomes, weights, len(risks)) + min(1.0, weights.mean())
+        savings = np.where(risks < costliest * (1 - TIE_TOLERANCE), costliest - risks, 0.0)
         fractions, exponents = np.frexp(savings / support[:, None])
         return np.asarray(np.ldexp(np.rint(fractions * 2**_BITS), exponents - _BITS))

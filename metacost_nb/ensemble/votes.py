@@ -86,7 +86,13 @@ def _costs(
     weights: Floats,
     costs: Floats,
 ) -> None:
-    """Counts as `Committee` does, to the bit. `totals` is all zeros between patterns."""
+    """Weighted plurality voting, counted as `Committee` counts it, to the bit.
+
+    `ranks` is patterns x members: the class that each votes for, as its rank in a tie. `losses`
+    is patterns x ranks: what the pattern's rows lose if that class wins. `weights` is candidates
+    x members, and `costs` gets each candidate's cost. `shares` (members) and `totals` (classes,
+    all zeros between patterns) are scratch space.
+    """
     for i in range(costs.size):
         cost, whole = constant, 0.0
         for weight in weights[i]:

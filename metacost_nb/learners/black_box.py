@@ -1,9 +1,7 @@
-"""A user's own classifier as a learner. It sees their own kind of table, and their labels."""
+"""A user's own fitted model as a predictor, with what it returns checked."""
 
 from __future__ import annotations
 
-import copy
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +11,11 @@ from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, number_array, shown
 from metacost_nb.learners.distributions import as_distributions, in_order_of
 from metacost_nb.model.model import Estimator, Model, predict_proba
-from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.model.predictor import Predictor
 from metacost_nb.table.labels import named_labels, positions_in, read_labels
 from metacost_nb.table.schema import Encoded, Schema
 from metacost_nb.table.tables import Table, as_table, is_frame
 from metacost_nb.table.training import Sample, TrainingSet
-
-# A black box gets real copies of rows; more cells than this would exhaust memory.
-MAX_COPIED_CELLS = 10**9
 
 
 class BlackBox(Predictor):
@@ -101,91 +96,19 @@ class BlackBox(Predictor):
         return positions
 
 
-class BlackBoxLearner(Learner):
-    name = "a black box"
-    role = "learner"
+def black_box(model: Any, classes: Array, role: str, seen: Ints | None = None) -> BlackBox:
+    """A model that was fitted to real labels: to the classes `seen`, or else to all."""
+    seen = np.arange(len(classes)) if seen is None else seen
+    return BlackBox(model=model, classes=classes, seen=seen, saw_real_labels=True, role=role)
 
-    def __init__(self, learner: Any, options: dict[str, Any]) -> None:
-        self._is_object = hasattr(learner, "fit")
-        if self._is_object and isinstance(learner, type):
-            raise TypeError(
-                f"learner must be an instance; write {learner.__name__}(), with brackets"
-            )
-        if not self._is_object and not callable(learner):
-            raise TypeError(
-                "learner must be the name of a built-in learner, a function (X, y) -> model, "
-                f"or an object with fit, not {shown(learner)}"
-            )
-        # Copied now, so that a later refit does not see the user's later changes.
-        self._learner = self._copied(learner) if self._is_object else learner
-        self._options = options
 
-    def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:
-        weights = training.sample.weights
-        if not self._takes_weights():
-            if (weights != np.round(weights)).any():
-                raise ValueError(
-                    f"sample_weight has fractions, but the {self.role} takes no sample_weight "
-                    "argument; use whole numbers, which become copies of the rows"
-                )
-            check_copies(training, weights.sum(), "the sum of sample_weight")
-        check_copies(training, weight, weight_name)
-
-    def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
-        seen, model = np.unique(sample.labels[sample.rows]), None
-        if len(seen) > 1:
-            rows, weights, options = sample.rows, sample.weights[sample.rows], self._options
-            if not sample.is_drawn and (weights != 1).any() and self._takes_weights():
-                options = {**options, "sample_weight": weights}
-            else:
-                rows = np.repeat(rows, weights.astype(np.int64))
-            X, y = training.table.take_rows(rows), training.classes[sample.labels[rows]]
-            model = self._fitted(X, y, options)
-        return BlackBox(
-            model=model, classes=training.classes, seen=seen, saw_real_labels=True, role=self.role
-        )
-
-    def check_model(self, model: Any) -> None:
-        if not hasattr(model, "predict"):
-            raise TypeError(f"the learner gave {shown(model)}, which has no predict method")
-
-    def _copied(self, learner: Any) -> Any:
-        try:
-            return copy.deepcopy(learner)
-        except TypeError as error:
-            raise TypeError(
-                f"the {self.role} cannot be copied ({error}); pass a function (X, y) -> model "
-                "that makes a new one"
-            ) from error
-
-    def _fitted(self, X: Any, y: Array, options: dict[str, Any]) -> Any:
-        if self._is_object:
-            fresh = copy.deepcopy(self._learner)
-            returned = fresh.fit(X, y, **options)
-            model = returned if hasattr(returned, "predict") else fresh
-        else:
-            model = self._learner(X, y, **options)
-        self.check_model(model)
-        return model
-
-    def _takes_weights(self) -> bool:
-        try:
-            signature = inspect.signature(self._learner.fit if self._is_object else self._learner)
-        except (TypeError, ValueError):
-            return False
-        return "sample_weight" in signature.parameters
+def unencoded(table: Table) -> Encoded:
+    """Rows for a black box alone, which never reads the matrix."""
+    return Encoded(np.empty((table.n_rows, 0)), table, list(range(table.n_columns)))
 
 
 def has_probabilities(model: Any) -> bool:
     return isinstance(model, Estimator) or hasattr(model, "predict_proba")
-
-
-def check_copies(training: TrainingSet, n_rows: float, name: str) -> None:
-    most = max(MAX_COPIED_CELLS // training.table.n_columns, training.table.n_rows)
-    if n_rows > most:
-        raise ValueError(
-            f"{name} is {n_rows:,.0f}, but a black box can be given at most {most:,} rows"
-        )
 
 
 def _rows_of(data: Encoded, rows: Ints) -> Any:

@@ -10,6 +10,7 @@ from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import shown
 from metacost_nb.table.tables import is_default_axis, is_frame
 
+# Loose enough for probabilities that were rounded to four decimals, or computed in float32.
 _SUM_TOLERANCE = 1e-3
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from metacost_nb.costs.forms import bind_costs, miss_matrix, warn_if_one_answer
 from metacost_nb.lvq.online import LvqOptions, train
-from metacost_nb.lvq.stakes import stakes_of
+from metacost_nb.lvq.stakes import Stakes, stakes_of
 from metacost_nb.model.model import Model, new_model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
@@ -16,16 +16,26 @@ from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 
 class LvqLearner(Learner):
-    """Blind to costs, as MetaCost's learners are."""
+    """With `fewest`, each fit draws its number of prototypes from that up to the options' own."""
 
     name = "LVQ"
+    _fewest: int | None = None
 
-    def __init__(self, options: LvqOptions) -> None:
-        self.options = options.checked()
+    def __init__(self, options: LvqOptions, fewest: int | None = None) -> None:
+        self.options, self._fewest = options.checked(), fewest
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
         stakes = stakes_of(miss_matrix(np.ones(sample.n_classes)), sample.labels)
-        return train(training, sample, stakes, self.options, random)
+        return self.fit_to_costs(training, sample, stakes, random)
+
+    def fit_to_costs(
+        self, training: TrainingSet, sample: Sample, stakes: Stakes, random: np.random.Generator
+    ) -> Predictor:
+        options = self.options
+        if self._fewest is not None:
+            size = int(random.integers(self._fewest, options.prototypes + 1))
+            options = options._replace(prototypes=size)
+        return train(training, sample, stakes, options, random)
 
 
 def fit_lvq(
@@ -43,8 +53,8 @@ def fit_lvq(
 ) -> Model:
     """Fit weighted LVQ: labelled prototypes, of which the nearest decides a row.
 
-    Rows that are dearer to misclassify move the prototypes further, and each prototype is labelled
-    with the answer that costs its rows least. Without `C` all mistakes cost the same. There are
+    Rows that are costlier to misclassify move the prototypes further, and each is labelled with
+    the class that costs its rows least. Without `C` all mistakes cost the same. There are
     at most as many `prototypes` as distinct rows. The step falls from `learning_rate` to 0 over
     `epochs` passes. Scaling, imputation and one-hot coding are learnt here and kept in the model.
     """
@@ -59,8 +69,8 @@ def fit_lvq(
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
     training = training.over(classes)
     stakes = stakes_of(matrix, training.sample.labels)
-    predictor = train(training, training.sample, stakes, learner.options, random)
+    predictor = learner.fit_to_costs(training, training.sample, stakes, random)
     model = new_model("Weighted LVQ", predictor, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
-        warn_if_constant(model, "at these costs, no other answer pays near any prototype")
+        warn_if_constant(model, "at these costs, no other prediction pays near any prototype")
     return model

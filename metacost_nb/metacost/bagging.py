@@ -7,7 +7,7 @@ from typing import Any
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import listed
 from metacost_nb.metacost.boosting import boost
-from metacost_nb.metacost.polling import Poll
+from metacost_nb.metacost.out_of_bag import Bagging
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.supplied import supplied
 from metacost_nb.metacost.votes import Panel
@@ -46,7 +46,7 @@ def fit_bag(training: TrainingSet, recipe: Recipe, workers: Workers, given: Any 
     elif recipe.variant.resampling == "boosting":
         panel, probabilities = boost(training, recipe, workers)
     else:
-        panel, probabilities = Poll(training, recipe, workers).panel()
+        panel, probabilities = Bagging(training, recipe, workers).panel()
     return Bag(
         classes=training.classes,
         probabilities=probabilities,
@@ -66,5 +66,5 @@ def estimate(
     elif recipe.variant.resampling == "boosting":
         probabilities = boost(training, recipe, workers, keep=False)[1]
     else:
-        return Poll(training, recipe, workers).estimate(rows)
+        return Bagging(training, recipe, workers).estimate(rows)
     return probabilities if rows is None else probabilities[rows]

@@ -50,12 +50,12 @@ def fit(
     be a dict of the cost of missing each class, a `cost_matrix`, or a matrix for each row.
 
     `m` models are fitted, each to `n` rows drawn with replacement (by default, as many as there
-    are). They vote with their probabilities if `p`, else with their answers. If `q`, all vote on
-    every row; else only those that did not train on it. `learner` is "rules", "tree", "lvq", a
-    function `(X, y) -> model`, or an object with `fit`.
+    are). They vote with their probabilities if `p`, else with their predictions. If `q`, all
+    vote on every row; else only those that did not train on it. `learner` is "rules", "tree",
+    "lvq", a function `(X, y) -> model`, or an object with `fit`.
 
     Beyond the paper: `resampling` may be "stratified", "partition" or "boosting".
-    `features_per_model` and `features_per_split` (a count, a share or "sqrt") give each voter, or
+    `features_per_model` and `features_per_split` (a count, a share or "sqrt") give each model, or
     each of its tests, a random subset of the columns. `probabilities` (rows x classes, or a fitted
     model) takes the place of the votes. The final model learns from at most `final_rows` rows.
     """
@@ -119,11 +119,13 @@ def _fit_relabelled(
     rows = schemes.final_rows(training.sample, recipe)
     costs = matrix if rows is None or matrix.ndim == 2 else matrix[rows]
     labels = least_risk(probabilities_of(rows), costs, positions_in(classes, training.classes))
-    training = (training if rows is None else training.take(rows, recipe.is_raw)).over(classes)
+    if rows is not None:
+        training = training.take(rows, recipe.learner.reads_user_table)
+    training = training.over(classes)
     relabelled = training.sample.relabelled(labels)
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
     predictor = predictor.recounted(training, training.sample)
     model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
-        warn_if_constant(model, "at these costs, nothing found in X makes another answer pay")
+        warn_if_constant(model, "at these costs, nothing found in X makes another prediction pay")
     return model

@@ -16,15 +16,17 @@ from metacost_nb.table.schema import Encoded, Schema
 from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import Sample, TrainingSet
 
-# With this many rows to each one drawn, sorting a resample beats sifting the sorted table for it.
+# With this many rows to each one drawn, sorting a resample beats filtering the sorted table.
 _SPARSE = 8
 
 
 @pickled
 class Member(NamedTuple):
+    """A fitted model of the bag. Its vote is its probabilities if `p`, else its prediction."""
+
     predictor: Predictor
     columns: list[int] | None = None  # those that it sees, if not all
-    is_raw: bool = False
+    reads_user_table: bool = False
     weight: float = 1.0
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
@@ -38,7 +40,7 @@ class Member(NamedTuple):
         return votes
 
     def vote_table(self, data: Encoded, rows: Ints, p: bool, n_classes: int) -> tuple[Floats, Ints]:
-        """The votes as a table, and each row's line of it."""
+        """The votes as a table, and each row's position in it."""
         if p:
             return self.predictor.probability_table(*self._view(data, rows))
         return self.vote(data, rows, p, n_classes), np.arange(len(rows), dtype=np.int64)
@@ -46,7 +48,7 @@ class Member(NamedTuple):
     def _view(self, data: Encoded, rows: Ints) -> tuple[Encoded, Ints]:
         if self.columns is None or len(rows) == 0:
             return data, rows
-        if self.is_raw:
+        if self.reads_user_table:
             return data._replace(positions=[data.positions[j] for j in self.columns]), rows
         matrix = read_only(data.matrix[rows[:, None], self.columns])
         return data._replace(matrix=matrix), np.arange(len(rows), dtype=np.int64)
@@ -60,25 +62,25 @@ class Job(NamedTuple):
     sample: Sample
     random: np.random.Generator
     columns: list[int] | None
-    is_raw: bool
+    reads_user_table: bool
 
     def run(self) -> Member:
         predictor = self.learner.fit(self.training, self.sample, self.random)
-        return Member(predictor, self.columns, self.is_raw)
+        return Member(predictor, self.columns, self.reads_user_table)
 
 
-class Fitter:
-    """Turns draws into jobs."""
+class JobMaker:
+    """Turns each resample into a job, on the shared table or on a copy of its own rows."""
 
     def __init__(self, training: TrainingSet, recipe: Recipe, is_remote: bool) -> None:
         self._training, self._recipe = training, recipe
         per_split = recipe.variant.features_per_split
         self._learner = recipe.learner
         if per_split is not None:
-            self._learner = recipe.learner.sampling(per_split)  # type: ignore[attr-defined]
+            self._learner = recipe.learner.with_features_per_split(per_split)
         self._shares_table = not (
             is_remote
-            or recipe.is_raw
+            or recipe.learner.reads_user_table
             or training.is_on_disk
             or recipe.variant.features_per_model is not None
             or _is_sparse(training, recipe)
@@ -86,15 +88,19 @@ class Fitter:
         prepare(training, recipe, self._shares_table)
 
     def job(self, draw: Draw, random: np.random.Generator, has_counts: bool = True) -> Job:
-        training, columns, is_raw = self._training, None, self._recipe.is_raw
+        training, columns, reads_user_table = (
+            self._training,
+            None,
+            self._recipe.learner.reads_user_table,
+        )
         if not self._shares_table:
-            training = training.take(draw.rows, is_raw)
+            training = training.take(draw.rows, reads_user_table)
             draw = Draw(training.sample.rows, draw.counts)
         if (count := self._recipe.variant.features_per_model) is not None:
             columns = sorted(random.choice(len(training.schema.names), count, False).tolist())
-            training = _with_columns(training, columns, is_raw)
+            training = _with_columns(training, columns, reads_user_table)
         sample = replaced(draw.of(training.sample), is_drawn=has_counts)
-        return Job(self._learner, training, sample, random, columns, is_raw)
+        return Job(self._learner, training, sample, random, columns, reads_user_table)
 
 
 def _is_sparse(training: TrainingSet, recipe: Recipe) -> bool:
@@ -107,15 +113,16 @@ def _is_sparse(training: TrainingSet, recipe: Recipe) -> bool:
 def prepare(training: TrainingSet, recipe: Recipe, shares_table: bool) -> None:
     """Let the learner refuse, or warn of, the rows that it will get, before any are fitted."""
     sizes = _sample_weights(training.sample, recipe)
-    # Too many rows trouble a black box, and too few trouble the others.
-    name = (max if recipe.is_raw else min)(sizes, key=sizes.__getitem__)
-    if not (shares_table or recipe.is_raw):
+    gets_copies = recipe.learner.reads_user_table
+    # Too many rows trouble a learner that gets copies of them, and too few trouble the others.
+    name = (max if gets_copies else min)(sizes, key=sizes.__getitem__)
+    if not (shares_table or gets_copies):
         training = training.take(training.sample.rows[:1])  # or it would sort them all for nothing
     recipe.learner.prepare(training, sizes[name], name)
 
 
 def _sample_weights(sample: Sample, recipe: Recipe) -> dict[str, float]:
-    """How much the final model and each voter learn from, by what the user would call it."""
+    """How much the final model and each member learn from, by what the user would call it."""
     total, n_rows = float(sample.weights.sum()), len(sample.rows)
     sizes = {"the total weight of the rows": total}
     if (final_rows := recipe.variant.final_rows or n_rows) < n_rows:
@@ -127,12 +134,14 @@ def _sample_weights(sample: Sample, recipe: Recipe) -> dict[str, float]:
     return sizes
 
 
-def _with_columns(training: TrainingSet, columns: list[int], is_raw: bool) -> TrainingSet:
-    names, categories, is_named = training.schema
+def _with_columns(training: TrainingSet, columns: list[int], reads_user_table: bool) -> TrainingSet:
+    whole = training.schema
     schema = Schema(
-        tuple(names[j] for j in columns), tuple(categories[j] for j in columns), is_named
+        tuple(whole.names[j] for j in columns),
+        tuple(whole.categories[j] for j in columns),
+        whole.is_named,
     )
-    if is_raw:
+    if reads_user_table:
         return replaced(
             training, schema=schema, table=as_table(columns_of(training.table, columns))
         )

@@ -9,11 +9,11 @@ import numpy as np
 
 from metacost_nb.common.checks import flag, one_of, shown, whole_number
 from metacost_nb.common.pickling import pickled
-from metacost_nb.learners.black_box import BlackBoxLearner
 from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.parallel import root_seed
 from metacost_nb.table.training import TrainingSet
 
+# Far more than is ever useful. Model k uses random stream k, so the other streams start here.
 MAX_RESAMPLES = 1_000_000
 RESAMPLINGS = ("bootstrap", "stratified", "partition", "boosting")
 
@@ -33,7 +33,10 @@ TABLE_1 = Variant()
 
 @pickled
 class Recipe(NamedTuple):
-    """The inputs of Table 1, but for the data and the costs. `m` is 0 if nothing is bagged."""
+    """The inputs of the paper's Table 1, other than the data and the costs.
+
+    `m`, `n`, `p` and `q` are as in `fit`, but `m` is 0 if nothing is bagged.
+    """
 
     learner: Learner
     m: int
@@ -42,11 +45,6 @@ class Recipe(NamedTuple):
     q: bool
     seed: int
     variant: Variant
-
-    @property
-    def is_raw(self) -> bool:
-        """Whether the learner reads the user's own table, and not our encoding."""
-        return isinstance(self.learner, BlackBoxLearner)
 
     def __str__(self) -> str:
         bagging = f"m={self.m}, n={self.n}, p={self.p}, q={self.q}"
@@ -68,7 +66,7 @@ def recipe_for(
 ) -> Recipe:
     m = whole_number(m, "m, the number of resamples,", most=MAX_RESAMPLES)
     n = None if n is None else whole_number(n, "n, the rows in each resample,")
-    variant = _checked(variant, learner, len(training.schema.names))
+    variant = _checked(variant, len(training.schema.names))
     if variant.resampling == "partition":
         n = _part_size(len(training.sample.rows), m, n)
     elif n is None:
@@ -91,15 +89,10 @@ def without_bagging(recipe: Recipe) -> Recipe:
     return recipe._replace(m=0, p=True, q=True)
 
 
-def _checked(variant: Variant, learner: Learner, n_columns: int) -> Variant:
+def _checked(variant: Variant, n_columns: int) -> Variant:
     resampling, per_model, per_split, final_rows = variant
     per_model = _column_count(per_model, "features_per_model", n_columns)
     per_split = _column_count(per_split, "features_per_split", per_model or n_columns)
-    if per_split is not None and not hasattr(learner, "sampling"):
-        raise ValueError(
-            f"features_per_split is for the learners 'rules' and 'tree', not {learner.name}; "
-            "use features_per_model"
-        )
     final_rows = None if final_rows is None else whole_number(final_rows, "final_rows")
     return Variant(one_of(resampling, "resampling", RESAMPLINGS), per_model, per_split, final_rows)
 

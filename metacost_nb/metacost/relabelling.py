@@ -15,6 +15,7 @@ from metacost_nb.learners.distributions import in_order_of
 from metacost_nb.table.labels import named_labels, positions_in, sorted_labels
 from metacost_nb.table.tables import is_frame
 
+# Rows whose largest entry is within 2**100 of 1 cannot overflow or vanish when multiplied by costs.
 _WIDEST_EXPONENT = 100
 
 
@@ -35,8 +36,8 @@ def relabel(probabilities: Any, C: Any, *, classes: Any = None) -> Ints:
         labels = np.arange(given.shape[1])
     elif is_frame(probabilities):
         given = number_array(in_order_of(labels, probabilities), "probabilities")
-    answers, matrix = bind_costs(C, labels, len(given))
-    return least_risk(_in_range(given), matrix, positions_in(answers, labels))
+    all_classes, matrix = bind_costs(C, labels, len(given))
+    return least_risk(_in_range(given), matrix, positions_in(all_classes, labels))
 
 
 def _in_range(shares: Floats) -> Floats:

@@ -10,7 +10,7 @@ from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.resample import Draw, Urn
 from metacost_nb.table.training import Sample
 
-# Streams up to MAX_RESAMPLES are the models'.
+# Model k uses random stream k, so these two come after all of theirs.
 _SHUFFLE_STREAM, _FINAL_STREAM = MAX_RESAMPLES, MAX_RESAMPLES + 1
 
 
@@ -93,7 +93,7 @@ def _is_among(rows: Ints, sorted_rows: Ints) -> Bools:
 def _level_quotas(weights: Floats, n: int) -> Ints:
     """Share out `n` equally, but give no class more than its own weight while another has room.
 
-    A class drawn many times over would lie in every resample, and get no honest vote.
+    A class drawn many times over would lie in every resample, and get no out-of-bag vote.
     """
     room = weights * max(1.0, n / weights.sum())
     quotas, left = np.zeros(len(weights), np.int64), n

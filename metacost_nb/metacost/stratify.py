@@ -12,6 +12,7 @@ from metacost_nb.costs.forms import bind_costs, regrets, warn_if_one_answer
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
 from metacost_nb.table.labels import positions_in, read_labels
 
+# The indices alone then take 800 MB.
 MAX_OVERSAMPLED_ROWS = 100_000_000
 
 
@@ -20,9 +21,9 @@ def undersample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
 
     C(j) is the sum of the costs of misclassifying class j. Resample training rows only.
     """
-    _, labels, stakes = row_stakes(y, C)
+    _, labels, miss_costs = row_stakes(y, C)
     with np.errstate(under="ignore"):
-        return _draw(labels, stakes / stakes.max(), random_state)
+        return _draw(labels, miss_costs / miss_costs.max(), random_state)
 
 
 def oversample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
@@ -30,15 +31,15 @@ def oversample(y: Any, C: Any, *, random_state: Seed = 0) -> Ints:
 
     C(j) is the sum of the costs of misclassifying class j. Resample training rows only.
     """
-    classes, labels, stakes = row_stakes(y, C)
-    least = stakes[stakes > 0].min()
-    if stakes.sum() > max(MAX_OVERSAMPLED_ROWS, len(labels)) * least:
+    classes, labels, miss_costs = row_stakes(y, C)
+    least = miss_costs[miss_costs > 0].min()
+    if miss_costs.sum() > max(MAX_OVERSAMPLED_ROWS, len(labels)) * least:
         raise ValueError(
             f"oversampling would give more than {MAX_OVERSAMPLED_ROWS:,} rows, as missing "
-            f"{shown(classes[labels[stakes.argmax()]])} costs so much more than the cheapest "
+            f"{shown(classes[labels[miss_costs.argmax()]])} costs so much more than the cheapest "
             "mistake; use undersample, or sample_weight"
         )
-    return _draw(labels, stakes / least, random_state)
+    return _draw(labels, miss_costs / least, random_state)
 
 
 def row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
@@ -51,13 +52,15 @@ def row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
     if matrix.ndim == 3:
         # One scale for all rows, since here they are compared with each other.
         columns = matrix[np.arange(len(labels)), :, truths]
-        stakes = regrets(columns.T).sum(axis=0)
+        miss_costs = regrets(columns.T).sum(axis=0)
     else:
-        stakes = regrets(matrix).sum(axis=0)[truths]
-    if not stakes.any():
-        raise ValueError("C makes every answer cost the same, so there is nothing to resample by")
+        miss_costs = regrets(matrix).sum(axis=0)[truths]
+    if not miss_costs.any():
+        raise ValueError(
+            "C makes every prediction cost the same, so there is nothing to resample by"
+        )
     warn_if_one_answer(classes, matrix)
-    return present, labels, stakes
+    return present, labels, miss_costs
 
 
 def _draw(labels: Ints, copies: Floats, random_state: Seed) -> Ints:

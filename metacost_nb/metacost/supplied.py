@@ -8,11 +8,11 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import listed, number_array
-from metacost_nb.learners.black_box import BlackBox, has_probabilities
+from metacost_nb.learners.black_box import black_box, has_probabilities, unencoded
 from metacost_nb.learners.distributions import as_distributions, in_order_of
 from metacost_nb.metacost.members import Member, prepare
 from metacost_nb.metacost.recipe import Recipe
-from metacost_nb.metacost.votes import Audience, Panel
+from metacost_nb.metacost.votes import Panel
 from metacost_nb.table.training import TrainingSet
 
 
@@ -22,16 +22,9 @@ def supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel, 
     classes = training.classes
     if not has_probabilities(given):
         return Panel((), True, len(classes)), _read(given, training)
-    box = BlackBox(
-        model=given,
-        classes=classes,
-        seen=np.arange(len(classes)),
-        saw_real_labels=True,
-        role="given model",
-    )
-    panel = Panel((Member(box, is_raw=True),), True, len(classes))
-    data = Audience(training, None, is_raw=True).data
-    return panel, panel.probabilities(data, np.arange(training.n_rows))
+    member = Member(black_box(given, classes, "given model"), reads_user_table=True)
+    panel = Panel((member,), True, len(classes))
+    return panel, panel.probabilities(unencoded(training.table), np.arange(training.n_rows))
 
 
 def _read(given: Any, training: TrainingSet) -> Floats:

@@ -9,7 +9,9 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, read_only
 from metacost_nb.common.pickling import pickled
+from metacost_nb.learners.black_box import unencoded
 from metacost_nb.metacost.members import Member
+from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.schema import Encoded
@@ -18,7 +20,10 @@ from metacost_nb.table.training import TrainingSet
 
 @pickled
 class Panel(NamedTuple):
-    """The models of a bag, and how their votes are joined."""
+    """The models of a bag, and how their votes are averaged.
+
+    `correction` multiplies each class's total, to undo the bias of the resamples.
+    """
 
     members: Sequence[Member]
     p: bool
@@ -32,9 +37,9 @@ class Panel(NamedTuple):
             votes = member.vote(data, rows, self.p, self.n_classes)
             with np.errstate(under="ignore"):
                 total += member.weight * votes
-        return self.shares(total)
+        return self.normalised(total)
 
-    def shares(self, total: Floats) -> Floats:
+    def normalised(self, total: Floats) -> Floats:
         """Turn summed votes into probabilities, in place."""
         correction = np.ones(self.n_classes) if self.correction is None else self.correction
         with np.errstate(under="ignore"):
@@ -42,56 +47,57 @@ class Panel(NamedTuple):
         return total
 
 
-class Ballot(NamedTuple):
-    places: Ints  # among the rows voted on
-    table: Floats
-    lines: Ints  # each place's votes in the table
+class Votes(NamedTuple):
+    """One model's votes. Row `positions[i]` of the total gets `table[table_rows[i]]`."""
+
+    positions: Ints
+    table: Floats  # distinct votes (one for each leaf or rule) x classes
+    table_rows: Ints
 
     def add_to(self, total: Floats) -> None:
-        add = _add_votes.sized(len(self.places) * total.shape[1])
-        add(self.places, read_only(self.table), self.lines, total)
+        add = _add_votes.sized(len(self.positions) * total.shape[1])
+        add(self.positions, read_only(self.table), self.table_rows, total)
 
 
-class Audience:
+class RowsToScore:
     """The training rows that are being voted on: those listed in rising order, or else all."""
 
-    def __init__(self, training: TrainingSet, rows: Ints | None, is_raw: bool) -> None:
+    def __init__(self, training: TrainingSet, rows: Ints | None, learner: Learner) -> None:
+        reads_user_table = learner.reads_user_table
         self._rows, self._n_classes = rows, len(training.classes)
-        self.training = training if rows is None else training.take(rows, is_raw)
-        if is_raw:  # a black box never reads the matrix
-            table = self.training.table
-            self.data = Encoded(np.empty((table.n_rows, 0)), table, list(range(table.n_columns)))
-        else:
-            self.data = self.training.encoded()
+        self.training = training if rows is None else training.take(rows, reads_user_table)
+        self.data = unencoded(self.training.table) if reads_user_table else self.training.encoded()
 
     def no_votes(self) -> Floats:
         return np.zeros((self.training.n_rows, self._n_classes))
 
-    def ballot(self, member: Member, barred: Ints, p: bool) -> Ballot:
-        """The member's votes on all but the `barred` rows of the training set, which are sorted."""
-        is_open = np.ones(self.training.n_rows, bool)
-        is_open[self._places_of(barred)] = False
-        places = np.flatnonzero(is_open)
-        return Ballot(places, *member.vote_table(self.data, places, p, self._n_classes))
+    def votes(self, member: Member, in_bag: Ints, p: bool) -> Votes:
+        """The member's votes on all but the `in_bag` rows of the training set, which are sorted."""
+        is_out_of_bag = np.ones(self.training.n_rows, bool)
+        is_out_of_bag[self._positions_of(in_bag)] = False
+        positions = np.flatnonzero(is_out_of_bag)
+        return Votes(positions, *member.vote_table(self.data, positions, p, self._n_classes))
 
-    def _places_of(self, rows: Ints) -> Ints:
+    def _positions_of(self, rows: Ints) -> Ints:
         if self._rows is None:
             return rows
         low, high = np.searchsorted(rows, (self._rows[0], self._rows[-1] + 1))
-        places = np.searchsorted(self._rows, rows[low:high])
-        return np.asarray(places[self._rows[places] == rows[low:high]])
+        positions = np.searchsorted(self._rows, rows[low:high])
+        return np.asarray(positions[self._rows[positions] == rows[low:high]])
 
 
 @kernel
-def _add_votes(places: Ints, table: Floats, lines: Ints, total: Floats) -> None:
-    for i in range(places.size):
-        row, votes = total[np.uint64(places[i])], table[np.uint64(lines[i])]
+def _add_votes(positions: Ints, table: Floats, table_rows: Ints, total: Floats) -> None:
+    """Scatter-add a `Votes` into `total`, which is rows x classes."""
+    for i in range(positions.size):
+        row, votes = total[np.uint64(positions[i])], table[np.uint64(table_rows[i])]
         for c in range(row.size):
             row[c] += votes[c]
 
 
 @kernel
 def _normalise(total: Floats, correction: Floats) -> None:
+    """Multiply `total` (rows x classes) by each class's correction, and scale rows to sum to 1."""
     for i in range(total.shape[0]):
         row, weight = total[i], 0.0
         for c in range(row.size):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Part(NamedTuple):
-    """A leaf, rule or prototype that has a say in one row's answer."""
+    """A leaf, rule or prototype that contributes to one row's prediction."""
 
     title: str
     conditions: tuple[str, ...]
@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
 
 class Predictor(Frozen, ABC):
-    """`rows`, where it is taken, picks the rows of `data` to answer for.
+    """`rows`, where it is taken, picks the rows of `data` to predict.
 
     `kind` is its name in model files, and that of its module in export/kinds. A predictor that
     cannot leave this process has none.
@@ -69,7 +69,7 @@ class Predictor(Frozen, ABC):
         """The model as lines for a person."""
 
     def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
-        """The `probabilities` as a table, which may be short, and each row's line of it."""
+        """The `probabilities` as a table, which may be short, and each row's position in it."""
         return self.probabilities(data, rows), np.arange(len(rows), dtype=np.int64)
 
     def outcomes(self, data: Encoded, rows: Ints) -> Ints:
@@ -91,9 +91,14 @@ class Predictor(Frozen, ABC):
 
 @pickled
 class Learner(ABC):
-    """A way to fit a `Predictor`, with its options already checked."""
+    """A way to fit a `Predictor`, with its options already checked.
+
+    Only `name` and `fit` are required; the rest are capabilities that a learner may have.
+    """
 
     name: str
+    # Whether it reads the user's own table, and not our encoding of it.
+    reads_user_table: ClassVar[bool] = False
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:  # noqa: B027
         """Check, and do once, whatever fits on samples of this total weight will share."""
@@ -102,5 +107,29 @@ class Learner(ABC):
         """Whether a small sample is fitted as quickly in place as when it is copied out."""
         return False
 
+    def with_features_per_split(self, n_columns: int) -> Learner:
+        """This learner, but choosing each test among that many columns drawn at random."""
+        raise ValueError(
+            f"features_per_split is for learners that grow a tree, not {self.name}; "
+            "use features_per_model"
+        )
+
     @abstractmethod
-    def fit(self, training: TrainingSet, sample: Sample, random: Generator) -> Predictor: ...
+    def fit(self, training: TrainingSet, sample: Sample, random: Generator) -> Predictor:
+        """Learn the sample's labels, blind to costs."""
+
+    def fit_to_costs(
+        self, training: TrainingSet, sample: Sample, stakes: Any, random: Generator
+    ) -> Predictor:
+        """Learn to lose little by `stakes`, each row's loss for each prediction.
+
+        Unless a learner has a better way, this is instance weighting: the same total weight is
+        shared in proportion to the cost of misclassifying each row.
+        """
+        weights = np.zeros(len(sample.weights))
+        with np.errstate(under="ignore"):
+            # Rounded, so that the units of the costs cannot tip a choice between equal tests.
+            ratios = stakes.ratios(sample.rows).astype(np.float32)
+            weights[sample.rows] = sample.weights[sample.rows] * ratios
+            weighted = sample.reweighted(weights * (sample.weights.sum() / weights.sum()))
+        return self.fit(training, weighted, random).recounted(training, sample)

@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.forms import Costs
-from metacost_nb.learners.black_box import check_copies
+from metacost_nb.learners.adapter import check_copies
 from metacost_nb.report.folds import Fold
 from metacost_nb.report.methods import Outcome
 from metacost_nb.table.labels import positions_in, read_labels

@@ -109,10 +109,10 @@ class TrainingSet(Frozen):
     def encoded(self) -> Encoded:
         return Encoded(self.matrix, self.table, list(range(self.table.n_columns)))
 
-    def take(self, rows: Ints, raw: bool = False) -> TrainingSet:
-        """A copy of these rows: as the user gave them if `raw`, and otherwise only encoded."""
+    def take(self, rows: Ints, as_given: bool = False) -> TrainingSet:
+        """A copy of these rows: as the user gave them if `as_given`, and otherwise only encoded."""
         part = {"schema": self.schema, "classes": self.classes, "sample": self.sample.take(rows)}
-        if raw:
+        if as_given:
             return TrainingSet(table=as_table(self.table.take_rows(rows)), **part)
         if "matrix" in vars(self):
             matrix = self.matrix.take(rows, axis=0)
@@ -144,6 +144,9 @@ class TrainingSet(Frozen):
 def training_set(
     X: Any, y: Any, sample_weight: Any, feature_names: Any, categorical_features: Any
 ) -> TrainingSet:
+    """Check and encode the user's data. A `TrainingSet` as `X` is returned as it is."""
+    if isinstance(X, TrainingSet):
+        return X
     table = as_table(X)
     if table.n_rows == 0 or table.n_columns == 0:
         raise ValueError(f"X has no {'columns' if table.n_rows else 'rows'} to learn from")

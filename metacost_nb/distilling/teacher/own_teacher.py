@@ -11,16 +11,14 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import shown
 from metacost_nb.distilling.grid import MAX_BINS
 from metacost_nb.distilling.synthetic import Pool
-from metacost_nb.learners.black_box import BlackBox, BlackBoxLearner, has_probabilities
+from metacost_nb.learners.adapter import BlackBoxLearner
+from metacost_nb.learners.black_box import BlackBox, black_box, has_probabilities, unencoded
 from metacost_nb.table.frame import Frame, new_frame
-from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import Table, as_table, library_of
 from metacost_nb.table.training import TrainingSet
 
 
 class _TeacherLearner(BlackBoxLearner):
-    role = "teacher"
-
     def check_model(self, model: Any) -> None:
         _check_teacher(model)
 
@@ -30,14 +28,12 @@ def fitted_teacher(teacher: Any, training: TrainingSet, random: np.random.Genera
     if isinstance(teacher, type):
         raise TypeError(f"teacher must be an instance; write {teacher.__name__}(), with brackets")
     if hasattr(teacher, "fit") or (callable(teacher) and not has_probabilities(teacher)):
-        learner = _TeacherLearner(teacher, {})
+        learner = _TeacherLearner(teacher, {}, "teacher")
         learner.prepare(training, len(training.sample.rows), "the number of rows")
         return learner.fit(training, training.sample, random)
     _check_teacher(teacher)
     seen = training.sample.class_weights().nonzero()[0]
-    return BlackBox(
-        model=teacher, classes=training.classes, seen=seen, saw_real_labels=True, role="teacher"
-    )
+    return black_box(teacher, training.classes, "teacher", seen)
 
 
 def _check_teacher(model: Any) -> None:
@@ -56,8 +52,7 @@ def ask_teacher(
         rows[_donors(column[: len(rows)], column, pool.sources, random)] for column in pool.cells.T
     ]
     spliced = as_table(splice(table, columns))
-    data = Encoded(np.empty((spliced.n_rows, 0)), spliced, list(range(spliced.n_columns)))
-    return teacher.probabilities(data, np.arange(spliced.n_rows, dtype=np.int64))
+    return teacher.probabilities(unencoded(spliced), np.arange(spliced.n_rows, dtype=np.int64))
 
 
 def _donors(real: Array, wanted: Array, sources: Ints, random: np.random.Generator) -> Ints:

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.checks import muted, one_of, shown, warn, whole_number
+from metacost_nb.common.checks import (
+    ConstantModelWarning,
+    TransposedCostsWarning,
+    muted,
+    one_of,
+    shown,
+    warn,
+    whole_number,
+)
 from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
 from metacost_nb.costs.scores import row_costs, weighted_mean
 from metacost_nb.report.evaluation import least_costs
@@ -118,7 +126,7 @@ def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score |
     for name, method in job[1].items():
         try:
             # The table shows the first. The second is said of the whole data, not of a fold.
-            with muted("only one answer"), muted("may be transposed"):
+            with muted(ConstantModelWarning, TransposedCostsWarning):
                 # A class of one row leaves its fold nothing to tell apart.
                 predicted, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
         except ValueError as error:

@@ -10,6 +10,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, warn
 from metacost_nb.common.layout import Block, TextTable
+from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import amount, bare, counted
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.scores import row_costs, shifted, weighted_mean, with_room
@@ -24,6 +25,7 @@ _MOST_CLASSES_SHOWN = 30
 _MOST_MISTAKES_SHOWN = 10
 
 
+@pickled
 class Mistake(NamedTuple):
     """One kind of mistake. `cost` is its total above the best predictions for the same rows."""
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from metacost_nb.common.checks import listed, one_of
 from metacost_nb.common.layout import Block, TextTable
+from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted
 from metacost_nb.costs.scores import with_room
 from metacost_nb.report.layout import Report, figure, jsonable, percent, printable
@@ -18,6 +19,7 @@ LEVEL = 0.05  # the customary significance level
 _ROUNDING = 2e-14
 
 
+@pickled
 class PairedTest(NamedTuple):
     """One method against another, fold by fold. A win is a lower cost; p-values are two-sided.
 

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats
-from metacost_nb.common.checks import listed, muted, number_array, plain, shown, warn
+from metacost_nb.common.checks import (
+    ConstantModelWarning,
+    listed,
+    muted,
+    number_array,
+    plain,
+    shown,
+    warn,
+)
 from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.wording import bare, counted
 from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
@@ -88,7 +96,7 @@ def sweep(
     if np.array_equal(bag._encode(X)[0].matrix, bag._training.matrix, equal_nan=True):
         warn("X is the bag's own training rows, so the costs will look too low; pass test rows")
     at = int(positions_in(classes, [positive])[0])
-    with muted("only one answer"):  # as the ends of a sweep often do
+    with muted(ConstantModelWarning):  # as the ends of a sweep often do
         models = tuple(refit(bag, Costs(classes, _scaled(matrix, at, r))) for r in ratios.tolist())
     reports = tuple(evaluate(model, X, y, sample_weight=sample_weight) for model in models)
     rates = np.array([_roc_point(report.confusion, at) for report in reports])

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
-from metacost_nb.files.tables.text.scanner import scan
-from metacost_nb.runtime.jit import eagerly
+from metacost_nb.runtime.compile_hooks import unsaved
+from metacost_nb.runtime.jit import eagerly, numba_import_error
 
 
 def precompile() -> None:
@@ -17,22 +17,20 @@ def precompile() -> None:
 
     Run it while building an image. It raises OSError if the code could not be saved.
     """
-    from metacost_nb.runtime.code_cache import unsaved
+    if (error := numba_import_error()) is not None:
+        raise ImportError(f"nothing can be compiled, since Numba cannot be imported ({error})")
     from metacost_nb.runtime.compiler import is_switched_off
 
     if is_switched_off():
         raise RuntimeError("nothing can be compiled while NUMBA_DISABLE_JIT is set")
     with eagerly(), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        _work_out()
+        _run_every_method()
     if unsaved:
-        raise OSError(
-            f"compiled code could not be saved ({next(iter(unsaved.values()))}); "
-            "set NUMBA_CACHE_DIR to a folder of your own that has room"
-        )
+        raise OSError(f"compiled code could not be saved: {next(iter(unsaved.values()))}")
 
 
-def _work_out() -> None:
+def _run_every_method() -> None:
     """All on this thread, the only one that compiles eagerly."""
     X, y = _table()
     C = {0: 2.0, 1: 3.0}
@@ -50,13 +48,10 @@ def _work_out() -> None:
     for minimise in mc.pso, mc.ga, mc.sa:
         minimise(np.sum, [0.0, 0.0], [1.0, 1.0], max_evaluations=200)
     mc.ahp([[1, 2, 5], [1 / 2, 1, 2], [1 / 5, 1 / 2, 1]])
-    for column in scan("1\n", ",", 1, None) or ():  # read_table scans only large files so
-        column.plain_numbers(".")
-        column.distinct()
 
 
 def _table() -> tuple[dict[str, Any], Any]:
-    """Numbers, categories and gaps, with labels noisy enough to need many rules."""
+    """Numbers, categories and missing values, with labels noisy enough to need many rules."""
     random = np.random.default_rng(0)
     numbers, codes = random.normal(size=(2, 400)), random.integers(5, size=400)
     y = np.digitize(numbers.sum(axis=0) + codes % 2 + random.normal(size=400), [0.0, 1.0])

@@ -22,12 +22,11 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from metacost_nb.common.atomic import write_atomically
-from metacost_nb.runtime.jit import announce_compile
+from metacost_nb.runtime.compile_hooks import announce_compile, unsaved
 
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size
-
-# For each kernel that this process compiled and could not save, why not.
-unsaved: dict[str, str] = {}
+# Looked up now, since a failure to load an entry would pass for a miss.
+_reduce, _rebuild = CompileResult._reduce, CompileResult._rebuild
 
 
 def cache_folders() -> list[Path]:
@@ -54,7 +53,7 @@ class CodeCache(NullCache):
                 checksum, payload = content[:_CHECKSUM_LENGTH], content[_CHECKSUM_LENGTH:]
                 if checksum == _checksum(file_name, payload):
                     parts = cloudpickle.loads(payload)
-                    return CompileResult._rebuild(target_context, *parts)
+                    return _rebuild(target_context, *parts)
         announce_compile()
         return None
 
@@ -62,7 +61,7 @@ class CodeCache(NullCache):
         if cres.library.has_dynamic_globals:
             unsaved[self._name] = "its code holds addresses of this process"
             return
-        file_name, payload = self._file_name(sig, cres.codegen), serialize.dumps(cres._reduce())
+        file_name, payload = self._file_name(sig, cres.codegen), serialize.dumps(_reduce(cres))
         troubles = []
         for folder in cache_folders():
             try:
@@ -71,7 +70,8 @@ class CodeCache(NullCache):
                 return
             except OSError as error:
                 troubles.append(f"{folder}: {error.strerror}")
-        unsaved[self._name] = "; ".join(troubles)
+        remedy = "set NUMBA_CACHE_DIR to a folder of your own that has room"
+        unsaved[self._name] = "; ".join([*troubles, remedy])
 
     def _file_name(self, sig: Any, codegen: Any) -> str:
         host = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple()

@@ -1,8 +1,7 @@
 """A pipeline for helpers, which are only ever linked into kernels.
 
 Numba would optimise each one and make its machine code, then do both again in every caller.
-Leaving that to the kernel saves a seventh of a first run. Should Numba rename the two steps
-overridden here, they would simply run as usual.
+Leaving that to the kernel saves a sixth of a first fit.
 """
 
 from __future__ import annotations
@@ -11,6 +10,9 @@ from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+# An override of a step that Numba has renamed would do nothing, and nobody would know.
+_OVERRIDDEN = JITCodeLibrary._optimize_final_module, JITCodeLibrary._finalize_final_module
 
 
 class _Library(JITCodeLibrary):

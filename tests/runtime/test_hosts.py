@@ -155,7 +155,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 sys.dont_write_bytecode = True
 train()
 from metacost_nb import precompiling
-precompiling._work_out = lambda: None
+precompiling._run_every_method = lambda: None
 try:
     mc.precompile()
     sys.exit("precompile saved nothing, and did not say so")

@@ -1,6 +1,7 @@
 import numba
 import pytest
 
+from metacost_nb.runtime import compiler
 from metacost_nb.runtime.jit import helper
 
 
@@ -18,5 +19,5 @@ def _odd(x):
 def test_a_helper_has_machine_code_only_in_its_caller():
     assert numba.njit(lambda x: _odd(x))(20) == 41
     for function in _doubled, _odd:
-        [result] = function._compiled().overloads.values()
+        [result] = compiler._helper_dispatcher(function, compiler.Mode.QUICK).overloads.values()
         assert result.library.get_pointer_to_function(result.fndesc.mangled_name) == 0

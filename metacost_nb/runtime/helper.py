@@ -1,0 +1,23 @@
+"""Functions for kernels to call. They are compiled into each kernel that uses them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Helper(Generic[P, R]):
+    """A function for kernels to call. Called from Python, it runs uncompiled."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self.python = function
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.python(*args, **kwargs)
+
+
+class Inlined(Helper[P, R]):
+    """A helper too long for LLVM to inline unasked, whose call would cost as much as its work."""

@@ -1,8 +1,12 @@
-"""Reads one column of a user's values, whatever holds them, as numbers or as distinct values."""
+"""Reads one column of a user's table, whatever holds it, as numbers or as distinct values.
+
+A cell is one row's entry in one column.
+"""
 
 from __future__ import annotations
 
 import numbers
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +18,8 @@ from metacost_nb.table.tables import library_of
 
 Value = str | bool | int | float
 
-_EXACT_INTEGERS = 2**53
-_LARGEST_CODE = 4095
+_EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
+_LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 
 
@@ -142,6 +146,13 @@ def canonical(cell: Any) -> Value | None:
     return int(number) if number == int(number) else float(number)
 
 
+def text_key(text: str) -> str:
+    """`canonical` for text: equal for `1`, `1.0` and `+1`, and for `TRUE` and `True`."""
+    if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2}|\.0+)?", text):
+        return match[1]
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 def finite_floats(array: Array, place_name: Any) -> Floats:
     """An array of numbers as float64, refusing infinities."""
     with np.errstate(over="ignore", under="ignore"):
@@ -170,12 +181,14 @@ def _as_array(column: Any) -> tuple[Array, bool]:
             column = getattr(column, "cat", column).rename_categories(str)  # as from pandas.cut
         return np.asarray(column.astype(object), dtype=object), str(dtype) == "category"
     if library == "polars":
-        # With gaps, Polars hands integers over as floats, which would round the large ones.
+        # Polars hands integers with nulls over as floats, which would round the large ones.
         if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
             return column.to_numpy(), False
         return _objects(column.to_list()), str(dtype).startswith(("Categorical", "Enum"))
     if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
-        return _objects(column.tolist()), False  # a masked array, which lists its gaps as None
+        return _objects(
+            column.tolist()
+        ), False  # a masked array, which lists missing values as None
     return (_objects(column) if dtype is None else np.asarray(column)), False
 
 

@@ -22,8 +22,8 @@ from metacost_nb.table.tables import Table, is_vector, repeated
 
 # With fewer rows than this, values that all differ are no sign of an identifier.
 _FEWEST_ROWS_FOR_IDS = 5
-_CELLS_IN_CACHE = 2**15
-# The last bit of 32 stands for any value that is not a smaller code.
+_CELLS_IN_CACHE = 2**15  # 256 KB as float64
+# The codes met in a column are the bits of a uint32. Its last bit stands for any other value.
 _NO_CODE = 31
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Frozen, read_only, replaced
 from metacost_nb.common.checks import listed, shown
+from metacost_nb.common.pickling import pickled
 
 
 class Coded(Frozen):
@@ -31,6 +32,7 @@ class Coded(Frozen):
         return np.asarray(np.array([*self.values, None], dtype=object)[self.codes])
 
 
+@pickled
 class Row(tuple[Any, ...]):
     """One row's values. It remembers their names, so that prediction can match them."""
 
@@ -70,7 +72,7 @@ class Frame(Frozen):
         }
 
     def to_dict(self) -> dict[str, Array]:
-        """A dict of columns, as pandas takes. A gap is NaN among numbers, else None."""
+        """A dict of columns, as pandas takes. A missing value is NaN among numbers, else None."""
         return dict(zip(self.columns, map(_plain, self._cells), strict=True))
 
     def __len__(self) -> int:

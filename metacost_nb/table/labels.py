@@ -9,10 +9,10 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.table.cells import Cells
+from metacost_nb.table.cells import Cells, text_key
 from metacost_nb.table.tables import as_table, is_frame, is_vector
 
-MAX_CLASSES = 2000
+MAX_CLASSES = 2000  # a cost matrix for this many takes 32 MB
 
 
 def read_labels(y: Any, name: str = "y") -> tuple[Array, Ints]:
@@ -69,6 +69,16 @@ def named_labels(labels: Any, name: str) -> list[Any]:
         twice = classes[np.bincount(codes) > 1]
         raise ValueError(f"{name} names {listed(twice)} more than once")
     return list(classes[codes].tolist())
+
+
+def order_by_name(labels: list[Any], names: list[Any]) -> list[int] | None:
+    """Each label's position among `names`, which may be their text; None unless one to one."""
+    for key in (str, lambda name: text_key(str(name))):
+        position = {key(name): at for at, name in enumerate(names)}
+        order = [position.get(key(label), -1) for label in labels]
+        if sorted(order) == list(range(len(names))):
+            return order
+    return None
 
 
 def positions_in(classes: Array, labels: Any) -> Ints:

@@ -13,6 +13,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, read_only
 from metacost_nb.common.checks import listed, shown, warn
+from metacost_nb.common.pickling import pickled
 from metacost_nb.common.spelling import respelt
 from metacost_nb.table.cells import Cells, Levels, Value, finite_floats
 from metacost_nb.table.tables import Table, as_table, repeated
@@ -31,7 +32,10 @@ class Encoded(NamedTuple):
     positions: list[int]  # of the training columns in `table`
 
 
+@pickled
 class Schema(NamedTuple):
+    """The name and type of each training column."""
+
     names: tuple[str, ...]
     categories: tuple[Categories | None, ...]  # None for a numeric column
     is_named: bool  # false if we made the names up, so that columns go by position

@@ -1,8 +1,13 @@
-"""One view of every kind of table that a user may pass. Nothing here reads a cell."""
+"""One view of every kind of table that a user may pass. Nothing here reads a cell.
+
+This is the only module that asks which kind a table is: a new kind is a subclass of `Table` and a
+line in `as_table`.
+"""
 
 from __future__ import annotations
 
 import copy
+import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,7 +17,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.common.checks import listed
-from metacost_nb.table.frame import Frame, Row
+from metacost_nb.table.frame import Coded, Frame, Row, new_frame
 
 
 class Table(ABC):
@@ -31,9 +36,13 @@ class Table(ABC):
     def take_rows(self, rows: Ints) -> Any:
         """A copy of these rows, as the same kind of table."""
 
+    @abstractmethod
     def take_columns(self, positions: list[int]) -> Any:
-        """These columns, as the same kind of table. Only tables with names are asked."""
-        raise NotImplementedError
+        """These columns, as the same kind of table."""
+
+    @abstractmethod
+    def splice(self, donors: list[Ints]) -> Any:
+        """The same kind of table, in which column j has the cells of the rows `donors[j]`."""
 
     def numbers(self) -> Array | None:
         """The whole table, if it is already one plain array of numbers."""
@@ -55,22 +64,28 @@ class _Matrix(Table):
     def take_rows(self, rows: Ints) -> Any:
         return self.source[rows]
 
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source[:, positions]
+
+    def splice(self, donors: list[Ints]) -> Any:
+        result = as_table(self.take_rows(donors[0]))
+        for j, rows in enumerate(donors):
+            result.column(j)[:] = self.column(j)[rows]
+        return result.source
+
     def numbers(self) -> Array | None:
         is_plain = self.source.dtype.kind in "iuf" and not hasattr(self.source, "filled")
         return np.asarray(self.source) if is_plain else None
 
 
-class _Structured(Table):
+class _Structured(_Matrix):
     def __init__(self, source: Any) -> None:
         if source.ndim != 1:
             raise ValueError(f"a structured X must have one dimension, not shape {source.shape}")
-        super().__init__(source, (len(source), len(source.dtype.names)), source.dtype.names)
+        Table.__init__(self, source, (len(source), len(source.dtype.names)), source.dtype.names)
 
     def column(self, position: int) -> Any:
         return self.source[self.source.dtype.names[position]]
-
-    def take_rows(self, rows: Ints) -> Any:
-        return self.source[rows]
 
     def take_columns(self, positions: list[int]) -> Any:
         return self.source[[self.source.dtype.names[j] for j in positions]]
@@ -97,6 +112,12 @@ class _Rows(Table):
     def take_rows(self, rows: Ints) -> Any:
         return [copy.copy(self.source[row]) for row in rows.tolist()]
 
+    def take_columns(self, positions: list[int]) -> Any:
+        return [[row[j] for j in positions] for row in self.source]
+
+    def splice(self, donors: list[Ints]) -> Any:
+        return list(map(list, zip(*_donated(self, donors), strict=True)))
+
 
 class _Records(Table):
     """A list of dicts, as `csv.DictReader` and JSON give. Each row must name every column."""
@@ -119,6 +140,10 @@ class _Records(Table):
 
     def take_columns(self, positions: list[int]) -> Any:
         return [{self._keys[j]: row[self._keys[j]] for j in positions} for row in self.source]
+
+    def splice(self, donors: list[Ints]) -> Any:
+        rows = zip(*_donated(self, donors), strict=True)
+        return [dict(zip(self._keys, row, strict=True)) for row in rows]
 
 
 class _Columns(Table):
@@ -146,6 +171,9 @@ class _Columns(Table):
     def take_columns(self, positions: list[int]) -> Any:
         return {self._keys[j]: self.column(j) for j in positions}
 
+    def splice(self, donors: list[Ints]) -> Any:
+        return dict(zip(self._keys, _donated(self, donors), strict=True))
+
 
 class _Pandas(Table):
     def __init__(self, source: Any) -> None:
@@ -161,6 +189,10 @@ class _Pandas(Table):
     def take_columns(self, positions: list[int]) -> Any:
         return self.source.iloc[:, positions]
 
+    def splice(self, donors: list[Ints]) -> Any:
+        parts = [column.reset_index(drop=True) for column in _donated(self, donors)]
+        return sys.modules["pandas"].concat(parts, axis=1)
+
 
 class _Polars(Table):
     def __init__(self, source: Any) -> None:
@@ -175,6 +207,9 @@ class _Polars(Table):
     def take_columns(self, positions: list[int]) -> Any:
         return self.source[:, positions]
 
+    def splice(self, donors: list[Ints]) -> Any:
+        return type(self.source)(_donated(self, donors))
+
 
 class _FromFile(Table):
     def __init__(self, source: Frame) -> None:
@@ -188,6 +223,10 @@ class _FromFile(Table):
 
     def take_columns(self, positions: list[int]) -> Any:
         return self.source._columns(positions)
+
+    def splice(self, donors: list[Ints]) -> Any:
+        columns = zip(self.source.columns, _donated(self, donors), strict=True)
+        return new_frame(dict(columns), len(donors[0]))
 
 
 def as_table(X: Any) -> Table:
@@ -241,7 +280,12 @@ def repeated(names: Sequence[Any]) -> list[Any]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
+def _donated(table: Table, donors: list[Ints]) -> list[Any]:
+    return [_take(table.column(j), rows) for j, rows in enumerate(donors)]
+
+
 def _take(values: Any, rows: Ints) -> Any:
     if hasattr(values, "iloc"):
         return values.iloc[rows]
-    return values[rows] if hasattr(values, "dtype") else [values[row] for row in rows.tolist()]
+    is_array = hasattr(values, "dtype") or isinstance(values, Coded)
+    return values[rows] if is_array else [values[row] for row in rows.tolist()]

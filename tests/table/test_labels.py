@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import metacost_nb as mc
+from metacost_nb.table.labels import order_by_name
 
 X = [[0]] * 4 + [[1]] * 4
 
@@ -63,3 +64,9 @@ def test_every_form_of_y(form):
 def test_bad_labels_are_named(y, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mc.fit_tree(X, y)
+
+
+def test_labels_are_found_among_names_that_may_be_their_text():
+    assert order_by_name([1, 2], ["2.0", "1"]) == order_by_name([1.0, 2.0], [2, 1]) == [1, 0]
+    assert order_by_name(["1", "1.0"], ["1.0", "1"]) == [1, 0]
+    assert order_by_name([1, 2], ["1", "3"]) is order_by_name([1], ["1", "2"]) is None

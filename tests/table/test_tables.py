@@ -10,6 +10,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb import testing
+from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import training_set
 
 Y = [0, 0, 0, 0, 1, 1, 1, 1]
@@ -190,3 +191,14 @@ def test_codes_in_an_array_are_typed_as_they_are_in_a_list(codes):
     assert repr(ours.schema) == repr(listed.schema)
     np.testing.assert_array_equal(ours.matrix, listed.matrix)
     np.testing.assert_array_equal(X, given)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_table_gives_columns_and_splices_as_its_own_kind(form):
+    X = FORMS[form]({"size": np.array(SIZE), "colour": np.array(COLOUR)})
+    table = as_table(X)
+    second, spliced = table.take_columns([1]), table.splice([np.array([7, 7]), np.array([0, 4])])
+    assert type(second) is type(spliced) is type(X)
+    assert as_table(spliced).names == table.names
+    assert list(as_table(second).column(0)) == COLOUR
+    assert [list(as_table(spliced).column(j)) for j in (0, 1)] == [[8, 8], ["red", "blue"]]

@@ -21,7 +21,7 @@ from metacost_nb.c45.options import Options
 from metacost_nb.table.training import training_set
 
 _COSTS = {0: 3}
-# For each row, column and level: the lane is read twice, and written once and a half; and a
+# For each row, column and level: the entry is read twice, and written once and a half; and a
 # 1-byte sign and a 4-byte move are looked up.
 _BYTES_AN_ENTRY = 2 * 4 + 6 + 1 + 4
 
@@ -57,8 +57,8 @@ def bandwidth() -> None:
         partial(grow, training, training.sample, Options()),
         partial(np.copyto, copy, X),
     ]
-    (growing, shape), (copying, _) = best_times(jobs, 2)
-    entries = shape.nodes["weight"][shape.nodes["n_children"] > 0].sum() * X.shape[1]
+    (growing, grown), (copying, _) = best_times(jobs, 2)
+    entries = grown.nodes["weight"][grown.nodes["n_children"] > 0].sum() * X.shape[1]
     ours, bus = entries * _BYTES_AN_ENTRY / growing / 1e9, 2 * X.nbytes / copying / 1e9
     row = ["1,000,000 x 20", f"{growing / entries * 1e9:.1f}", f"{ours:.1f}", f"{bus:.1f}"]
     print_table(["Growing a tree", "ns a row, column and level", "GB/s", "A copy's GB/s"], [row])

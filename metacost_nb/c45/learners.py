@@ -9,7 +9,7 @@ import numpy as np
 from metacost_nb.c45.growing.categories import MAX_SUBSET_CATEGORIES
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import Grown
+from metacost_nb.c45.nodes import GrownTree
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pruning.prune import prune
 from metacost_nb.c45.rules.induce import induce_rules
@@ -29,9 +29,11 @@ class _C45Learner(Learner):
         return type(self)(self.options, n_columns)
 
     def skips_unused_rows(self, training: TrainingSet) -> bool:
-        return len(training.ranks.lanes) == 0
+        return len(training.ranks.sorted_columns) == 0
 
-    def _grow(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Grown:
+    def _grow(
+        self, training: TrainingSet, sample: Sample, random: np.random.Generator
+    ) -> GrownTree:
         seed = int(random.integers(2**62)) if self._n_drawn else 0
         return grow(training, sample, self.options, self._n_drawn, seed)
 
@@ -56,7 +58,7 @@ class TreeLearner(_C45Learner):
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
         grown = self._grow(training, sample, random)
         if not self.options.prune:
-            return Tree(*grown.shape)
+            return Tree(*grown.arrays)
         return Tree(*prune(grown, training.matrix, sample, self.options.confidence))
 
 

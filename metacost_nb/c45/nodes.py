@@ -16,45 +16,48 @@ NODE = np.dtype(
     [
         ("feature", np.int32),
         ("first_child", np.int32),
-        ("n_children", np.int32),  # 0 marks a leaf
+        ("n_children", np.int32),  # 0 boundaries a leaf
         ("label", np.int32),
         ("first_route", np.int32),
-        ("n_routes", np.int32),  # 0 marks a threshold: branch 0 is x <= threshold
+        ("n_routes", np.int32),  # 0 boundaries a threshold: branch 0 is x <= threshold
         ("threshold", np.float64),
         ("weight", np.float64),
     ]
 )
 # A test on categories lists them in rising order. Those that it leaves out take its last branch.
 ROUTE = np.dtype([("category", np.int32), ("branch", np.int32)])
-# A row on its way down the tree. `local` numbers only the classes at its node, while growing.
+# A *case* is C4.5's word for a training row at a node. Its weight is only a fraction of the row's
+# if a missing value sent the row down several branches. While growing, `local` is its class
+# numbered among those present at the node, so that loops skip the absent ones.
 CASE = np.dtype(
     [("weight", np.float64), ("row", np.uint32), ("label", np.uint16), ("local", np.uint16)]
 )
-UNKNOWN = -1
+NO_BRANCH = -1  # the branch of a missing value
 
 
 class TreeArrays(NamedTuple):
     nodes: Array
     routes: Array
-    counts: Floats  # nodes x classes
+    counts: Floats  # nodes x classes: the weight of the training rows that reach each
 
 
-class Grown(NamedTuple):
+class GrownTree(NamedTuple):
     """A tree as it was grown. If no row was split into fractions, it knows where each went."""
 
     nodes: Array
     routes: Array
     counts: Floats
-    is_sampled: Bools  # the sample's `Ranks.values_in`
-    cases: Array | None = None
+    is_sampled: Bools  # the sample's `Ranks.bins_used_by`
+    cases: Array | None = None  # of CASE, leaf by leaf
     spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
 
     @property
-    def shape(self) -> TreeArrays:
+    def arrays(self) -> TreeArrays:
         return TreeArrays(self.nodes, self.routes, self.counts)
 
 
 def cases_of(sample: Sample, room: int) -> Array:
+    """The sample's rows as CASE records, at the start of an array of length `room`."""
     cases = np.zeros(room, CASE)
     used = cases[: len(sample.rows)]
     used["row"] = sample.rows
@@ -65,8 +68,9 @@ def cases_of(sample: Sample, room: int) -> Array:
 
 @helper
 def branch_of(node: Any, routes: Array, value: float) -> Any:
+    """The branch that a value takes at a node, or NO_BRANCH. Categories go by binary search."""
     if value != value:
-        return UNKNOWN
+        return NO_BRANCH
     if node["n_routes"] == 0:
         return np.int64(value > node["threshold"])
     category, low = np.int64(value), np.int64(node["first_route"])
@@ -84,7 +88,7 @@ def branch_of(node: Any, routes: Array, value: float) -> Any:
     return np.int64(node["n_children"]) - 1
 
 
-def spans(starts: Array, lengths: Array) -> Ints:
+def _ranges(starts: Array, lengths: Array) -> Ints:
     """The ranges [start, start + length), end to end."""
     ends = np.cumsum(lengths, dtype=np.int64)
     return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
@@ -93,7 +97,7 @@ def spans(starts: Array, lengths: Array) -> Ints:
 def parents_of(nodes: Array) -> Ints:
     """Each node's parent. The root is its own."""
     parents = np.zeros(len(nodes), np.int64)
-    children = spans(nodes["first_child"], nodes["n_children"])
+    children = _ranges(nodes["first_child"], nodes["n_children"])
     parents[children] = np.repeat(np.arange(len(nodes)), nodes["n_children"])
     return parents
 
@@ -111,23 +115,24 @@ def reachable(nodes: Array) -> Ints:
     return np.flatnonzero(depths >= 0)
 
 
-def compacted(shape: TreeArrays, kept: Ints) -> TreeArrays:
+def compacted(tree: TreeArrays, kept: Ints) -> TreeArrays:
     """The tree with only the `reachable` nodes, and their routes."""
-    nodes = shape.nodes.take(kept)
+    nodes = tree.nodes.take(kept)
     is_inner = nodes["n_children"] > 0
     nodes["threshold"] = np.where(is_inner, nodes["threshold"], 0.0)
     for field in ("feature", "first_child", "n_routes"):
         nodes[field] *= is_inner
-    places = np.zeros(len(shape.nodes), np.int32)
+    places = np.zeros(len(tree.nodes), np.int32)
     places[kept] = np.arange(len(kept))
     nodes["first_child"] = places.take(nodes["first_child"])
-    routes = shape.routes.take(spans(nodes["first_route"], nodes["n_routes"]))
+    routes = tree.routes.take(_ranges(nodes["first_route"], nodes["n_routes"]))
     nodes["first_route"] = np.cumsum(nodes["n_routes"]) - nodes["n_routes"]
-    return TreeArrays(nodes, routes, shape.counts.take(kept, axis=0))
+    return TreeArrays(nodes, routes, tree.counts.take(kept, axis=0))
 
 
 @kernel
 def _fill_depths(first_child: Array, n_children: Array, depths: Ints) -> None:
+    """One forward sweep, since parents precede children. All three arrays are by node."""
     depths[0] = 0
     for at in range(depths.size):
         if depths[at] >= 0:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from metacost_nb.common.checks import flag, real_number, whole_number
+from metacost_nb.common.pickling import pickled
 
 
+@pickled
 class Options(NamedTuple):
     min_cases: int = 2
     confidence: float = 0.25

@@ -1,4 +1,4 @@
-"""The fitted tree: its answers, and how it reads."""
+"""The fitted tree: its predictions, and its printed form."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.c45.branches import branch_conditions
-from metacost_nb.c45.descent import blend, descend, spread
+from metacost_nb.c45.descent import blend, class_weights_by_node, descend
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import UNKNOWN, TreeArrays, branch_of, parents_of
+from metacost_nb.c45.nodes import NO_BRANCH, TreeArrays, branch_of, parents_of
 from metacost_nb.common.arrays import Array, Floats, Ints, copied
-from metacost_nb.common.wording import bare, counted, shares, support
+from metacost_nb.common.wording import class_counts_text, counted, name_text, support
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.rules.conditions import condition_text
 from metacost_nb.table.schema import Encoded, Schema
@@ -20,7 +20,7 @@ from metacost_nb.table.schema import Encoded, Schema
 if TYPE_CHECKING:
     from metacost_nb.table.training import Sample, TrainingSet
 
-# In a blend of leaves, a later class must lead by more than this.
+# In a blend of leaves, a later class must lead by more than this, so that rounding breaks no tie.
 BLEND_TOLERANCE = 1e-12
 # Deeper lines give their depth as a number, or the text would grow with its square.
 _DEEPEST_INDENT = 30
@@ -37,8 +37,8 @@ class Tree(Predictor):
     routes: Array
     counts: Floats
     real_counts: Floats | None
-    votes: Floats
-    estimates: Floats
+    votes: Floats  # nodes x classes: the shares of `counts`
+    estimates: Floats  # nodes x classes: the probabilities
 
     def __init__(
         self, nodes: Array, routes: Array, counts: Floats, real_counts: Floats | None = None
@@ -71,12 +71,12 @@ class Tree(Predictor):
         return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.int64)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
-        stops, halted = descend(self.nodes, self.routes, data.matrix, rows)
+        stops, at_missing = descend(self.nodes, self.routes, data.matrix, rows)
         labels: Ints = self.nodes["label"].astype(np.int64).take(stops)
-        if len(halted):
-            blended = self._blend(self.votes, data.matrix, rows[halted], stops[halted])
+        if len(at_missing):
+            blended = self._blend(self.votes, data.matrix, rows[at_missing], stops[at_missing])
             is_top = blended >= blended.max(axis=1, keepdims=True) - BLEND_TOLERANCE
-            labels[halted] = is_top.argmax(axis=1)
+            labels[at_missing] = is_top.argmax(axis=1)
         return labels
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
@@ -84,18 +84,18 @@ class Tree(Predictor):
         return table.take(lines, axis=0)
 
     def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
-        stops, halted = descend(self.nodes, self.routes, data.matrix, rows)
-        if len(halted) == 0:
+        stops, at_missing = descend(self.nodes, self.routes, data.matrix, rows)
+        if len(at_missing) == 0:
             return self.estimates, stops
-        blended = self._blend(self.estimates, data.matrix, rows[halted], stops[halted])
-        stops[halted] = len(self.estimates) + np.arange(len(halted))
+        blended = self._blend(self.estimates, data.matrix, rows[at_missing], stops[at_missing])
+        stops[at_missing] = len(self.estimates) + np.arange(len(at_missing))
         return np.concatenate([self.estimates, blended]), stops
 
     def _blend(self, values: Floats, matrix: Floats, rows: Ints, starts: Ints) -> Floats:
         return blend(TreeArrays(self.nodes, self.routes, values), matrix, rows, starts)
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Tree:
-        real = spread(self.nodes, self.routes, training.matrix, sample)
+        real = class_weights_by_node(self.nodes, self.routes, training.matrix, sample)
         return Tree(self.nodes, self.routes, self.counts, real)
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
@@ -109,9 +109,9 @@ class Tree(Predictor):
                 continue
             tests = branch_conditions(node, self.routes, schema)
             branch = branch_of(node, self.routes, data.matrix[row, node["feature"]])
-            for b in reversed(range(len(tests))) if branch == UNKNOWN else [branch]:
+            for b in reversed(range(len(tests))) if branch == NO_BRANCH else [branch]:
                 child, text = node["first_child"] + b, condition_text(tests[b], schema)
-                if branch != UNKNOWN:
+                if branch != NO_BRANCH:
                     stack.append((child, (*path, text), share))
                 elif (weight := self.nodes["weight"][child].item()) > 0:
                     ratio = weight / node["weight"].item()
@@ -147,7 +147,7 @@ class Tree(Predictor):
         """A node's real rows in words, and then its relabelled ones if it has those."""
         texts = [support(self._rows_at(at), classes)]
         if self.real_counts is not None and self.counts[at].any():
-            texts.append(f"relabelled {shares(self.counts[at], classes)}")
+            texts.append(f"relabelled {class_counts_text(self.counts[at], classes)}")
         return texts
 
     def ratios(self) -> list[float]:
@@ -163,7 +163,7 @@ class Tree(Predictor):
 
     def _outcome(self, at: int, classes: Sequence[Any]) -> str:
         label = classes[self.nodes["label"][at]]
-        return f"{bare(label)}  [{'; '.join(self.evidence(at, classes))}]"
+        return f"{name_text(label)}  [{'; '.join(self.evidence(at, classes))}]"
 
     def _rows_at(self, at: int) -> Floats:
         return np.asarray((self.counts if self.real_counts is None else self.real_counts)[at])

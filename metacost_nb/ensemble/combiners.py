@@ -43,7 +43,7 @@ def _searched(run: Run, table: VoteTable, random: np.random.Generator) -> Floats
     while search.best > floor and search.evaluations < _EVALUATIONS_PER_MEMBER * table.n_members:
         run(search, random)
     search.values(_best(table, random)[None])
-    return search.place
+    return search.point
 
 
 _COMBINERS: dict[str, Callable[[VoteTable, np.random.Generator], Floats]] = {

@@ -26,7 +26,7 @@ from metacost_nb.ensemble.grading import ballots
 from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_for
 from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
-from metacost_nb.lvq.stakes import Stakes, magnified, stakes_of
+from metacost_nb.lvq.losses import RowLosses, row_losses, scaled_above_underflow
 from metacost_nb.model.model import Model, new_model
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
@@ -92,7 +92,7 @@ class EnsembleBuilder:
 
     def __init__(self, training: TrainingSet, matrix: Floats, plan: Plan, validation: Any) -> None:
         self.training, self.plan, sample = training, plan, training.sample
-        self.stakes = stakes_of(matrix, sample.labels)
+        self.stakes = row_losses(matrix, sample.labels)
         self.member_rows, self.validation_rows = split(
             sample, validation, stream(plan.seed, *_SPLIT_STREAM)
         )
@@ -114,7 +114,9 @@ class EnsembleBuilder:
             votes = np.array(
                 [one.labels[one.outcomes[self.validation_rows.rows]] for one in members]
             )
-            table = VoteTable(votes, magnified(self.validation_rows), self.stakes, self.preference)
+            table = VoteTable(
+                votes, scaled_above_underflow(self.validation_rows), self.stakes, self.preference
+            )
             if combiner != "auto":
                 weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
             weights = pruned(weights, least, table.member_costs())
@@ -124,7 +126,7 @@ class EnsembleBuilder:
             return Committee(predictors, weights, self.preference)
         with np.errstate(under="ignore"):
             tables = [
-                weight * ballots(one, magnified(self.training.sample), self.stakes)
+                weight * ballots(one, scaled_above_underflow(self.training.sample), self.stakes)
                 for one, weight in zip(kept, weights[weights > 0], strict=True)
             ]
         return Committee(predictors, weights, self.preference, tables)
@@ -143,7 +145,7 @@ def _warn_if_constant(committee: Committee, training: TrainingSet) -> None:
     )
 
 
-def _preference(sample: Sample, stakes: Stakes) -> Ints:
+def _preference(sample: Sample, stakes: RowLosses) -> Ints:
     """The classes, the costliest to miss first, and otherwise in order."""
     labels = sample.labels[sample.rows]
     totals = np.bincount(labels, stakes.ratios(sample.rows), sample.n_classes)

@@ -7,14 +7,14 @@ import numpy as np
 from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.members import FittedMember
 from metacost_nb.lvq.epochs import TIE_TOLERANCE
-from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.lvq.losses import RowLosses
 from metacost_nb.table.training import Sample
 
 # Grades keep this many bits, so that the units of the costs cannot change them.
 _BITS = 30
 
 
-def ballots(member: FittedMember, sample: Sample, stakes: Stakes) -> Floats:
+def ballots(member: FittedMember, sample: Sample, stakes: RowLosses) -> Floats:
     """Outcomes x predictions: what each saves a row of that outcome, against the costliest.
 
     The mean is over one row more than there are, so an outcome seen in few rows has less say.

@@ -11,8 +11,8 @@ from metacost_nb.common.arrays import Array
 from metacost_nb.common.checks import one_of, shown, whole_number
 from metacost_nb.learners.registry import LEARNER_NAMES, as_learner
 from metacost_nb.lvq.learner import LvqLearner
+from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions
-from metacost_nb.lvq.stakes import Stakes, magnified
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.resample import bootstrap
@@ -53,11 +53,11 @@ def resample(sample: Sample, random: np.random.Generator) -> Sample:
     """A bootstrap sample as large as the total weight, or as the rows if they are light."""
     n = max(len(sample.rows), round(float(sample.weights.sum())))
     with np.errstate(under="ignore"):
-        return bootstrap(magnified(sample), n, random)
+        return bootstrap(scaled_above_underflow(sample), n, random)
 
 
 def fit_member(
-    training: TrainingSet, sample: Sample, stakes: Stakes, plan: Plan, number: int
+    training: TrainingSet, sample: Sample, stakes: RowLosses, plan: Plan, number: int
 ) -> FittedMember:
     random, learner = stream(plan.seed, number), plan.learners[number % len(plan.learners)]
     predictor = learner.fit_to_costs(training, resample(sample, random), stakes, random)

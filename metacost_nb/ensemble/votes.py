@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, read_only
-from metacost_nb.lvq.stakes import Stakes
+from metacost_nb.lvq.losses import RowLosses
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.training import Sample
@@ -20,7 +20,7 @@ class VoteTable:
     Costs are shares of the most that the rows could lose, so they run from 0 to 1.
     """
 
-    def __init__(self, votes: Array, sample: Sample, stakes: Stakes, preference: Ints) -> None:
+    def __init__(self, votes: Array, sample: Sample, stakes: RowLosses, preference: Ints) -> None:
         """`votes` is members x the sample's rows. Classes are kept as ranks in `preference`."""
         self.n_members = len(votes)
         examples, patterns = _patterns(votes, len(preference))
@@ -28,7 +28,8 @@ class VoteTable:
         losses = stakes.risks(patterns, len(examples), sample)[:, preference]
         with np.errstate(under="ignore"):
             most = (
-                stakes.losses.max(axis=1)[stakes.kinds[sample.rows]] * sample.weights[sample.rows]
+                stakes.losses.max(axis=1)[stakes.loss_rows[sample.rows]]
+                * sample.weights[sample.rows]
             )
             losses /= most.sum() or 1.0
         is_split = (ranks != ranks[:, :1]).any(axis=1)

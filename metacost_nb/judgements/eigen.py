@@ -10,29 +10,31 @@ from metacost_nb.common.arrays import Floats
 from metacost_nb.runtime.batches import STEPS_PER_CALL
 from metacost_nb.runtime.jit import kernel
 
+# Saaty's scale: 1/9 to 1/2, and 1 to 9.
 SCALE = np.concatenate([1 / np.arange(9.0, 1.0, -1.0), np.arange(1.0, 10.0)])
 # Saaty's mean CI of random matrices, for 3 to 15 classes, by the year of the table.
 RANDOM_INDEX = {
     1980: (0.58, 0.90, 1.12, 1.24, 1.32, 1.41, 1.45, 1.49, 1.51, 1.48, 1.56, 1.57, 1.59),
     2005: (0.52, 0.89, 1.11, 1.25, 1.35, 1.40, 1.45, 1.49, 1.52, 1.54, 1.56, 1.58, 1.59),
 }
-_PRECISION = 1e-13
-_MOST_ITERATIONS, _USUAL_ITERATIONS = 500, 20
-_WIDEST_LOG_RATIO = 600.0
-_SIMULATED_ENTRIES = 1_000_000
+_PRECISION = 1e-13  # a few hundred roundings of a float64
+# Power iteration usually settles within the second number. Past the first, LAPACK takes over.
+_MAX_ITERATIONS, _USUAL_ITERATIONS = 500, 20
+_WIDEST_LOG_RATIO = 600.0  # exp overflows at about 709
+_SIMULATED_ENTRIES = 1_000_000  # enough for the random index to two decimals
 
 
 def principal(matrix: Floats) -> tuple[Floats, float]:
-    """The weights and the eigenvalue. Gaps, which must leave it connected, go by Harker's rule."""
-    gaps = np.isnan(matrix)
-    logs = np.log(np.where(gaps, 1.0, matrix))
+    """The weights and the eigenvalue. Missing judgements (NaN) go by Harker's rule."""
+    missing = np.isnan(matrix)
+    logs = np.log(np.where(missing, 1.0, matrix))
     # Dividing out the log-least-squares weights leaves an eigenvector near 1 in every place, so
     # that small weights are as exact as large ones, and a consistent matrix is solved already.
-    guess = np.linalg.solve(np.diag((~gaps).sum(axis=1)) + gaps * 1.0, logs.sum(axis=1))
+    guess = np.linalg.solve(np.diag((~missing).sum(axis=1)) + missing * 1.0, logs.sum(axis=1))
     if np.ptp(guess) > _WIDEST_LOG_RATIO:
         raise ValueError("these judgements multiply up to cost ratios too large for a number")
-    balanced = np.where(gaps, 0.0, np.exp(logs - guess[:, None] + guess))
-    np.fill_diagonal(balanced, 1 + gaps.sum(axis=1))
+    balanced = np.where(missing, 0.0, np.exp(logs - guess[:, None] + guess))
+    np.fill_diagonal(balanced, 1 + missing.sum(axis=1))
     with np.errstate(all="ignore"):
         vector, value = _eigenpair(balanced)
         weights = vector / vector.max() * np.exp(guess - guess.max())
@@ -65,10 +67,10 @@ def simulated_index(n_classes: int) -> float:
 
 def _eigenpair(matrix: Floats) -> tuple[Floats, float]:
     vector, iterate = np.ones(len(matrix)), _iterate.sized(_USUAL_ITERATIONS * matrix.size)
-    most = min(_MOST_ITERATIONS, max(_USUAL_ITERATIONS, 10 * STEPS_PER_CALL // matrix.size))
+    most = min(_MAX_ITERATIONS, max(_USUAL_ITERATIONS, 10 * STEPS_PER_CALL // matrix.size))
     if value := iterate(matrix, most, vector, np.empty(len(matrix))):
         return vector, float(value)
-    # Strong cycles, or very few answers, leave other eigenvalues almost as large.
+    # Strong cycles, or very few judgements, leave other eigenvalues almost as large.
     values, vectors = np.linalg.eig(matrix)
     largest = values.real.argmax()
     # Its smallest entries are only rounding, until iteration has worked them out from the rest.
@@ -79,7 +81,10 @@ def _eigenpair(matrix: Floats) -> tuple[Floats, float]:
 
 @kernel
 def _iterate(matrix: Floats, most: int, vector: Floats, product: Floats) -> float:
-    """Power iteration: the eigenvalue, or 0 if it has not settled."""
+    """Power iteration on a K x K matrix, for at most `most` rounds, improving `vector` in place.
+
+    `product` is scratch. Return the eigenvalue, or 0 if it has not settled.
+    """
     for _ in range(most):
         low, high = np.inf, 0.0  # the eigenvalue always lies between these
         for i in range(vector.size):

@@ -8,21 +8,23 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import shown, warn, whole_number
-from metacost_nb.common.wording import bare
+from metacost_nb.common.pickling import pickled
+from metacost_nb.common.wording import name_text
 from metacost_nb.costs.forms import Costs, CostSource, miss_matrix
 from metacost_nb.judgements.eigen import RANDOM_INDEX, SCALE, consistency, principal
 from metacost_nb.judgements.reading import (
     LARGEST_JUDGEMENT,
     Judgements,
     check_connected,
-    groups,
+    connected_groups,
     read_judgements,
 )
 
-LARGEST_CR = 0.1
-_MOST_TIES_TRIED = 6
+LARGEST_CR = 0.1  # Saaty's limit
+_MAX_TIES_TRIED = 6  # each costs two eigenvectors
 
 
+@pickled
 class Suggestion(NamedTuple):
     """The judgement `pair[0]` over `pair[1]` was `given`. With `value` instead, CR is `cr`."""
 
@@ -84,7 +86,7 @@ class Priorities(CostSource):
     def __str__(self) -> str:
         ratios, verdict = self.ratios, self._verdict()
         lines = [
-            f"  Missing {bare(name)} costs {ratios[name]:.4g} (weight {weight:.4g})."
+            f"  Missing {name_text(name)} costs {ratios[name]:.4g} (weight {weight:.4g})."
             for name, weight in sorted(self.weights.items(), key=lambda item: -item[1])
         ]
         return "\n".join(["Cost ratios:", *lines, f"{verdict[0].upper()}{verdict[1:]}."])
@@ -120,24 +122,24 @@ def ahp(judgements: Any, *, classes: Any = None, random_index: int = 1980) -> Pr
 
 
 def _suggestion(given: Judgements, weights: Floats, table: int) -> Suggestion:
-    """Revise the answer that most overstates its ratio of weights.
+    """Revise the judgement that most overstates its ratio of weights.
 
     Among equals, as all three of three classes are, take the revision that helps most.
     """
     excess = np.nan_to_num(given.matrix * weights / weights[:, None])
     np.fill_diagonal(excess, 0.0)
     while True:
-        worst = np.argwhere(excess >= excess.max() * (1 - 1e-9))[:_MOST_TIES_TRIED]
+        worst = np.argwhere(excess >= excess.max() * (1 - 1e-9))[:_MAX_TIES_TRIED]
         if found := [it for i, j in worst if (it := _revised(given, i, j, table))]:
             return min(found, key=lambda suggestion: round(suggestion.cr, 9))
         excess[worst[:, 0], worst[:, 1]] = 0.0
 
 
 def _revised(given: Judgements, i: int, j: int, table: int) -> Suggestion | None:
-    """What the other answers make of this pair, if they link it."""
+    """What the other judgements make of this pair, if they link it."""
     matrix = given.matrix.copy()
     matrix[i, j] = matrix[j, i] = np.nan
-    if len(groups(matrix)) > 1:
+    if len(connected_groups(matrix)) > 1:
         return None
     weights, _ = principal(matrix)
     ratio = np.clip(weights[i] / weights[j], 1 / LARGEST_JUDGEMENT, LARGEST_JUDGEMENT)

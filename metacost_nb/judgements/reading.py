@@ -1,4 +1,4 @@
-"""Judgements in every accepted form, brought to one reciprocal matrix with NaN for a gap."""
+"""Judgements in every accepted form, brought to one reciprocal matrix with NaN if missing."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, number_array, real_number, shown
+from metacost_nb.common.pickling import pickled
 from metacost_nb.costs.class_frames import named_square
 from metacost_nb.table.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
 from metacost_nb.table.tables import is_frame, is_vector
 
-LARGEST_JUDGEMENT = 1e12
-_MOST_NAMED = 6
+LARGEST_JUDGEMENT = 1e12  # far off the scale, but its products stay well within a float
+_MAX_FAULTS_NAMED = 6  # in one error message
 
 
+@pickled
 class Judgements(NamedTuple):
     """`matrix[i, j]` says how many times worse it is to miss class i than class j."""
 
@@ -45,14 +47,14 @@ def read_judgements(judgements: Any, classes: Any) -> Judgements:
     return _reciprocal(Judgements(ordered, matrix[np.ix_(order, order)]))
 
 
-def groups(matrix: Floats) -> list[list[int]]:
-    """The sets of classes that chains of answers join."""
-    answered, unseen, found = ~np.isnan(matrix), np.ones(len(matrix), bool), []
+def connected_groups(matrix: Floats) -> list[list[int]]:
+    """The sets of classes that chains of judgements join."""
+    is_judged, unseen, found = ~np.isnan(matrix), np.ones(len(matrix), bool), []
     while unseen.any():
         group = [int(unseen.argmax())]
         unseen[group] = False
         for member in group:
-            reached = np.flatnonzero(answered[member] & unseen)
+            reached = np.flatnonzero(is_judged[member] & unseen)
             unseen[reached] = False
             group += reached.tolist()
         found.append(sorted(group))
@@ -60,7 +62,9 @@ def groups(matrix: Floats) -> list[list[int]]:
 
 
 def check_connected(judgements: Judgements) -> None:
-    first, *others = ([judgements.names[at] for at in group] for group in groups(judgements.matrix))
+    first, *others = (
+        [judgements.names[at] for at in group] for group in connected_groups(judgements.matrix)
+    )
     if others:
         raise ValueError(
             f"no chain of judgements links {listed(first)} with "
@@ -69,7 +73,7 @@ def check_connected(judgements: Judgements) -> None:
         )
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     is_nan = isinstance(value, (float, np.floating)) and value != value
     return is_nan or value is None or type(value).__name__ == "NAType"
 
@@ -91,7 +95,7 @@ def _from_pairs(pairs: Mapping[Any, Any], names: list[Any] | None) -> tuple[list
         raise ValueError(f"judgements names {listed(unknown)}, but classes is {listed(names)}")
     matrix = np.full((len(names), len(names)), np.nan)
     for (a, b), value in pairs.items():
-        if not _is_gap(value):
+        if not _is_missing(value):
             where = f"the judgement of {shown(a)} over {shown(b)}"
             matrix[position[a], position[b]] = real_number(value, where)
     return names, matrix
@@ -113,24 +117,26 @@ def _square(values: Any) -> Floats:
         ) from None
     if len(shape) != 2 or not shape[0] == shape[1] > 0:
         raise ValueError(f"judgements must be K x K for K classes, not shape {shape}")
-    cells = np.array(values, dtype=object)
-    gaps = np.reshape([_is_gap(cell) for cell in cells.flat], cells.shape) | np.ma.getmask(values)
-    return np.where(gaps, np.nan, number_array(np.where(gaps, 1, cells), "judgements"))
+    values_given = np.array(values, dtype=object)
+    missing = np.reshape(
+        [_is_missing(value) for value in values_given.flat], values_given.shape
+    ) | np.ma.getmask(values)
+    return np.where(missing, np.nan, number_array(np.where(missing, 1, values_given), "judgements"))
 
 
 def _reciprocal(given: Judgements) -> Judgements:
-    """Check each answer and pair of answers, and fill in the other side of each."""
+    """Check each judgement and each pair of them, and fill in the other side of each."""
     matrix, is_diagonal = given.matrix, np.eye(len(given.matrix), dtype=bool)
     _refuse(given, matrix <= 0, "must be positive (1/3 for a third as bad, None for no answer)")
-    is_vast = (matrix > LARGEST_JUDGEMENT) | (matrix < 1 / LARGEST_JUDGEMENT)
-    _refuse(given, is_vast, f"must lie from {1 / LARGEST_JUDGEMENT:g} to {LARGEST_JUDGEMENT:g}")
+    is_extreme = (matrix > LARGEST_JUDGEMENT) | (matrix < 1 / LARGEST_JUDGEMENT)
+    _refuse(given, is_extreme, f"must lie from {1 / LARGEST_JUDGEMENT:g} to {LARGEST_JUDGEMENT:g}")
     _refuse(given, is_diagonal & (abs(matrix - 1) > 1e-9), "of a class with itself must be 1")
     # People write 0.33 for 1/3, so a reciprocal may be rounded to two decimals.
     large, small = np.maximum(matrix, matrix.T), np.minimum(matrix, matrix.T)
     is_off = (abs(small - 1 / large) > 0.0051) | (abs(small * large - 1) > 0.05)
     _refuse(given, is_off, "of a pair must be reciprocal, like 3 and 1/3, or give only one")
-    stands = np.isnan(matrix.T) | (matrix > matrix.T)
-    matrix = np.where(stands, matrix, 1 / matrix.T)
+    is_primary = np.isnan(matrix.T) | (matrix > matrix.T)
+    matrix = np.where(is_primary, matrix, 1 / matrix.T)
     matrix = np.where(np.isnan(matrix), 1 / matrix.T, matrix)
     matrix[is_diagonal | (given.matrix == given.matrix.T)] = 1.0
     return Judgements(given.classes, matrix)
@@ -142,7 +148,11 @@ def _refuse(given: Judgements, is_bad: Array, rule: str) -> None:
         places = places[np.lexsort((places.max(axis=1), places.min(axis=1)))]
         faults = [
             f"{shown(names[i])} over {shown(names[j])} is {given.matrix[i, j]:g}"
-            for i, j in places[:_MOST_NAMED]
+            for i, j in places[:_MAX_FAULTS_NAMED]
         ]
-        more = f", and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
+        more = (
+            f", and {len(places) - _MAX_FAULTS_NAMED:,} more"
+            if len(places) > _MAX_FAULTS_NAMED
+            else ""
+        )
         raise ValueError(f"judgements {rule}, but {', '.join(faults)}{more}")

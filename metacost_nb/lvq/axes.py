@@ -38,11 +38,11 @@ def _numeric_axes(matrix: Floats, rows: Ints, shares: Floats) -> Array:
             _summarise(matrix, rows[batch], shares[batch], summary)
         varied = np.flatnonzero(summary[0] < summary[1])
         low, high, total, known = summary[:, varied]
-        is_vast = np.isinf(high - low)  # such a column runs from -1 to 1
+        overflows = np.isinf(high - low)  # such a column runs from -1 to 1
         axes = np.empty(len(varied), AXIS)
         axes["feature"], axes["category"] = varied, NUMERIC
-        axes["offset"] = np.where(is_vast, low / 2 + high / 2, low)
-        axes["span"] = np.where(is_vast, high / 2 - low / 2, high - low)
+        axes["offset"] = np.where(overflows, low / 2 + high / 2, low)
+        axes["span"] = np.where(overflows, high / 2 - low / 2, high - low)
         mean = np.clip(np.where(known > 0, total / known, low), low, high)
         axes["fill"] = (mean - axes["offset"]) / axes["span"]
     return axes
@@ -61,7 +61,10 @@ def _category_axes(feature: int, codes: Floats, weights: Floats) -> Array:
 
 @kernel
 def _summarise(matrix: Floats, rows: Ints, shares: Floats, summary: Floats) -> None:
-    """Each column's least, greatest and weighted sum of values, and the share that has one."""
+    """One pass of column statistics over `rows`, whose weights are `shares`.
+
+    summary: 4 x columns: the least, the greatest, the weighted sum, and the share not missing.
+    """
     for i in range(rows.size):
         values = matrix[rows[i]]
         for j in range(values.size):

@@ -1,6 +1,6 @@
 """Prototypes in training, laid out for the search that takes nearly all of the time.
 
-Training is in float32, which doubles the lanes of a vector. The prototypes are held twice: by
+Training is in float32, which doubles the numbers in a vector. The prototypes are held twice: by
 prototype, to be moved, and by axis, so that the search vectorises across prototypes while each
 distance is still summed in axis order.
 """
@@ -21,42 +21,42 @@ GROUP = 10
 # Prototypes side by side. A constant stride spares address arithmetic and checks for overlap,
 # and seven cache lines spread over every set of the cache.
 TILE = 112
-LANES = 16
+VECTOR_WIDTH = 16  # float32 numbers in the widest vector register
 # Rows lie from 0 to 1. A prototype that is pushed more than pulled would run off to infinity...
 BOUND = np.float32(4.0)
 # ...and one that is pulled towards 0 would reach subnormal numbers, which are very slow.
 TINY = np.float32(1e-10)
-_NOWHERE = 1e12  # where the prototypes that pad a vector lie
-_CACHE_LINE = 64
+_FAR_AWAY = 1e12  # where the prototypes that pad a vector lie
+_CACHE_LINE = 64  # bytes
 
 
 class Codebook(NamedTuple):
     points: Array  # prototypes x axes
     tiles: Array  # tiles x groups x (GROUP axes, each of TILE prototypes)
-    distances: Array
+    distances: Array  # by prototype, padded to whole vectors
     bits: Array  # the distances as int32, which are in the same order
 
 
-def coded_rows(axes: Array, matrix: Floats, rows: Ints) -> Array:
+def scaled_rows(axes: Array, matrix: Floats, rows: Ints) -> Array:
     """Rows x axes, padded with zeros to whole groups."""
-    coded = np.zeros((len(rows), _whole(len(axes), GROUP)), np.float32)
+    scaled = np.zeros((len(rows), _rounded_up(len(axes), GROUP)), np.float32)
     with np.errstate(under="ignore"):
-        for batch in in_batches(len(rows), coded.shape[1]):
-            _code(axes, matrix, rows[batch], coded[batch])
-    return coded
+        for batch in in_batches(len(rows), scaled.shape[1]):
+            _scale(axes, matrix, rows[batch], scaled[batch])
+    return scaled
 
 
 def new_codebook(points: Array) -> Codebook:
     n_points, n_axes = points.shape
-    padded = np.full((_whole(n_points, TILE), n_axes), _NOWHERE, np.float32)
+    padded = np.full((_rounded_up(n_points, TILE), n_axes), _FAR_AWAY, np.float32)
     padded[:n_points] = points
     tiles = _aligned(padded.size).reshape(-1, n_axes // GROUP, GROUP * TILE)
     tiles[:] = padded.reshape(-1, TILE, n_axes).swapaxes(1, 2).reshape(tiles.shape)
-    distances = _aligned(_whole(n_points, LANES))
+    distances = _aligned(_rounded_up(n_points, VECTOR_WIDTH))
     return Codebook(points, tiles, distances, distances.view(np.int32))
 
 
-def _whole(count: int, unit: int) -> int:
+def _rounded_up(count: int, unit: int) -> int:
     return max(1, -(-count // unit)) * unit
 
 
@@ -72,15 +72,19 @@ def _bounded(value: Any) -> Any:
 
 
 @kernel
-def _code(axes: Array, matrix: Floats, rows: Ints, coded: Array) -> None:
+def _scale(axes: Array, matrix: Floats, rows: Ints, scaled: Array) -> None:
+    """Min-max scaling and one-hot coding of `rows` of the table, into `scaled` (rows x axes)."""
     for i in range(rows.size):
         for j in range(axes.size):
-            coded[i, j] = _bounded(np.float32(coordinate(axes[j], matrix[rows[i]])))
+            scaled[i, j] = _bounded(np.float32(coordinate(axes[j], matrix[rows[i]])))
 
 
 @kernel
-def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
-    """Fill `picked` with the first rows in `order` that differ, and say how many there were."""
+def pick_distinct(scaled: Array, order: Ints, picked: Ints) -> int:
+    """Fill `picked` with the first rows in `order` that differ in `scaled` (rows x axes).
+
+    Return how many there were.
+    """
     count = 0
     for row in order:
         if count == picked.size:
@@ -88,9 +92,9 @@ def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
         is_new = True
         for other in picked[:count]:
             j = 0
-            while j < coded.shape[1] and coded[row, j] == coded[other, j]:
+            while j < scaled.shape[1] and scaled[row, j] == scaled[other, j]:
                 j += 1
-            if j == coded.shape[1]:
+            if j == scaled.shape[1]:
                 is_new = False
                 break
         if is_new:
@@ -100,17 +104,18 @@ def pick_distinct(coded: Array, order: Ints, picked: Ints) -> int:
 
 
 @helper
-def nearest(book: Codebook, row: Array) -> int:
-    distances, bits = book.distances, book.bits
-    for tile in range(book.tiles.shape[0]):
+def nearest(codebook: Codebook, row: Array) -> int:
+    """The prototype nearest to a scaled row, by brute force. A tie goes to the first."""
+    distances, bits = codebook.distances, codebook.bits
+    for tile in range(codebook.tiles.shape[0]):
         part = distances[tile * TILE : (tile + 1) * TILE]
-        for group in range(book.tiles.shape[1]):
-            block, values = book.tiles[tile, group], row[group * GROUP :]
+        for group in range(codebook.tiles.shape[1]):
+            block, values = codebook.tiles[tile, group], row[group * GROUP :]
             for p in range(part.size):
                 total = part[p] if group else np.float32(0.0)
                 for j in range(GROUP):
-                    gap = values[j] - block[j * TILE + p]
-                    total += gap * gap
+                    difference = values[j] - block[j * TILE + p]
+                    total += difference * difference
                 part[p] = total
     # Two integer minima vectorise, where one search for a float's position would not.
     least = bits[0]
@@ -123,12 +128,12 @@ def nearest(book: Codebook, row: Array) -> int:
 
 
 @helper
-def move(book: Codebook, at: int, row: Array, step: Any) -> None:
+def move(codebook: Codebook, at: int, row: Array, step: Any) -> None:
     """Move a prototype by this share of the way to the row; a negative share pushes it away."""
-    point, lane = book.points[at], np.uint64(at % TILE)
+    point, place = codebook.points[at], np.uint64(at % TILE)
     for j in range(row.size):
         point[j] = _bounded(point[j] + step * (row[j] - point[j]))
-    for group in range(book.tiles.shape[1]):
-        block, values = book.tiles[at // TILE, group], point[group * GROUP :]
+    for group in range(codebook.tiles.shape[1]):
+        block, values = codebook.tiles[at // TILE, group], point[group * GROUP :]
         for j in range(GROUP):
-            block[np.uint64(j * TILE) + lane] = values[j]
+            block[np.uint64(j * TILE) + place] = values[j]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.costs.forms import bind_costs, miss_matrix, warn_if_one_answer
+from metacost_nb.lvq.losses import RowLosses, row_losses
 from metacost_nb.lvq.online import LvqOptions, train
-from metacost_nb.lvq.stakes import Stakes, stakes_of
 from metacost_nb.model.model import Model, new_model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
@@ -25,11 +25,11 @@ class LvqLearner(Learner):
         self.options, self._fewest = options.checked(), fewest
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        stakes = stakes_of(miss_matrix(np.ones(sample.n_classes)), sample.labels)
+        stakes = row_losses(miss_matrix(np.ones(sample.n_classes)), sample.labels)
         return self.fit_to_costs(training, sample, stakes, random)
 
     def fit_to_costs(
-        self, training: TrainingSet, sample: Sample, stakes: Stakes, random: np.random.Generator
+        self, training: TrainingSet, sample: Sample, stakes: RowLosses, random: np.random.Generator
     ) -> Predictor:
         options = self.options
         if self._fewest is not None:
@@ -68,7 +68,7 @@ def fit_lvq(
         return model
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
     training = training.over(classes)
-    stakes = stakes_of(matrix, training.sample.labels)
+    stakes = row_losses(matrix, training.sample.labels)
     predictor = learner.fit_to_costs(training, training.sample, stakes, random)
     model = new_model("Weighted LVQ", predictor, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, read_only
-from metacost_nb.common.wording import bare, counted, support
+from metacost_nb.common.wording import counted, name_text, support
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import helper, kernel
@@ -80,8 +80,8 @@ class Prototypes(Predictor):
         return [Part(f"prototype {at + 1}", near, self.labels[at], self.counts[at])]
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Prototypes:
-        cells = self.nearest(training.encoded(), sample.rows)
-        return Prototypes(self.axes, self.points, self.labels, tally(cells, self.size, sample))
+        counts = count_by_winner(self.nearest(training.encoded(), sample.rows), self.size, sample)
+        return Prototypes(self.axes, self.points, self.labels, counts)
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         lines = [
@@ -90,7 +90,7 @@ class Prototypes(Predictor):
             "and a missing or unseen value taken as the mean or the commonest. Places are rounded.",
         ]
         for at, label in enumerate(self.labels):
-            outcome = f"{bare(classes[label])}  [{support(self.counts[at], classes)}]"
+            outcome = f"{name_text(classes[label])}  [{support(self.counts[at], classes)}]"
             lines.append(f"  {at + 1}. near {self.place(at, schema)}: {outcome}")
         return lines
 
@@ -102,27 +102,27 @@ class Prototypes(Predictor):
             strongest = own[self.points[at, own].argmax()]
             axis, known = self.axes[strongest], schema.categories[feature]
             value = float(axis["offset"]) + float(axis["span"]) * float(self.points[at, strongest])
-            text = f"{value:.6g}" if known is None else bare(known[axis["category"]])
-            parts.append(f"{bare(schema.names[feature])} = {text}")
+            text = f"{value:.6g}" if known is None else name_text(known[axis["category"]])
+            parts.append(f"{name_text(schema.names[feature])} = {text}")
         return ", ".join(parts) or "every row"
 
 
-def tally(cells: Ints, n_cells: int, sample: Sample) -> Floats:
-    """Cells x classes: the weight of the sample's rows, given the cell of each."""
-    places = cells * sample.n_classes + sample.labels[sample.rows]
-    counts = np.bincount(places, sample.weights[sample.rows], n_cells * sample.n_classes)
-    return np.asarray(counts, np.float64).reshape(n_cells, sample.n_classes)
+def count_by_winner(winners: Ints, n_prototypes: int, sample: Sample) -> Floats:
+    """Prototypes x classes: the weight of the sample's rows, given each one's nearest."""
+    places = winners * sample.n_classes + sample.labels[sample.rows]
+    counts = np.bincount(places, sample.weights[sample.rows], n_prototypes * sample.n_classes)
+    return np.asarray(counts, np.float64).reshape(n_prototypes, sample.n_classes)
 
 
 def nearest_points(axes: Array, points: Floats, matrix: Floats, rows: Ints) -> Ints:
     axes, by_axis, rows = read_only(axes), read_only(points.T), read_only(rows)
-    cells, distances = np.empty(len(rows), np.int64), np.empty(len(points))
+    winners, distances = np.empty(len(rows), np.int64), np.empty(len(points))
     steps = points.size + len(points)
     search = _nearest.sized(len(rows) * steps)
     with np.errstate(over="ignore", under="ignore"):
         for batch in in_batches(len(rows), steps // 4):
-            search(axes, by_axis, matrix, rows[batch], distances, cells[batch])
-    return cells
+            search(axes, by_axis, matrix, rows[batch], distances, winners[batch])
+    return winners
 
 
 @helper
@@ -138,8 +138,13 @@ def coordinate(axis: Any, values: Floats) -> float:
 
 @kernel
 def _nearest(
-    axes: Array, by_axis: Floats, matrix: Floats, rows: Ints, distances: Floats, cells: Ints
+    axes: Array, by_axis: Floats, matrix: Floats, rows: Ints, distances: Floats, winners: Ints
 ) -> None:
+    """Brute-force nearest neighbour by squared Euclidean distance.
+
+    by_axis: axes x prototypes. distances: scratch, by prototype.
+    winners: the nearest prototype to each of `rows`, written here.
+    """
     for i in range(rows.size):
         for p in range(distances.size):
             distances[p] = 0.0
@@ -154,10 +159,10 @@ def _nearest(
         for j in range(axes.size - axes.size % 4, axes.size):
             place = coordinate(axes[j], values)
             for p in range(distances.size):
-                gap = place - by_axis[j, p]
-                distances[p] += gap * gap
+                difference = place - by_axis[j, p]
+                distances[p] += difference * difference
         best, least = 0, np.inf
         for p in range(distances.size):
             if distances[p] < least:
                 best, least = p, distances[p]
-        cells[i] = best
+        winners[i] = best

@@ -11,7 +11,7 @@ from metacost_nb.metacost.members import JobMaker, Member
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.votes import Panel, RowsToScore
 from metacost_nb.runtime.parallel import Workers, stream
-from metacost_nb.table.resample import Urn
+from metacost_nb.table.resample import RowSampler
 from metacost_nb.table.training import Sample, TrainingSet
 
 # The vote weight of a model no better than chance: above 0, since all of them may be so.
@@ -31,7 +31,7 @@ def boost(
 
     def next_member(number: int) -> Member:
         random = stream(recipe.seed, number)
-        draw = Urn(sample.rows, row_weights).draw(recipe.n, random)
+        draw = RowSampler(sample.rows, row_weights).draw(recipe.n, random)
         member = jobs.job(draw, random).run()
         is_wrong = member.decide(scored.data, rows) != sample.labels
         vote_weight = _update_weights(row_weights, is_wrong, sample)

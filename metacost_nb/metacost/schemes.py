@@ -7,7 +7,7 @@ import numpy as np
 from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.metacost.recipe import MAX_RESAMPLES, Recipe
 from metacost_nb.runtime.parallel import stream
-from metacost_nb.table.resample import Draw, Urn
+from metacost_nb.table.resample import Draw, RowSampler
 from metacost_nb.table.training import Sample
 
 # Model k uses random stream k, so these two come after all of theirs.
@@ -22,7 +22,7 @@ class Bootstrap:
     has_counts = True  # if not, the rows keep the user's weights
 
     def __init__(self, sample: Sample, recipe: Recipe) -> None:
-        self._urn, self._n = Urn(sample.rows, sample.weights), recipe.n
+        self._urn, self._n = RowSampler(sample.rows, sample.weights), recipe.n
 
     def draw(self, number: int, random: np.random.Generator) -> Draw:
         return self._urn.draw(self._n, random)
@@ -36,7 +36,7 @@ class Stratified(Bootstrap):
         present = np.flatnonzero(weights)
         self._quotas = _level_quotas(weights[present], recipe.n).tolist()
         labels = sample.labels[sample.rows]
-        self._urns = [Urn(sample.rows[labels == label], sample.weights) for label in present]
+        self._urns = [RowSampler(sample.rows[labels == label], sample.weights) for label in present]
         self.correction = np.ones(sample.n_classes)
         self.correction[present] = weights[present] / self._quotas
 

@@ -11,7 +11,7 @@ from metacost_nb.common.arrays import Floats, Frozen
 from metacost_nb.common.checks import number_array, shown, whole_number
 from metacost_nb.runtime.parallel import root_seed, stream
 
-MAX_DIMENSIONS = 10_000
+MAX_DIMENSIONS = 10_000  # far past what a search without gradients can solve
 # A run has stalled when its best value falls by no more than this share of itself.
 STALL = 1e-6
 # Under a budget the search starts afresh, until this many runs in a row have found nothing new.
@@ -34,12 +34,12 @@ class Optimum(Frozen):
         return f"<Optimum: value {self.value:.6g} at {x}; {self.evaluations:,} evaluations>"
 
 
-class _SpentError(Exception):
+class _BudgetSpentError(Exception):
     """Ends a run in mid-step, when the budget is used up."""
 
 
 class Search:
-    """An objective on the unit cube, with a budget. It remembers the best `place`."""
+    """An objective on the unit cube, with a budget. It remembers the best `point`."""
 
     def __init__(
         self, objective: Callable[[Floats], Floats], n_dimensions: int, budget: float = np.inf
@@ -47,7 +47,7 @@ class Search:
         """`objective` takes points x dimensions and gives a value for each."""
         self._objective, self.n_dimensions, self._left = objective, n_dimensions, budget
         self._values: list[float] = []
-        self.place, self.best = np.zeros(n_dimensions), np.inf
+        self.point, self.best = np.zeros(n_dimensions), np.inf
 
     @property
     def history(self) -> Floats:
@@ -57,18 +57,18 @@ class Search:
     def evaluations(self) -> int:
         return len(self._values)
 
-    def values(self, places: Floats) -> Floats:
-        """The objective at these places in the unit cube."""
-        if self._left < len(places):
+    def values(self, points: Floats) -> Floats:
+        """The objective at these points in the unit cube."""
+        if self._left < len(points):
             if self._left:
-                self.values(places[: int(self._left)])
-            raise _SpentError
-        values = self._objective(places)
+                self.values(points[: int(self._left)])
+            raise _BudgetSpentError
+        values = self._objective(points)
         at = values.argmin()
         if values[at] < self.best or not self._values:
-            self.place, self.best = places[at].copy(), float(values[at])
+            self.point, self.best = points[at].copy(), float(values[at])
         self._values += values.tolist()
-        self._left -= len(places)
+        self._left -= len(points)
         return values
 
 
@@ -79,12 +79,12 @@ class Patience:
     """Tells when the best value has stalled for so many rounds."""
 
     def __init__(self, rounds: int) -> None:
-        self._rounds, self._idle, self._mark = rounds, 0, np.inf
+        self._rounds, self._idle, self._best = rounds, 0, np.inf
 
     def is_over(self, best: float) -> bool:
         best = float(best)
-        if best + STALL * abs(best) < self._mark:
-            self._mark, self._idle = best, 0
+        if best + STALL * abs(best) < self._best:
+            self._best, self._idle = best, 0
         else:
             self._idle += 1
         return self._idle >= self._rounds
@@ -100,22 +100,22 @@ def minimise(
     budget = np.inf if is_open else whole_number(max_evaluations, "max_evaluations")
     box = _box(lower, upper)
     search = Search(
-        lambda places: np.array([_value(f, x) for x in _points(places, *box)]), len(box[0]), budget
+        lambda points: np.array([_value(f, x) for x in _in_box(points, *box)]), len(box[0]), budget
     )
     random, patience = stream(root_seed(random_state)), Patience(IDLE_RUNS)
     try:
         run(search, random)
         while not is_open and not patience.is_over(search.best):
             run(search, random)
-    except _SpentError:
+    except _BudgetSpentError:
         pass
-    x = _points(search.place, *box)
+    x = _in_box(search.point, *box)
     return Optimum(x=x, value=search.best, evaluations=search.evaluations, history=search.history)
 
 
-def _points(places: Floats, lower: Floats, upper: Floats) -> Floats:
+def _in_box(points: Floats, lower: Floats, upper: Floats) -> Floats:
     with np.errstate(all="ignore"):  # this form can overflow only by its last rounding
-        return np.minimum(np.maximum(lower * (1 - places) + upper * places, lower), upper)
+        return np.minimum(np.maximum(lower * (1 - points) + upper * points, lower), upper)
 
 
 def _box(lower: Any, upper: Any) -> tuple[Floats, Floats]:
@@ -135,20 +135,20 @@ def _box(lower: Any, upper: Any) -> tuple[Floats, Floats]:
 
 
 def _value(f: Callable[[Floats], Any], point: Floats) -> float:
-    answer = f(point.copy())  # f may keep or change what it is given
-    value = answer if isinstance(answer, float) else _as_float(answer)
+    result = f(point.copy())  # f may keep or change what it is given
+    value = result if isinstance(result, float) else _as_float(result)
     if value is None:
-        raise TypeError(f"f must return one number, but at {shown(point)} gave {shown(answer)}")
+        raise TypeError(f"f must return one number, but at {shown(point)} gave {shown(result)}")
     if value != value:
         raise ValueError(f"f returned NaN at {shown(point)}; return inf for a point to avoid")
     return float(value)
 
 
-def _as_float(answer: Any) -> float | None:
+def _as_float(result: Any) -> float | None:
     """None unless it is one real number. NumPy would read a masked one as 0."""
     try:
-        array = np.asarray(answer)
+        array = np.asarray(result)
         is_real = array.dtype.kind in "biufO" and not isinstance(array.item(), (str, bytes))
-        return float(array.item()) if is_real and not np.ma.is_masked(answer) else None
+        return float(array.item()) if is_real and not np.ma.is_masked(result) else None
     except (TypeError, ValueError, OverflowError):
         return None

@@ -7,9 +7,10 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import kernel
 
-MOST_VALUES = 512
-_BUCKET_BITS = 12
-_MINUS_ZERO = -(2**63)
+# Past this many values, scanning a histogram at every node costs more than keeping rows sorted.
+MAX_CODES = 512
+_BUCKET_BITS = 12  # eight buckets for each code, so that probes are short
+_MINUS_ZERO = -(2**63)  # the bits of -0.0, which must share a code with 0.0
 _GOLDEN = 1640531527  # 2**32 / the golden ratio squared, so that a product fits in 63 bits
 
 
@@ -18,7 +19,7 @@ def code_column(matrix: Floats, j: int, limit: int, codes: Array) -> Floats | No
 
     `codes` gets each row's place among them, and a missing value comes after the last.
     """
-    keys = np.empty(min(limit, MOST_VALUES) + 1, np.int64)
+    keys = np.empty(min(limit, MAX_CODES) + 1, np.int64)
     count = _number(matrix.view(np.int64), j, np.zeros(1 << _BUCKET_BITS, np.uint16), keys, codes)
     if count < 0:
         return None
@@ -30,7 +31,13 @@ def code_column(matrix: Floats, j: int, limit: int, codes: Array) -> Floats | No
 
 @kernel
 def _number(bits: Ints, j: int, buckets: Array, keys: Ints, codes: Array) -> int:
-    """Number the values as they are met, in a hash table. Return how many, or -1 for too many."""
+    """Number column j's values in order of appearance, by open addressing with linear probing.
+
+    bits: rows x columns, the table viewed as int64.
+    buckets: the hash table, of code + 1, or 0 where empty.
+    keys: each code's value, written here. Return how many are used, or -1 if they run out.
+    codes: each row's code, written here.
+    """
     count = 0
     for row in range(codes.size):
         key = bits[row, j]

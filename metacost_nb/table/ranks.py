@@ -1,8 +1,11 @@
-"""The order of each column of a training table, which every resample shares.
+"""The order of each column of a training table, worked out once and shared by every resample.
 
-A column that is categorical, or has few values, is *coded*: each row has its value's place among
-the column's values. Numbered on through all such columns, those places are *cells*. Any other
-column is a sorted lane.
+A column is held in one of two ways:
+
+- A *coded* column is categorical, or numeric with few distinct values. Each row has a *code*: the
+  position of its value among the column's values. Each code of each coded column has a *bin* in
+  the trees' class histograms.
+- Any other column is a *sorted column*: its rows in order of value (see `sorted_columns`).
 """
 
 from __future__ import annotations
@@ -17,68 +20,70 @@ from metacost_nb.table.schema import Schema
 from metacost_nb.table.sorted_columns import MISSING, sort_columns
 
 # With this many rows to a value, counting a node's rows by code beats keeping them sorted.
-ROWS_A_CODED_VALUE = 8
-# Each column's cells start a new group of this many, so that a word of flags is one column's.
-CELLS_A_WORD = 8
+MIN_ROWS_PER_CODE = 8
+# A column's first bin is a multiple of this, so that a 64-bit word of byte flags is one column's.
+BINS_PER_WORD = 8
 
 
 class Ranks(Frozen):
-    lanes: Array  # sorted columns x rows
+    sorted_columns: Array  # sorted columns x rows, uint32 entries
     codes: Array  # coded columns x rows, the numeric ones first; missing is `n_values`
-    first_cells: Ints  # of each row of `codes`, and then the number of cells
-    values: Floats  # by cell, for the numeric columns
-    lane_slots: Ints  # each column's place in `lanes`, or -1
-    code_slots: Ints  # or in `codes`
-    n_values: Ints
+    first_bins: Ints  # of each row of `codes`, and then the number of bins
+    bin_values: Floats  # the value of each bin of the numeric coded columns
+    sorted_slots: Ints  # each column's place in `sorted_columns`, or -1
+    code_slots: Ints  # each column's place in `codes`, or -1
+    n_values: Ints  # each column's number of distinct values or categories
     n_categories: Ints  # -1 for a numeric column
-    has_gaps: bool
+    has_missing: bool
 
     def __init__(self, matrix: Floats, schema: Schema) -> None:
         n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
         numeric, categorical = np.flatnonzero(n_categories < 0), np.flatnonzero(n_categories >= 0)
         matrix, n_values = read_only(matrix), n_categories.copy()
-        # Codes fill this from the back, and lanes take what is left.
+        # Codes fill this from the back, and the sorted columns take what is left.
         block = np.empty(matrix.shape[::-1], np.uint32)
         _copy_categories(matrix, categorical, n_categories, block[len(numeric) :])
         coded = _code_numbers(matrix, numeric, block[: len(numeric)])
         n_values[list(coded)] = [len(values) for values in coded.values()]
-        in_lanes = np.array([j for j in numeric.tolist() if j not in coded], np.int64)
+        in_sorted = np.array([j for j in numeric.tolist() if j not in coded], np.int64)
         in_codes = np.array([*reversed(coded), *categorical.tolist()], np.int64)
-        lanes, codes = block[: len(in_lanes)], block[len(in_lanes) :]
-        n_values[in_lanes] = sort_columns(matrix, in_lanes, lanes)
+        sorted_columns, codes = block[: len(in_sorted)], block[len(in_sorted) :]
+        n_values[in_sorted] = sort_columns(matrix, in_sorted, sorted_columns)
 
-        first_cells = np.zeros(len(in_codes) + 1, np.int64)
-        first_cells[1:] = np.cumsum(n_values[in_codes] // CELLS_A_WORD + 1) * CELLS_A_WORD
-        by_cell = np.zeros(first_cells[len(coded)])
-        for first, values in zip(first_cells.tolist(), reversed(coded.values()), strict=False):
-            by_cell[first : first + len(values)] = values
-        has_gaps = (lanes[:, -1] & MISSING).any() or (codes.max(axis=1) == n_values[in_codes]).any()
+        first_bins = np.zeros(len(in_codes) + 1, np.int64)
+        first_bins[1:] = np.cumsum(n_values[in_codes] // BINS_PER_WORD + 1) * BINS_PER_WORD
+        by_bin = np.zeros(first_bins[len(coded)])
+        for first, values in zip(first_bins.tolist(), reversed(coded.values()), strict=False):
+            by_bin[first : first + len(values)] = values
+        has_missing = (sorted_columns[:, -1] & MISSING).any() or (
+            codes.max(axis=1) == n_values[in_codes]
+        ).any()
         super().__init__(
-            lanes=lanes,
+            sorted_columns=sorted_columns,
             codes=codes,
-            first_cells=first_cells,
-            values=by_cell,
-            lane_slots=_slots(in_lanes, len(n_values)),
+            first_bins=first_bins,
+            bin_values=by_bin,
+            sorted_slots=_slots(in_sorted, len(n_values)),
             code_slots=_slots(in_codes, len(n_values)),
             n_values=n_values,
             n_categories=n_categories,
-            has_gaps=bool(has_gaps),
+            has_missing=bool(has_missing),
         )
 
-    def values_in(self, rows: Ints) -> Bools:
-        """For each cell of a numeric column, whether any of these rows has it."""
-        is_met = np.zeros(len(self.values), np.bool_)
-        if len(is_met) and len(rows):
-            _mark_cells(self.codes, self.first_cells, rows, is_met)
-        return is_met
+    def bins_used_by(self, rows: Ints) -> Bools:
+        """For each bin of the numeric coded columns, whether any of these rows falls in it."""
+        is_used = np.zeros(len(self.bin_values), np.bool_)
+        if len(is_used) and len(rows):
+            _mark_bins(self.codes, self.first_bins, rows, is_used)
+        return is_used
 
 
 def _code_numbers(matrix: Floats, columns: Ints, codes: Array) -> dict[int, Floats]:
-    """The values of each column that has few. Their codes fill `codes` from the back."""
+    """The distinct values of each column that has few. Their codes fill `codes` from the back."""
     coded: dict[int, Floats] = {}
     for j in columns.tolist():
         checkpoint()
-        values = code_column(matrix, j, len(matrix) // ROWS_A_CODED_VALUE, codes[-1 - len(coded)])
+        values = code_column(matrix, j, len(matrix) // MIN_ROWS_PER_CODE, codes[-1 - len(coded)])
         if values is not None:
             coded[j] = values
     return coded
@@ -101,10 +106,11 @@ def _copy_categories(matrix: Floats, columns: Ints, n_categories: Ints, codes: A
 
 
 @kernel
-def _mark_cells(codes: Array, first_cells: Ints, rows: Ints, is_met: Bools) -> None:
+def _mark_bins(codes: Array, first_bins: Ints, rows: Ints, is_used: Bools) -> None:
+    """Set `is_used` (bins) wherever one of `rows` has that code. The rest is as in `Ranks`."""
     slot = 0
-    while first_cells[slot] < is_met.size:
-        column, by_code = codes[slot], is_met[first_cells[slot] :]
+    while first_bins[slot] < is_used.size:
+        column, by_code = codes[slot], is_used[first_bins[slot] :]
         for i in range(rows.size):
             by_code[column[np.uint64(rows[i])]] = True
         slot += 1

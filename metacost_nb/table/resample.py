@@ -10,12 +10,14 @@ from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.table.training import Sample
 
 # Past this many draws a row, one multinomial draw is cheaper than the draws themselves.
-_MOST_DRAWS_A_ROW = 32
+_MAX_DRAWS_PER_ROW = 32
 # With more rows than this to a draw, sorting the draws is cheaper than a count for every row.
-_MOST_ROWS_A_DRAW = 8
+_MAX_ROWS_PER_DRAW = 8
 
 
 class Draw(NamedTuple):
+    """A resample: the rows that were drawn, and how often each was."""
+
     rows: Ints  # distinct, in rising order
     counts: Floats
 
@@ -26,7 +28,7 @@ class Draw(NamedTuple):
         return replaced(sample, weights=weights, rows=self.rows, is_drawn=True)
 
 
-class Urn:
+class RowSampler:
     """Rows to draw from, each with a chance in proportion to its weight.
 
     A small draw takes time in proportion to its own size, however many rows there are.
@@ -39,12 +41,12 @@ class Urn:
 
     def draw(self, n: int, random: np.random.Generator) -> Draw:
         size = len(self._rows)
-        if n * _MOST_ROWS_A_DRAW < size:
+        if n * _MAX_ROWS_PER_DRAW < size:
             drawn: Array = np.sort(self._places(n, random).astype(np.int32))
             firsts = np.flatnonzero(np.concatenate([[True], drawn[1:] != drawn[:-1], [True]]))
             places, counts = drawn.take(firsts[:-1]), firsts[1:] - firsts[:-1]
         else:
-            if n > _MOST_DRAWS_A_ROW * size:
+            if n > _MAX_DRAWS_PER_ROW * size:
                 with np.errstate(under="ignore"):
                     counts = random.multinomial(n, self._weights / self._weights.sum())
             else:
@@ -66,4 +68,4 @@ class Urn:
 
 def bootstrap(sample: Sample, n: int, random: np.random.Generator) -> Sample:
     """`n` draws with replacement, each row's chance in proportion to its weight."""
-    return Urn(sample.rows, sample.weights).draw(n, random).of(sample)
+    return RowSampler(sample.rows, sample.weights).draw(n, random).of(sample)

@@ -29,7 +29,7 @@ def training_sets(draw, **sizes):
     declared = [name for name in X if name.startswith("text")]
     training = training_set(X, y, weights, None, declared)
     with pytest.MonkeyPatch.context() as patch:  # so that numbers go both ways: sorted and coded
-        patch.setattr(ranks, "ROWS_A_CODED_VALUE", draw(st.sampled_from([1, 8, 1000])))
+        patch.setattr(ranks, "MIN_ROWS_PER_CODE", draw(st.sampled_from([1, 8, 1000])))
         assert training.ranks is training.ranks
     return training
 

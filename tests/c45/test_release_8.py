@@ -7,7 +7,7 @@ import metacost_nb as mc
 from bench.data import load
 from bench.fidelity import agreement, references
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
+from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
 from tests.c45.cases import golf, training_of
 from tests.c45.naive_rules import NaiveRules
 from tests.c45.naive_tree import NaiveC45, as_naive
@@ -26,7 +26,9 @@ from tests.c45.naive_tree import NaiveC45, as_naive
     ],
 )
 def test_pessimistic_errors(n, errors, expected):
-    assert pessimistic_errors(n, errors, caution_for(0.25)) == pytest.approx(expected, abs=6e-5)
+    assert pessimistic_errors(n, errors, pruning_confidence(0.25)) == pytest.approx(
+        expected, abs=6e-5
+    )
 
 
 def confidences(model):

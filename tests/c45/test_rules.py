@@ -9,10 +9,10 @@ from metacost_nb import testing
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
-from metacost_nb.c45.rules import induce, seeds, select
+from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
+from metacost_nb.c45.rules import induce, select, starting_paths
+from metacost_nb.c45.rules.bit_layout import bit_layout
 from metacost_nb.c45.rules.generalise import candidates
-from metacost_nb.c45.rules.layout import lay_out
 from metacost_nb.rules.conditions import Condition, Rule
 from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_of, training_sets
@@ -31,7 +31,7 @@ def as_naive(condition):
 
 def check_against_naive(training, options, most_in_full):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(induce, "MOST_TRIED_IN_FULL", most_in_full)
+        patch.setattr(induce, "MAX_EXHAUSTIVE", most_in_full)
         ours = RulesLearner(options).fit(training, training.sample, np.random.default_rng(1))
     naive = NaiveRules(NaiveC45(training, options))
     rules, default = naive.fit(np.random.default_rng(1), most_in_full)
@@ -95,7 +95,7 @@ def noisy_steps(n_rows):
 
 
 def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
-    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
+    monkeypatch.setattr(starting_paths, "EXACT_WORK", 0)
     X, clean, y = noisy_steps(600)
     model = mc.fit_rules(X, y)
     assert model.size <= 8
@@ -103,8 +103,8 @@ def test_the_way_for_large_trees_still_finds_the_signal(monkeypatch):
 
 
 def test_a_limit_on_leaves_keeps_every_class(monkeypatch):
-    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
-    monkeypatch.setattr(seeds, "leaf_limit", lambda *_: 3)
+    monkeypatch.setattr(starting_paths, "EXACT_WORK", 0)
+    monkeypatch.setattr(starting_paths, "leaf_limit", lambda *_: 3)
     X = np.repeat(np.arange(7), [30, 30, 30, 30, 30, 30, 10])[:, None]
     y = np.array([0, 1, 0, 1, 0, 1, 2])[X[:, 0]]
     model = mc.fit_rules(X, y, categorical_features=[0])
@@ -120,13 +120,15 @@ def test_many_noisy_rows_give_a_short_list():
 
 
 def test_a_rare_class_that_pruning_wipes_out_keeps_its_rule(monkeypatch):
-    monkeypatch.setattr(seeds, "EXACT_WORK", 0)
+    monkeypatch.setattr(starting_paths, "EXACT_WORK", 0)
     X = np.repeat([0, 1], [200, 21])[:, None]
     y = np.repeat([0, 1, 0], [200, 11, 10])
     training = training_of(X, y)
-    shape = grow(training, training.sample, Options())
-    monkeypatch.setattr(seeds, "prune", lambda *_: grow(training, training.sample, Options(500)))
-    paths, is_large = seeds.seed_paths(shape, training, training.sample, 0.25)
+    grown = grow(training, training.sample, Options())
+    monkeypatch.setattr(
+        starting_paths, "prune", lambda *_: grow(training, training.sample, Options(500))
+    )
+    paths, is_large = starting_paths.starting_paths(grown, training, training.sample, 0.25)
     assert is_large
     assert [path.label for path in paths] == [0, 1]
 
@@ -136,15 +138,19 @@ def test_a_rare_class_that_pruning_wipes_out_keeps_its_rule(monkeypatch):
 def test_a_tree_that_is_mostly_noise_is_large(n_rows, expected):
     X, _, y = noisy_steps(n_rows)
     training = training_of(X, y, categorical_features=[2, 3])
-    shape = grow(training, training.sample, Options())
-    assert seeds.seed_paths(shape, training, training.sample, 0.25)[1] == expected
+    grown = grow(training, training.sample, Options())
+    assert starting_paths.starting_paths(grown, training, training.sample, 0.25)[1] == expected
 
 
 def test_a_lower_observed_rate_drops_a_condition_although_the_pessimistic_rate_rises():
     X, y = [[1, 1], [1, 1], [1, 0], [1, 0], [0, 1]], [1, 0, 1, 0, 0]
     training = training_set(X, y, [0.75, 0.25, 1, 0.25, 20], None, None)
     path = Rule((Condition(0, 0, math.inf), Condition(1, 0, math.inf)), label=1)
-    sample, caution = training.sample, caution_for(0.9)
-    assert pessimistic_errors(2.25, 0.5, caution) / 2.25 > pessimistic_errors(1, 0.25, caution)
-    found = candidates([path], training.matrix, lay_out(sample), sample.class_weights(), caution)
+    sample, confidence = training.sample, pruning_confidence(0.9)
+    assert pessimistic_errors(2.25, 0.5, confidence) / 2.25 > pessimistic_errors(
+        1, 0.25, confidence
+    )
+    found = candidates(
+        [path], training.matrix, bit_layout(sample), sample.class_weights(), confidence
+    )
     assert [rule[:2] for rule in found.rules] == [(path.conditions[:1], 1)]

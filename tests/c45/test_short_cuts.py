@@ -9,8 +9,8 @@ from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing import split
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import caution_for, pessimistic_errors
-from metacost_nb.c45.pruning.subtree_raising import LEAST_STEADY_CONFIDENCE
+from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
+from metacost_nb.c45.pruning.subtree_raising import MIN_MONOTONE_CONFIDENCE
 from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
@@ -55,12 +55,12 @@ weights = st.floats(0, 3) | st.floats(0, 1e6)
 
 
 @examples(20)
-@given(weights, weights, weights, st.booleans(), st.floats(LEAST_STEADY_CONFIDENCE, 1 - 1e-6))
+@given(weights, weights, weights, st.booleans(), st.floats(MIN_MONOTONE_CONFIDENCE, 1 - 1e-6))
 def test_more_rows_never_lower_a_leafs_errors(right, wrong, more, is_right, confidence):
     """Which is why a trial may stop early. A small fall is within its margin."""
 
     def errors(right, wrong):
-        return pessimistic_errors(right + wrong, wrong, caution_for(confidence))
+        return pessimistic_errors(right + wrong, wrong, pruning_confidence(confidence))
 
     right += 1e-3
     after = errors(right + more, wrong) if is_right else errors(right, wrong + more)
@@ -85,5 +85,5 @@ def test_a_node_that_looks_through_its_cases_finds_the_same_groups(monkeypatch):
     training = training_set(X, y, None, None, [0, 1, 2])
     expected = outline(training, Options())
     monkeypatch.setattr(growing, "_grow", growing._grow.python)
-    monkeypatch.setattr(split, "_MOST_CODES_A_CASE", 0)
+    monkeypatch.setattr(split, "_MAX_CODES_PER_CASE", 0)
     assert outline(training, Options()) == expected

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 
 import metacost_nb as mc
-from metacost_nb.c45 import prune as pruning
 from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
+from metacost_nb.c45.pruning import prune as pruning
 from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
@@ -33,7 +33,7 @@ def test_pruning_equals_the_naive_reference(training, options):
 
 @examples(0.2)
 @given(training_sets(min_rows=400, max_rows=600, max_columns=2), options)
-def test_long_lanes_equal_the_naive_reference(training, options):
+def test_long_sorted_columns_equal_the_naive_reference(training, options):
     options = options._replace(max_depth=2)
     assert pruned(training, options).outline() == NaiveC45(training, options).fit().outline()
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from metacost_nb.ensemble.combiners import combine, pruned
 from metacost_nb.ensemble.votes import VoteTable, normalised
-from metacost_nb.lvq.stakes import stakes_of
+from metacost_nb.lvq.losses import row_losses
 from metacost_nb.table.training import Sample
 from tests.support import examples
 
@@ -32,7 +32,7 @@ def random_votes(seed, n_members, n_classes, n_rows=30):
             total += weight * C[max(preference, key=sums.__getitem__), true]
         return total / (weights * C.max(axis=0)[y]).sum()
 
-    return VoteTable(votes, Sample(y, weights, n_classes), stakes_of(C, y), preference), cost
+    return VoteTable(votes, Sample(y, weights, n_classes), row_losses(C, y), preference), cost
 
 
 @given(seeds, st.sampled_from([1, 2, 4, 7, 70]), st.integers(2, 5))
@@ -51,7 +51,7 @@ def test_the_objective_equals_the_naive_count(seed, n_members, n_classes):
 def test_patterns_that_differ_only_in_the_first_of_many_members_stay_apart():
     votes, y = np.zeros((70, 2), int), np.array([0, 1])
     votes[0, 1] = 1
-    table = VoteTable(votes, Sample(y, np.ones(2), 2), stakes_of(1 - np.eye(2), y), y)
+    table = VoteTable(votes, Sample(y, np.ones(2), 2), row_losses(1 - np.eye(2), y), y)
     assert table.member_costs()[:2].tolist() == [0, 0.5]
 
 
@@ -82,7 +82,7 @@ def test_one_member_is_kept_if_a_search_misses_that_it_is_the_best():
     # Only the first is ever right, and it must outweigh all the others together.
     y = np.arange(4) % 2
     votes = np.array([y, *[1 - y] * 29])
-    table = VoteTable(votes, Sample(y, np.ones(4), 2), stakes_of(1 - np.eye(2), y), y[:2])
+    table = VoteTable(votes, Sample(y, np.ones(4), 2), row_losses(1 - np.eye(2), y), y[:2])
     assert table.costs(combine("pso", table, np.random.default_rng(0))[None]) == [0]
 
 

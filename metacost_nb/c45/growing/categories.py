@@ -1,4 +1,8 @@
-"""Tests on a categorical column: a branch for each value, or for each subset of values."""
+"""Tests on a categorical column: a branch for each value, or for each subset of values.
+
+A *group* is the cases that would take one branch. `groups` is groups x (k + 1): the weight of each
+of the node's k classes, and then their total.
+"""
 
 from __future__ import annotations
 
@@ -11,78 +15,87 @@ from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE, WEIGHT_TOLERANC
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import helper
 
-# Joining values takes time cubic in their number.
+# Merging values takes time cubic in their number.
 MAX_SUBSET_CATEGORIES = 1000
 # Past this, the values absent from a node share one empty leaf in place of one each.
 MAX_LISTED_CATEGORIES = 256
 
-_LEAST_RISE = 1e-5
-_LIGHT = 0.5
+# Both are release 8's: what a merge must add to the gain ratio, and what a value must weigh.
+_MIN_RATIO_RISE = 1e-5
+_MIN_GROUP_WEIGHT = 0.5
 
 
 class CategorySpace(NamedTuple):
-    seen: Ints  # by category; all zero between uses
-    present: Ints  # the category of each group, before any joining
+    group_of: Ints  # by category, its group + 1; all zero between uses
+    present: Ints  # the category of each group, before any merging
     groups: Floats  # groups x (classes, then their total)
-    owner: Ints  # the group that each one has joined
+    owner: Ints  # the group that each one has merged into
 
 
 def category_space(n_categories: int, n_classes: int) -> CategorySpace:
     size = n_categories + 1
-    seen, present, owner = np.zeros((3, size), np.int64)
-    return CategorySpace(seen, present, np.zeros((size, n_classes + 1)), owner)
+    group_of, present, owner = np.zeros((3, size), np.int64)
+    return CategorySpace(group_of, present, np.zeros((size, n_classes + 1)), owner)
 
 
 @helper
-def rate_groups(
-    groups: Floats, k: int, weight: float, min_cases: float, table: Floats
+def score_groups(
+    groups: Floats, k: int, weight: float, min_cases: float, lookup: Floats
 ) -> tuple[float, float, int]:
-    """The gain and split information, in bits, and how many groups reach `min_cases`."""
+    """The gain and split information, in bits, and how many groups reach `min_cases`.
+
+    `weight` is the node's, and so includes the cases whose value is missing.
+    """
     known_weight, sizes, n_large = 0.0, 0.0, 0
     for g in range(groups.shape[0]):
         known_weight += groups[g, k]
-        sizes += xlgx(groups[g, k], table)
+        sizes += xlgx(groups[g, k], lookup)
         n_large += groups[g, k] >= min_cases - WEIGHT_TOLERANCE
-    gain = xlgx(known_weight, table) - sizes
+    gain = xlgx(known_weight, lookup) - sizes
     for c in range(k):
         known = 0.0
         for g in range(groups.shape[0]):
             known += groups[g, c]
-            gain += xlgx(groups[g, c], table)
-        gain -= xlgx(known, table)
-    return gain, xlgx(weight, table) - sizes - xlgx(weight - known_weight, table), n_large
+            gain += xlgx(groups[g, c], lookup)
+        gain -= xlgx(known, lookup)
+    return gain, xlgx(weight, lookup) - sizes - xlgx(weight - known_weight, lookup), n_large
 
 
 @helper
-def join_groups(
+def merge_groups(
     groups: Floats,
     owner: Ints,
     k: int,
     weight: float,
     min_cases: float,
-    table: Floats,
-    joins: Floats,
+    lookup: Floats,
+    merge_losses: Floats,
 ) -> int:
-    """Join groups into subsets in place. Return the group of values too light to place, or -1.
+    """Greedy agglomeration of values into subsets, in place, as in release 8.
 
-    For a < b, joining them would lose `joins[a, b]` of gain and `joins[b, a]` of split information.
+    Groups that are pure in the same class merge first. Then the pair that gives the best gain ratio
+    merges, while that raises the ratio. Return the group of values too light to place, or -1.
+
+    owner: for each group, the one that it has merged into, or itself.
+    merge_losses: groups x groups of scratch. Merging a < b would lose [a, b] of the gain and [b, a]
+        of the split information.
     """
     n, rest = groups.shape[0], -1
     for b in range(n):
-        if groups[b, k] <= _LIGHT + WEIGHT_TOLERANCE:
+        if groups[b, k] <= _MIN_GROUP_WEIGHT + WEIGHT_TOLERANCE:
             rest = b if rest < 0 else rest
-            _join(groups, owner, k, rest, b)
+            _merge(groups, owner, k, rest, b)
             continue
         for c in range(k):
             if groups[b, c] >= groups[b, k] - WEIGHT_TOLERANCE:
                 for a in range(b):
                     is_open = owner[a] == a and a != rest and owner[b] == b
                     if is_open and groups[a, c] >= groups[a, k] - WEIGHT_TOLERANCE:
-                        _join(groups, owner, k, a, b)
+                        _merge(groups, owner, k, a, b)
 
     half_gain, changed = math.nan, -1
     while True:
-        gain, information, n_large = rate_groups(groups, k, weight, min_cases, table)
+        gain, split_info, n_large = score_groups(groups, k, weight, min_cases, lookup)
         half_gain = gain / 2 - GAIN_TOLERANCE * weight if changed < 0 else half_gain
         n_open, best, best_keeps, best_a, best_b = 0, -math.inf, False, 0, 0
         for a in range(n):
@@ -96,24 +109,24 @@ def join_groups(
                     mixed = 0.0
                     for c in range(k + 1):
                         first, second = groups[a, c], groups[b, c]
-                        rise = xlgx(first + second, table) - xlgx(first, table)
-                        joins[b, a] = rise - xlgx(second, table)
-                        mixed += joins[b, a]
-                    joins[a, b] = 2 * joins[b, a] - mixed
-                new_gain = gain - joins[a, b]
-                ratio = new_gain / max(information - joins[b, a], EPSILON * weight)
+                        rise = xlgx(first + second, lookup) - xlgx(first, lookup)
+                        merge_losses[b, a] = rise - xlgx(second, lookup)
+                        mixed += merge_losses[b, a]
+                    merge_losses[a, b] = 2 * merge_losses[b, a] - mixed
+                new_gain = gain - merge_losses[a, b]
+                ratio = new_gain / max(split_info - merge_losses[b, a], EPSILON * weight)
                 keeps = new_gain >= half_gain
                 if keeps > best_keeps or (keeps == best_keeps and ratio > best + GAIN_TOLERANCE):
                     best, best_keeps, best_a, best_b = ratio, keeps, a, b
-        present_ratio = gain / max(information, EPSILON * weight)
-        if n_open <= 2 or (n_large >= 2 and best < present_ratio + _LEAST_RISE):
+        present_ratio = gain / max(split_info, EPSILON * weight)
+        if n_open <= 2 or (n_large >= 2 and best < present_ratio + _MIN_RATIO_RISE):
             return rest
-        _join(groups, owner, k, best_a, best_b)
+        _merge(groups, owner, k, best_a, best_b)
         changed = best_a
 
 
 @helper
-def _join(groups: Floats, owner: Ints, k: int, into: int, group: int) -> None:
+def _merge(groups: Floats, owner: Ints, k: int, into: int, group: int) -> None:
     if into == group:
         return
     for c in range(k + 1):
@@ -128,14 +141,17 @@ def _join(groups: Floats, owner: Ints, k: int, into: int, group: int) -> None:
 def write_routes(
     node: Any, routes: Array, n_categories: int, n_groups: int, rest: int, space: CategorySpace
 ) -> None:
-    """Give a branch to each group but `rest`. With `n_groups` 0, give one to every category."""
-    seen, n_routes, n_branches = space.seen, 0, 0
+    """Write the node's routes: a branch for each group but `rest`.
+
+    With `n_groups` 0, every category gets a branch of its own.
+    """
+    group_of, n_routes, n_branches = space.group_of, 0, 0
     for g in range(n_groups):
-        seen[space.present[g]] = 0 if space.owner[g] == rest else space.owner[g] + 1
+        group_of[space.present[g]] = 0 if space.owner[g] == rest else space.owner[g] + 1
         space.present[g] = -1  # from here on, the group's branch
     for category in range(n_categories):
-        group, branch = seen[category] - 1, n_branches
-        seen[category] = 0
+        group, branch = group_of[category] - 1, n_branches
+        group_of[category] = 0
         if group >= 0:
             if space.present[group] < 0:
                 space.present[group] = branch

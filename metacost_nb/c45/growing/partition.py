@@ -1,7 +1,10 @@
-"""Divides a node's cases, and its sorted lanes, between two sets of branches.
+"""Stable partition of a node's cases, and of its sorted columns, into a left and a right side.
 
-A test of many branches is halved again and again, so this one branch-free pass serves them all.
-Inside a node, a lane's entries hold places among the node's cases, not rows of the table.
+A test of many branches is halved again and again, so this one two-way pass serves every test. A
+case whose value is missing goes to both sides, with its weight shared between them.
+
+While a tree grows, an entry of a sorted column holds a position among its node's cases, not a row
+of the table. `moves` (by case) tells each entry its side and its new position.
 """
 
 from __future__ import annotations
@@ -20,41 +23,49 @@ from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 
-class MoveSpace(NamedTuple):
-    moves: Array
-    cases: Array
-    lane: Array
+class PartitionSpace(NamedTuple):
+    moves: Array  # uint32, by case
+    cases: Array  # where the right side waits while the left is packed
+    entries: Array  # and the same for a sorted column
 
 
-def move_space(n_cases: int) -> MoveSpace:
-    moves, lane = np.empty((2, n_cases + 1), np.uint32)
-    return MoveSpace(moves, np.empty(n_cases, CASE), lane)
+def partition_space(n_cases: int) -> PartitionSpace:
+    moves, entries = np.empty((2, n_cases + 1), np.uint32)
+    return PartitionSpace(moves, np.empty(n_cases, CASE), entries)
 
 
-def sample_lanes(lanes: Array, rows: Array, room: int) -> Array:
-    """The table's lanes cut down to these rows, each with `room` entries to work in."""
-    taken = np.empty((len(lanes), room), np.uint32)
-    if len(rows) == lanes.shape[1]:
-        taken[:, : len(rows)] = lanes
-    elif len(lanes):
-        moves = np.zeros(lanes.shape[1], np.uint32)
+def sample_sorted_columns(sorted_columns: Array, rows: Array, room: int) -> Array:
+    """The table's sorted columns cut down to these rows, each with `room` entries to work in."""
+    taken = np.empty((len(sorted_columns), room), np.uint32)
+    if len(rows) == sorted_columns.shape[1]:
+        taken[:, : len(rows)] = sorted_columns
+    elif len(sorted_columns):
+        moves = np.zeros(sorted_columns.shape[1], np.uint32)
         moves[rows] = np.arange(len(rows)) << ROW_SHIFT | _LEFT
-        _take_rows(lanes, moves, taken)
+        _take_rows(sorted_columns, moves, taken)
     return taken
 
 
 @kernel
-def _take_rows(lanes: Array, moves: Array, taken: Array) -> None:
-    for slot in range(lanes.shape[0]):
-        _sift(lanes[slot], moves, taken[slot], taken[slot, -1:])
+def _take_rows(sorted_columns: Array, moves: Array, taken: Array) -> None:
+    """Stable filter of `sorted_columns` (columns x table rows) into `taken` (columns x room).
+
+    `moves` sends each row of the sample left, and the other rows nowhere.
+    """
+    for slot in range(sorted_columns.shape[0]):
+        _partition_entries(sorted_columns[slot], moves, taken[slot], taken[slot, -1:])
 
 
 @helper
-def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
-    """Deal a lane to two sides in order. Each needs one spare entry; `left` may be the lane."""
+def _partition_entries(entries: Array, moves: Array, left: Array, right: Array) -> None:
+    """Copy each entry to its sides, in order, with no jump that depends on the data.
+
+    Each entry is written to both, but only a side that takes it advances. So each needs room for
+    one entry more. `left` may be `entries` itself.
+    """
     n_left = n_right = left_rises = right_rises = np.uint64(0)
-    for i in range(lane.size):
-        entry = np.uint64(lane[i])
+    for i in range(entries.size):
+        entry = np.uint64(entries[i])
         move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
         goes_left, goes_right = move & np.uint64(_LEFT), move >> np.uint64(1) & np.uint64(1)
         moved = move & ~np.uint64(_BOTH) | entry & np.uint64(MISSING)
@@ -70,16 +81,16 @@ def _sift(lane: Array, moves: Array, left: Array, right: Array) -> None:
 
 
 @helper
-def _sift_known(lane: Array, moves: Array, right: Array) -> None:
-    """`_sift` in place, in a quarter fewer steps, where no value is missing and no case shared."""
+def _partition_known_entries(entries: Array, moves: Array, right: Array) -> None:
+    """`_partition_entries` in place and a quarter quicker, where no value is missing."""
     n_left = left_rises = right_rises = np.uint64(0)
-    for i in range(lane.size):
-        entry = np.uint64(lane[i])
+    for i in range(entries.size):
+        entry = np.uint64(entries[i])
         move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
         goes_left, moved = move & np.uint64(_LEFT), move & ~np.uint64(_BOTH)
         left_rises |= entry & np.uint64(RISES)
         right_rises |= entry & np.uint64(RISES)
-        lane[n_left] = moved | left_rises
+        entries[n_left] = moved | left_rises
         right[np.uint64(i) - n_left] = moved | right_rises
         n_left += goes_left
         left_rises &= ~goes_left
@@ -87,25 +98,25 @@ def _sift_known(lane: Array, moves: Array, right: Array) -> None:
 
 
 @helper
-def note_sides(
+def assign_sides(
     task: Any,
     node: Any,
     column: Any,
     routes: Array,
     codes: Array,
-    lanes: Array,
+    sorted_columns: Array,
     cases: Array,
     moves: Array,
 ) -> None:
-    """Which half of the task's branches each case takes, by the node's test on this column.
+    """Write to `moves` which half of the task's branches each case takes, by the node's test.
 
-    A cut is read from the column's rating, which holds because a cut is dealt as soon as chosen.
+    A cut is read from `column`, which still holds it: no other node is searched in between.
     """
-    if column["lane_slot"] >= 0:
-        lane = lanes[column["lane_slot"], task["start"] :]
+    if column["sorted_slot"] >= 0:
+        entries = sorted_columns[column["sorted_slot"], task["start"] :]
         for i in range(moves.size):
             side = _LEFT if i < column["high"] else _RIGHT
-            moves[lane[i] >> ROW_SHIFT] = _BOTH if lane[i] & MISSING else side
+            moves[entries[i] >> ROW_SHIFT] = _BOTH if entries[i] & MISSING else side
         return
     by_row, missing, low = codes[column["code_slot"]], column["n_values"], column["low"]
     is_cut, first_right = (
@@ -125,19 +136,19 @@ def count_sides(cases: Array, moves: Array) -> tuple[int, int, int]:
     for i in range(moves.size):
         n_left += moves[i] == _LEFT
         n_right += moves[i] == _RIGHT
-    n_unknown = moves.size - n_left - n_right
+    n_missing = moves.size - n_left - n_right
     for i in range(moves.size):
         if moves[i] != _BOTH and cases[i]["weight"] > 0.0:
-            return n_left + n_unknown * (n_left > 0), n_right + n_unknown * (n_right > 0), n_unknown
-    return 0, 0, n_unknown  # the known fractions have all underflowed, so there are no shares
+            return n_left + n_missing * (n_left > 0), n_right + n_missing * (n_right > 0), n_missing
+    return 0, 0, n_missing  # the known fractions have all underflowed, so there are no shares
 
 
 @helper
-def move_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
-    """Deal the first cases to the left side and, after it, the right. Complete their `moves`."""
-    n_left, n_right, n_unknown = sizes
-    if n_unknown:
-        _share_out(cases, sizes, moves, spare)
+def partition_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
+    """Put the left side first in `cases` and the right after it. Add their places to `moves`."""
+    n_left, n_right, n_missing = sizes
+    if n_missing:
+        _partition_with_missing(cases, sizes, moves, spare)
         return
     at_right = np.uint64(0)
     for i in range(moves.size):
@@ -152,15 +163,17 @@ def move_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: A
 
 
 @helper
-def _share_out(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
-    """`move_cases` where some are unknown. Those go each way in proportion to its known weight."""
-    n_left, n_right, n_unknown = sizes
+def _partition_with_missing(
+    cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array
+) -> None:
+    """A case with a missing value goes to each side in proportion to the known weight there."""
+    n_left, n_right, n_missing = sizes
     left, right = 0.0, 0.0
     for i in range(moves.size):
         spare[i] = cases[i]
         left += cases[i]["weight"] * (moves[i] == _LEFT)
         right += cases[i]["weight"] * (moves[i] == _RIGHT)
-    at_left, at_right, at_both = n_unknown, n_unknown, 0
+    at_left, at_right, at_both = n_missing, n_missing, 0
     for i in range(moves.size):
         if moves[i] == _BOTH:
             if n_left:
@@ -180,15 +193,16 @@ def _share_out(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: A
 
 
 @helper
-def move_lanes(
-    lanes: Array, start: int, sizes: tuple[int, int, int], moves: Array, spare: Array
+def partition_columns(
+    sorted_columns: Array, start: int, sizes: tuple[int, int, int], moves: Array, spare: Array
 ) -> None:
-    for slot in range(lanes.shape[0]):
-        lane = lanes[slot, start:]
-        if sizes[2] or lane[moves.size - 1] & MISSING:
-            _sift(lane[: moves.size], moves, lane, spare)
+    """Partition the node's part of each sorted column, which begins at `start`, like its cases."""
+    for slot in range(sorted_columns.shape[0]):
+        entries = sorted_columns[slot, start:]
+        if sizes[2] or entries[moves.size - 1] & MISSING:
+            _partition_entries(entries[: moves.size], moves, entries, spare)
         else:
-            _sift_known(lane[: moves.size], moves, spare)
-        lane = lane[sizes[0] :]
+            _partition_known_entries(entries[: moves.size], moves, spare)
+        entries = entries[sizes[0] :]
         for i in range(sizes[1]):
-            lane[i] = spare[i]
+            entries[i] = spare[i]

@@ -11,26 +11,31 @@ from metacost_nb.table.sorted_columns import ROW_SHIFT
 
 @helper
 def coded_threshold(low: int, high: int, values: Floats, is_sampled: Bools) -> Any:
-    """`low` and `high` are the cells on each hand of the cut."""
-    middle, cell = _middle(values[low], values[high]), high
-    while values[cell] > middle or not is_sampled[cell]:
-        cell -= 1
-    return values[cell]
+    """`low` and `high` are the bins on each side of the cut. Both arrays are by bin."""
+    middle, bin_ = _middle(values[low], values[high]), high
+    while values[bin_] > middle or not is_sampled[bin_]:
+        bin_ -= 1
+    return values[bin_]
 
 
 @helper
-def lane_threshold(low: float, high: float, values: Floats, lane: Array, weights: Floats) -> Any:
-    """`lane` holds every row of the table, and `weights` are 0 for those outside the sample."""
-    middle, start, stop = _middle(low, high), 0, lane.size
+def sorted_threshold(
+    low: float, high: float, values: Floats, entries: Array, weights: Floats
+) -> Any:
+    """Binary search of the whole table's sorted `entries`, given the values beside the cut.
+
+    `values` and `weights` are by table row. A row outside the sample has weight 0.
+    """
+    middle, start, stop = _middle(low, high), 0, entries.size
     while start < stop:
         at = (start + stop) >> 1
-        if values[lane[at] >> ROW_SHIFT] <= middle:
+        if values[entries[at] >> ROW_SHIFT] <= middle:
             start = at + 1
         else:
             stop = at
-    while weights[lane[start - 1] >> ROW_SHIFT] == 0.0:
+    while weights[entries[start - 1] >> ROW_SHIFT] == 0.0:
         start -= 1
-    return values[lane[start - 1] >> ROW_SHIFT]
+    return values[entries[start - 1] >> ROW_SHIFT]
 
 
 @helper

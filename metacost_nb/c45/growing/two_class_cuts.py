@@ -1,7 +1,7 @@
-"""Lanes at a node of two classes, whose weights are small whole numbers.
+"""The inner loops of `sorted_cuts` at a node of two classes, whose weights are small whole numbers.
 
-Each case becomes one byte: its weight, negated for the second class. Those stay in the cache, and
-are summed in registers.
+Each case becomes one byte of `signs`: its weight, negated for the second class. Those stay in the
+cache where whole cases would not, and are summed in registers.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import RISES, ROW_SHIFT
 
-MOST_SIGNED = 127
+MAX_SIGNED_WEIGHT = 127  # the largest int8
 
 
 @helper
@@ -47,22 +47,25 @@ def scan_signed(
     known: Floats,
     best: float,
     margin: float,
-    table: Floats,
+    lookup: Floats,
 ) -> tuple[float, int, float]:
-    """The block's best cut, if it beats `best`: its score, its place or 0, and its left weight."""
+    """Score every cut inside a block of entries, given the two class weights left of it.
+
+    Return the best score, its place in the block (0 if none beats `best`), and its left weight.
+    """
     first, second = np.uint64(lefts[0]), np.uint64(lefts[1])
     all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
-    best_at, best_weight, is_tabulated = 0, np.uint64(0), known[0] + known[1] < table.size
+    best_at, best_weight, is_tabulated = 0, np.uint64(0), known[0] + known[1] < lookup.size
     for i in range(block.size - 1):
         signed: Any = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
         first += np.uint64(max(signed, 0))
         second += np.uint64(max(-signed, 0))
         far_first, far_second = all_first - first, all_second - second
-        if is_tabulated:  # scoring every place is cheaper than a branch
-            score = table[first] + table[second] - table[first + second]
-            score += table[far_first] + table[far_second] - table[far_first + far_second]
+        if is_tabulated:  # scoring every place is cheaper than a jump
+            score = lookup[first] + lookup[second] - lookup[first + second]
+            score += lookup[far_first] + lookup[far_second] - lookup[far_first + far_second]
         elif block[i + 1] & RISES:
-            score = _side(first, second, table) + _side(far_first, far_second, table)
+            score = _side(first, second, lookup) + _side(far_first, far_second, lookup)
         else:
             continue
         if score > best + margin and block[i + 1] & RISES:
@@ -71,7 +74,10 @@ def scan_signed(
 
 
 @helper
-def _side(first: Any, second: Any, table: Floats) -> float:
+def _side(first: Any, second: Any, lookup: Floats) -> float:
+    """Minus the information in one side of a cut, given its two class weights."""
     return (
-        xlgx(float(first), table) + xlgx(float(second), table) - xlgx(float(first + second), table)
+        xlgx(float(first), lookup)
+        + xlgx(float(second), lookup)
+        - xlgx(float(first + second), lookup)
     )

@@ -7,97 +7,100 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.growing.categories import CategorySpace, category_space
-from metacost_nb.c45.growing.cuts import CutSpace, cut_space
-from metacost_nb.c45.growing.tallies import Tallies, can_keep, empty_tallies
-from metacost_nb.c45.growing.two_class_cuts import MOST_SIGNED
-from metacost_nb.c45.information import WEIGHT_TOLERANCE, xlgx_table
+from metacost_nb.c45.growing.histograms import ClassHistograms, can_subtract, empty_histograms
+from metacost_nb.c45.growing.sorted_cuts import CutSpace, cut_space
+from metacost_nb.c45.growing.two_class_cuts import MAX_SIGNED_WEIGHT
+from metacost_nb.c45.information import WEIGHT_TOLERANCE, tabulated_xlgx
 from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.table.ranks import Ranks
 from metacost_nb.table.training import Sample, TrainingSet
 
+# Release 8 leaves a column out of the average gain if it has this many categories for each row.
 _MANY_VALUES = 0.3
 
 COLUMN = np.dtype(
     [
-        ("lane_slot", np.int64),  # -1 for a coded column
-        ("code_slot", np.int64),
+        ("sorted_slot", np.int64),  # -1 for a coded column
+        ("code_slot", np.int64),  # -1 for a sorted column
         ("n_values", np.int64),
         ("is_numeric", np.int64),
         ("is_averaged", np.int64),  # whether its gain enters the average
-        ("is_drawn", np.int64),  # whether it may be tested at the node in hand
+        ("is_drawn", np.int64),  # whether it may be tested at the current node
         # Its best test there:
-        ("gain", np.float64),
-        ("information", np.float64),
-        ("low", np.int64),  # the last place in the lane, or code, left of the cut
+        ("gain", np.float64),  # -inf if it has none
+        ("split_info", np.float64),
+        ("low", np.int64),  # the last entry, or code, left of the cut
         ("high", np.int64),  # and the first right of it
     ]
 )
 
 
-class Limits(NamedTuple):
+class GrowthSettings(NamedTuple):
     min_cases: float
     n_classes: float
-    max_depth: int
+    max_depth: int  # -1 for no limit
     n_drawn: int  # how many columns each node draws
     is_whole: bool  # every case's weight is and stays a whole number
     is_signed: bool  # and small enough for `fill_signs`
-    keeps_tallies: bool
+    subtracts: bool  # whether histograms are made by subtraction
 
 
 class SplitSpace(NamedTuple):
-    tallies: Tallies
+    histograms: ClassHistograms
     cuts: CutSpace
     categories: CategorySpace
-    cells: Words
-    lefts: Floats
-    # The classes at the node in hand, their weights, and each class's place among them.
+    bins: Words  # the bin of each of `categories.groups`
+    lefts: Floats  # scratch for `best_coded_cut`
+    # The classes at the current node, their weights, and each class's place among them.
     classes: Words
     totals: Floats
     local: Ints
 
 
-class Source(NamedTuple):
+class GrowthData(NamedTuple):
     """What a tree is grown from. It does not change once the root is counted."""
 
-    matrix: Floats
-    lanes: Array
+    matrix: Floats  # table rows x columns
+    sorted_columns: Array  # these four are the table's `Ranks`
     codes: Array
-    first_cells: Ints
-    values: Floats
-    is_sampled: Bools  # by cell
-    weights: Floats
-    table: Floats
+    first_bins: Ints
+    bin_values: Floats
+    is_sampled: Bools  # by bin: whether the sample has that value
+    weights: Floats  # by table row
+    lookup: Floats  # for `xlgx`
 
 
-def limits_for(
+def growth_settings(
     ranks: Ranks, sample: Sample, weights: Floats, options: Options, n_drawn: int
-) -> Limits:
+) -> GrowthSettings:
     n_columns = len(ranks.n_values)
-    is_whole = not ranks.has_gaps and bool((np.rint(weights) == weights).all())
-    return Limits(
+    is_whole = not ranks.has_missing and bool((np.rint(weights) == weights).all())
+    return GrowthSettings(
         float(options.min_cases),
         float(sample.n_possible),
         options.max_depth or -1,
         n_drawn or n_columns,
         is_whole,
-        is_whole and len(ranks.lanes) > 0 and bool(weights.max() <= MOST_SIGNED),
-        is_whole and n_drawn in (0, n_columns) and can_keep(ranks, sample.n_classes),
+        is_whole and len(ranks.sorted_columns) > 0 and bool(weights.max() <= MAX_SIGNED_WEIGHT),
+        is_whole and n_drawn in (0, n_columns) and can_subtract(ranks, sample.n_classes),
     )
 
 
-def source_of(training: TrainingSet, sample: Sample, limits: Limits) -> Source:
+def growth_data(training: TrainingSet, sample: Sample, settings: GrowthSettings) -> GrowthData:
     ranks = training.ranks
-    # The root's tally will tell which values the sample has, if it is of all columns.
-    is_sampled = ranks.values_in(sample.rows[:0] if limits.keeps_tallies else sample.rows)
-    coded = ranks.codes, ranks.first_cells, ranks.values, is_sampled
-    return Source(training.matrix, ranks.lanes, *coded, sample.weights, xlgx_table())
+    # The root's histogram will tell which values the sample has, if it is of all columns.
+    is_sampled = ranks.bins_used_by(sample.rows[:0] if settings.subtracts else sample.rows)
+    coded = ranks.codes, ranks.first_bins, ranks.bin_values, is_sampled
+    return GrowthData(
+        training.matrix, ranks.sorted_columns, *coded, sample.weights, tabulated_xlgx()
+    )
 
 
-def split_space(ranks: Ranks, size: int, k: int, limits: Limits) -> SplitSpace:
+def split_space(ranks: Ranks, size: int, k: int, settings: GrowthSettings) -> SplitSpace:
     n_codes = int(ranks.n_values[ranks.code_slots >= 0].max(initial=0)) + 1
     return SplitSpace(
-        empty_tallies(ranks, k, size, limits.keeps_tallies),
+        empty_histograms(ranks, k, size, settings.subtracts),
         cut_space(size, k),
         category_space(n_codes, k),
         np.zeros(n_codes + 1, np.uint64),
@@ -110,7 +113,7 @@ def split_space(ranks: Ranks, size: int, k: int, limits: Limits) -> SplitSpace:
 
 def describe_columns(ranks: Ranks, weight: float, subsets: bool) -> Array:
     columns = np.zeros(len(ranks.n_values), COLUMN)
-    columns["lane_slot"], columns["code_slot"] = ranks.lane_slots, ranks.code_slots
+    columns["sorted_slot"], columns["code_slot"] = ranks.sorted_slots, ranks.code_slots
     columns["n_values"], columns["is_numeric"] = ranks.n_values, ranks.n_categories < 0
     has_many = ranks.n_categories >= _MANY_VALUES * weight - WEIGHT_TOLERANCE
     columns["is_averaged"] = ~has_many | subsets | has_many.all()

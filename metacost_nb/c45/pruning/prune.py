@@ -1,9 +1,17 @@
 """Error-based pruning with subtree raising.
 
-One loop routes the rows down and settles each node on the way back up. To price raising a node's
-heaviest branch, the same loop sends the node's rows down that branch in a *trial*, which alters
-nothing. Where no row is split into fractions, there are two short cuts: the rows lie as growing
-left them, and a trial need only add the other branches' rows to the leaves that they reach.
+Once its children are pruned, a node has three choices, each priced in pessimistic errors: it stays,
+it becomes a leaf, or its heaviest branch is *raised* into its place and takes all of its cases.
+As a recursion, which `_prune` runs from a stack of steps:
+
+    prune(node):
+        _ROUTE    count the node's cases, distribute them, and prune each child
+        _PRICE    add up the children's errors, and price raising the heaviest, if need be by
+        _TRY      sending the node's cases down that branch, which alters nothing
+        _DECIDE   take the cheapest choice; after raising, prune the node again
+
+If growing split no row into fractions, there are two short cuts. The cases already lie leaf by
+leaf, so nodes start at _PRICE. And `added_errors` takes the place of _TRY.
 """
 
 from __future__ import annotations
@@ -13,149 +21,198 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import CASE, Grown, TreeArrays, cases_of, compacted, reachable
-from metacost_nb.c45.pessimism import Caution, caution_for, pessimistic_errors
-from metacost_nb.c45.pruning.subtree_raising import TrialSpace, added_errors, trial_space
-from metacost_nb.c45.pruning.visits import VISIT, hand_down
-from metacost_nb.common.arrays import Array, Floats, Ints, copied, enlarged
+from metacost_nb.c45.nodes import CASE, GrownTree, TreeArrays, cases_of, compacted, reachable
+from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors, pruning_confidence
+from metacost_nb.c45.pruning.subtree_raising import (
+    TOLERANCE,
+    RaisingSpace,
+    added_errors,
+    raising_space,
+)
+from metacost_nb.c45.pruning.visits import VISIT, distribute_cases
+from metacost_nb.common.arrays import Array, Floats, copied, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, kernel
 from metacost_nb.table.training import Sample
 
-TOLERANCE = 0.1
-
 _ROUTE, _TRY, _PRICE, _DECIDE = range(4)
-_STEPS_A_CASE = 4
+# `priced` is the node whose `raised_errors` a _TRY adds to.
+_STEP = np.dtype([("node", np.int64), ("action", np.int64), ("priced", np.int64)])
+_WORK_PER_CASE = 4  # roughly, in the units of STEPS_PER_CALL
 
 
-def prune(grown: Grown, matrix: Floats, sample: Sample, confidence: float) -> TreeArrays:
-    shape = TreeArrays(copied(grown.nodes), grown.routes, grown.counts.copy())
-    size, n_nodes = len(sample.rows), len(shape.nodes)
-    visits = np.zeros(n_nodes, VISIT)
+def prune(grown: GrownTree, matrix: Floats, sample: Sample, confidence: float) -> TreeArrays:
+    tree = TreeArrays(copied(grown.nodes), grown.routes, grown.counts.copy())
+    size, n_nodes = len(sample.rows), len(tree.nodes)
+    visits, stack = np.zeros(n_nodes, VISIT), np.zeros(2 * n_nodes + 1, _STEP)
     visits["free"] = size
-    # Row 0 holds the height. Each row above it is a node, an action and the node on trial.
-    stack = np.zeros((2 * n_nodes + 2, 3), np.int64)
     if grown.cases is None or grown.spans is None:
-        cases = cases_of(sample, size + size // 2)
-        visits[0]["stop"], stack[0, 0] = size, 1
+        cases, height = cases_of(sample, size + size // 2), 1
+        visits[0]["stop"] = size
     else:
-        cases, stack[0, 0] = copied(grown.cases), n_nodes
+        cases, height = copied(grown.cases), n_nodes
         visits["start"], visits["stop"] = grown.spans.T
-        visits["known"], visits["is_whole"] = shape.nodes["weight"], True
-        stack[1 : n_nodes + 1, 0] = np.arange(n_nodes)
-        stack[1 : n_nodes + 1, 1] = np.where(shape.nodes["n_children"] > 0, _PRICE, _ROUTE)
+        visits["known_weight"], visits["is_whole"] = tree.nodes["weight"], True
+        stack["node"][:n_nodes] = np.arange(n_nodes)  # children are above their parents
+        stack["action"][:n_nodes] = np.where(tree.nodes["n_children"] > 0, _PRICE, _ROUTE)
     spare = np.empty(size + 1, CASE), np.empty(size, np.int32)
-    space = trial_space(*shape.counts.shape)
-    room, caution = 0, caution_for(confidence)
-    while stack[0, 0]:
+    space, level = raising_space(*tree.counts.shape), pruning_confidence(confidence)
+    while height:
         checkpoint()
+        height, room = _prune(tree, matrix, level, cases, visits, stack, height, spare, space)
         cases = enlarged(cases, room)
-        room = _prune(shape, matrix, caution, cases, visits, stack, spare, space)
-    return compacted(shape, reachable(shape.nodes))
+    return compacted(tree, reachable(tree.nodes))
 
 
 @kernel
 def _prune(
-    shape: TreeArrays,
+    tree: TreeArrays,
     matrix: Floats,
-    caution: Caution,
+    confidence: PruningConfidence,
     cases: Array,
     visits: Array,
-    stack: Ints,
+    stack: Array,
+    height: int,
     spare: Any,
-    space: TrialSpace,
-) -> Any:
-    """Work until done, out of time or out of room. Return the room that cases need."""
-    nodes, routes, counts = shape
-    steps = 0
-    while stack[0, 0] > 0 and steps < STEPS_PER_CALL:
-        top = stack[0, 0]
-        at, action, judged = stack[top, 0], stack[top, 1], stack[top, 2]
+    space: RaisingSpace,
+) -> tuple[int, int]:
+    """Bottom-up pruning of `tree` in place. It pauses when its time is up or `cases` is full.
+
+    cases: of CASE. Each node's are a run of them, and copies are made past the ones in use.
+    visits: of VISIT, by node. stack: of _STEP, `height` of them still to take.
+    spare: scratch for `distribute_cases`.
+    Return the stack's new height, and the length that `cases` needs.
+    """
+    nodes, work = tree.nodes, 0
+    while height > 0 and work < STEPS_PER_CALL:
+        step = stack[height - 1]
+        at, action, priced = step["node"], step["action"], step["priced"]
         node, visit = nodes[at], visits[at]
         first: Any = np.int64(node["first_child"])
-        last = first + node["n_children"]
-        start, stop, free = visit["start"], visit["stop"], visit["free"]
-        steps += 8 + _STEPS_A_CASE * (stop - start)
-
-        if action == _PRICE:
-            visit["errors"], visit["trial"], heaviest = 0.0, 0.0, first
-            for child in range(first, last):
-                visit["errors"] += visits[child]["errors"]
-                visit["is_whole"] &= visits[child]["is_whole"]
-                if visits[child]["known"] >= visits[heaviest]["known"] - WEIGHT_TOLERANCE:
-                    heaviest = child
-            heavy, visit["heaviest"] = visits[heaviest], heaviest
-            if visit["is_whole"]:
-                enough = visit["errors"] + 2 * TOLERANCE - heavy["errors"]
-                rise = added_errors(
-                    shape, matrix, heaviest, cases[:stop], start, visits, enough, caution, space
-                )
-                if rise == rise:
-                    visit["trial"], stack[top, 1] = heavy["errors"] + rise, _DECIDE
-                    continue
-            room = free + stop - start
-            if room > cases.size:
-                return room
-            _copy(cases, start, stop, free, 1.0)
-            heavy["start"], heavy["stop"], heavy["free"] = free, room, room
-            stack[top, 1] = _DECIDE
-            _push(stack, heaviest, np.int64(_TRY), at)
-            continue
+        children = visits[first : first + node["n_children"]]
+        work += 8 + _WORK_PER_CASE * (visit["stop"] - visit["start"])
 
         if action == _DECIDE:
-            weight = node["weight"]
-            as_leaf = pessimistic_errors(weight, weight - counts[at, node["label"]], caution)
-            if as_leaf <= min(visit["errors"], visit["trial"]) + TOLERANCE:
-                node["n_children"], visit["errors"], visit["is_whole"] = 0, as_leaf, 1
-            elif visit["trial"] <= visit["errors"] + TOLERANCE:
-                label = node["label"]
-                nodes[at] = nodes[visit["heaviest"]]
-                node["label"], stack[top, 1] = label, _ROUTE
-                continue
-            stack[0, 0] -= 1
-            continue
-
-        if visit["share"] > 0.0:
-            parent = visits[visit["parent"]]
-            room = free + stop - start + parent["stop"] - parent["unknown"]
-            if room > cases.size:
-                return room
-            middle = _copy(cases, start, stop, free, 1.0)
-            _copy(cases, parent["unknown"], parent["stop"], middle, visit["share"])
-            visit["start"], visit["stop"], visit["free"], visit["share"] = free, room, room, 0.0
-        stack[0, 0] -= 1
-
-        here = cases[visit["start"] : visit["stop"]]
-        if action == _ROUTE or first == last:
-            tally = counts[at] if action == _ROUTE else space.tallies[0]
-            for c in range(tally.size):
-                tally[c] = 0.0
-            for i in range(here.size):
-                tally[here[i]["label"]] += here[i]["weight"]
-            weight, label = _majority(tally, np.int64(node["label"]))
-            errors = pessimistic_errors(weight, weight - tally[label], caution)
-            if action == _ROUTE:
-                node["weight"], node["label"] = weight, label
-                visit["errors"], visit["is_whole"] = errors, 1
+            if _decide(nodes, tree.counts[at], at, visit, confidence):
+                step["action"] = _ROUTE
             else:
-                visits[judged]["trial"] += errors
-        if first == last:
-            continue
+                height -= 1
+        elif action == _PRICE:
+            _add_up(visit, children, first)
+            rise = np.nan
+            if visit["is_whole"]:
+                rise = added_errors(tree, matrix, cases, visits, at, confidence, space)
+            if rise == rise:
+                visit["raised_errors"] = visits[visit["heaviest"]]["errors"] + rise
+            else:
+                room = _lend_cases(cases, visit, visits[visit["heaviest"]])
+                if room:
+                    return height, room
+                height = _push(stack, height, visit["heaviest"], np.int64(_TRY), at)
+            step["action"] = _DECIDE
+        else:
+            room = _take_missing(cases, visit, visits[visit["parent"]])
+            if room:
+                return height, room
+            height -= 1
+            here = cases[visit["start"] : visit["stop"]]
+            if action == _ROUTE:
+                counted = _as_leaf(here, node, tree.counts[at], confidence)
+                node["weight"], node["label"], visit["errors"] = counted
+            elif children.size == 0:
+                counted = _as_leaf(here, node, space.leaf_counts[0], confidence)
+                visits[priced]["raised_errors"] += counted[2]
+            if children.size:
+                distribute_cases(node, tree.routes, matrix, here, visit, children, spare)
+            if action == _ROUTE:
+                visit["is_whole"] = children.size == 0 or visit["first_missing"] == visit["stop"]
+                if children.size:
+                    height = _push(stack, height, at, np.int64(_PRICE), at)
+            for b in range(children.size):
+                children[b]["parent"] = at
+                height = _push(stack, height, first + b, action, priced)
+    return height, 0
 
-        hand_down(node, routes, matrix, here, visit, visits[first:last], spare)
-        if action == _ROUTE:
-            visit["is_whole"] = visit["unknown"] == visit["stop"]
-            _push(stack, at, np.int64(_PRICE), at)
-        for child in range(first, last):
-            visits[child]["parent"] = at
-            _push(stack, child, action, judged)
+
+@helper
+def _push(stack: Array, height: int, at: Any, action: Any, priced: Any) -> int:
+    step = stack[height]
+    step["node"], step["action"], step["priced"] = at, action, priced
+    return height + 1
+
+
+@helper
+def _as_leaf(
+    cases: Array, node: Any, counts: Floats, confidence: PruningConfidence
+) -> tuple[float, Any, float]:
+    """Count the cases' classes into `counts`. Return their weight, class and pessimistic errors.
+
+    A tie keeps the node's present class.
+    """
+    for c in range(counts.size):
+        counts[c] = 0.0
+    for i in range(cases.size):
+        counts[cases[i]["label"]] += cases[i]["weight"]
+    weight, label = 0.0, np.int64(node["label"])
+    for c in range(counts.size):
+        weight += counts[c]
+        if counts[c] > counts[label] + WEIGHT_TOLERANCE:
+            label = np.int64(c)
+    return weight, label, pessimistic_errors(weight, weight - counts[label], confidence)
+
+
+@helper
+def _add_up(visit: Any, children: Array, first_child: int) -> None:
+    """Sum the pruned children's errors, and find the heaviest child. A tie goes to the last."""
+    visit["errors"], visit["raised_errors"], heaviest = 0.0, 0.0, 0
+    for b in range(children.size):
+        visit["errors"] += children[b]["errors"]
+        visit["is_whole"] &= children[b]["is_whole"]
+        if children[b]["known_weight"] >= children[heaviest]["known_weight"] - WEIGHT_TOLERANCE:
+            heaviest = b
+    visit["heaviest"] = first_child + heaviest
+
+
+@helper
+def _decide(
+    nodes: Array, counts: Floats, at: int, visit: Any, confidence: PruningConfidence
+) -> bool:
+    """Make the node a leaf, raise its heaviest branch, or keep it. Return whether it was raised."""
+    node = nodes[at]
+    weight, label = node["weight"], node["label"]
+    as_leaf = pessimistic_errors(weight, weight - counts[label], confidence)
+    if as_leaf <= min(visit["errors"], visit["raised_errors"]) + TOLERANCE:
+        node["n_children"], visit["errors"], visit["is_whole"] = 0, as_leaf, 1
+    elif visit["raised_errors"] <= visit["errors"] + TOLERANCE:
+        nodes[at] = nodes[visit["heaviest"]]
+        node["label"] = label
+        return True
+    return False
+
+
+@helper
+def _lend_cases(cases: Array, visit: Any, child: Any) -> Any:
+    """Give the child a copy of all the node's cases. Return 0, or the room that this needs."""
+    room = visit["free"] + visit["stop"] - visit["start"]
+    if room > cases.size:
+        return room
+    _copy(cases, visit["start"], visit["stop"], visit["free"], 1.0)
+    child["start"], child["stop"], child["free"] = visit["free"], room, room
     return 0
 
 
 @helper
-def _push(stack: Ints, at: Any, action: Any, judged: Any) -> None:
-    stack[0, 0] = top = stack[0, 0] + 1
-    stack[top, 0], stack[top, 1], stack[top, 2] = at, action, judged
+def _take_missing(cases: Array, visit: Any, parent: Any) -> Any:
+    """Add to a node's cases its share of its parent's missing ones. Return as `_lend_cases`."""
+    if visit["share"] > 0.0:
+        start, stop, free = visit["start"], visit["stop"], visit["free"]
+        room = free + stop - start + parent["stop"] - parent["first_missing"]
+        if room > cases.size:
+            return room
+        middle = _copy(cases, start, stop, free, 1.0)
+        _copy(cases, parent["first_missing"], parent["stop"], middle, visit["share"])
+        visit["start"], visit["stop"], visit["free"], visit["share"] = free, room, room, 0.0
+    return 0
 
 
 @helper
@@ -165,14 +222,3 @@ def _copy(cases: Array, start: int, stop: int, to: int, share: float) -> int:
         target[i] = source[i]
         target[i]["weight"] *= share
     return to + source.size
-
-
-@helper
-def _majority(counts: Floats, label: Any) -> tuple[float, Any]:
-    """The total and the heaviest class. A tie keeps the present label."""
-    weight = 0.0
-    for c in range(counts.size):
-        weight += counts[c]
-        if counts[c] > counts[label] + WEIGHT_TOLERANCE:
-            label = np.int64(c)
-    return weight, label

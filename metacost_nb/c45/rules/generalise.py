@@ -1,4 +1,4 @@
-"""Turns paths into candidate rules, by dropping the conditions that do not earn their place."""
+"""Turns paths into candidate rules, by dropping conditions while the error rate does not rise."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.pessimism import Caution, pessimistic_errors
-from metacost_nb.c45.rules.layout import Layout, mark, weigh
+from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors
+from metacost_nb.c45.rules.bit_layout import BitLayout, rows_meeting, weigh
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
 from metacost_nb.rules.bits import ZERO
 from metacost_nb.rules.conditions import Rule
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import helper, kernel
 
-# Error rates this close are equal.
+# Error rates this close differ only by rounding.
 RATE_TOLERANCE = 1e-12
 
 _PATH = np.dtype(
@@ -24,11 +24,11 @@ _PATH = np.dtype(
         ("start", np.int64),  # its conditions are [start, start + size) of one list
         ("size", np.int64),
         ("label", np.int64),
-        ("default_rate", np.float64),  # the error rate of always answering its class
+        ("default_rate", np.float64),  # the error rate of always predicting its class
         ("rate", np.float64),
     ]
 )
-# Paths are taken in batches, to bound the memory of their conditions' bitsets.
+# Paths are taken in batches, to bound the memory of their conditions' bitsets to a few MB.
 _WORDS_PER_BATCH = 2**17
 
 
@@ -38,7 +38,11 @@ class Candidates(NamedTuple):
 
 
 def candidates(
-    paths: list[Rule], matrix: Floats, layout: Layout, totals: Floats, caution: Caution
+    paths: list[Rule],
+    matrix: Floats,
+    layout: BitLayout,
+    totals: Floats,
+    confidence: PruningConfidence,
 ) -> Candidates:
     """The distinct rules that survive."""
     paths, rules, seen = sorted(paths, key=attrgetter("label")), [], set()  # type: ignore[var-annotated]
@@ -48,7 +52,7 @@ def candidates(
     for start in range(0, len(paths), length):
         checkpoint()
         batch, room = paths[start : start + length], covers[len(rules) :]
-        for at, rule in _generalised(batch, matrix, layout, default_rates, caution, room):
+        for at, rule in _generalised(batch, matrix, layout, default_rates, confidence, room):
             if (key := (rule.label, frozenset(rule.conditions))) not in seen:
                 seen.add(key)
                 covers[len(rules)] = room[at]
@@ -59,9 +63,9 @@ def candidates(
 def _generalised(
     batch: list[Rule],
     matrix: Floats,
-    layout: Layout,
+    layout: BitLayout,
     default_rates: Floats,
-    caution: Caution,
+    confidence: PruningConfidence,
     covers: Words,
 ) -> list[tuple[int, Rule]]:
     """The survivors, with their places in the batch. Each path's cover is written to `covers`."""
@@ -79,7 +83,9 @@ def _generalised(
     paths["label"] = [rule.label for rule in batch]
     paths["default_rate"] = default_rates[paths["label"]]
     space = np.empty((3, len(layout.words)), np.uint64), np.empty((sizes.max(), 2))
-    _generalise(paths, listing, mark(distinct, matrix, layout), layout, caution, space, covers)
+    _generalise(
+        paths, listing, rows_meeting(distinct, matrix, layout), layout, confidence, space, covers
+    )
 
     kept, numbers = [], listing.tolist()
     for at, (start, size, label, default_rate, rate) in enumerate(paths.tolist()):
@@ -94,15 +100,21 @@ def _generalise(
     paths: Array,
     listing: Ints,
     bits: Words,
-    layout: Layout,
-    caution: Caution,
+    layout: BitLayout,
+    confidence: PruningConfidence,
     space: Any,
     covers: Words,
 ) -> None:
-    """Shorten each path in place, and find its pessimistic error rate and its cover.
+    """Greedy backward elimination of each path's conditions, on bitsets.
 
-    Dropping a condition adds just the rows that fail it alone. Such a row stays so until then,
-    so each row is weighed once, in the round when it first fails at most one condition.
+    Dropping a condition adds just the rows that fail it and no other. Such a row stays so until
+    then, so each row is weighed once, in the round when it first fails at most one condition.
+
+    paths: of _PATH. Each one's `size` and `rate` are updated.
+    listing: the paths' conditions end to end, as rows of `bits`. Each path is shortened in place.
+    bits: conditions x words, the rows that meet each.
+    space: three bitsets, and (weight, errors) of the rows that fail each condition alone.
+    covers: paths x words, the rows that each rule covers, written here.
     """
     fails_one, fails_two, weighed, alone = space[0][0], space[0][1], space[0][2], space[1]
     for p in range(paths.size):
@@ -138,11 +150,11 @@ def _generalise(
                     alone[i, 0] += weight
                     alone[i, 1] += weight * is_wrong
 
-            path["rate"], observed = _rates(covered, errors, path["default_rate"], caution)
+            path["rate"], observed = _rates(covered, errors, path["default_rate"], confidence)
             is_worth_it, drop, lowest = False, 0, np.inf
             for i in range(size):
                 wider = covered + alone[i, 0], errors + alone[i, 1]
-                rate, seen = _rates(wider[0], wider[1], path["default_rate"], caution)
+                rate, seen = _rates(wider[0], wider[1], path["default_rate"], confidence)
                 if rate <= path["rate"] + RATE_TOLERANCE or seen <= observed + RATE_TOLERANCE:
                     is_worth_it = True
                 if rate <= lowest + RATE_TOLERANCE:
@@ -163,9 +175,9 @@ def _generalise(
 
 @helper
 def _rates(
-    covered: float, errors: float, default_rate: float, caution: Caution
+    covered: float, errors: float, default_rate: float, confidence: PruningConfidence
 ) -> tuple[float, float]:
     """The pessimistic and the observed error rate."""
     if covered <= 0.0:
         return default_rate, 0.0
-    return pessimistic_errors(covered, errors, caution) / covered, errors / covered
+    return pessimistic_errors(covered, errors, confidence) / covered, errors / covered

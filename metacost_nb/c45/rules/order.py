@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
+from metacost_nb.c45.rules.bit_layout import BitLayout, class_weights, weigh
 from metacost_nb.common.arrays import Floats, Ints, Words
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
 
 
 def order_classes(
-    covers: Words, chosen: dict[int, list[int]], layout: Layout, n_classes: int
+    covers: Words, chosen: dict[int, list[int]], layout: BitLayout, n_classes: int
 ) -> tuple[list[int], Floats]:
     """The classes that have chosen rules, by fewest false positives.
 
@@ -44,8 +44,8 @@ def default_class(uncovered: Floats, totals: Floats) -> int:
     return int(np.argmax((tied >= tied.max() - WEIGHT_TOLERANCE) & (tied > 0)))
 
 
-def harmless(
-    covers: Words, labels: Ints, listed: list[int], default: int, layout: Layout
+def without_harmful(
+    covers: Words, labels: Ints, listed: list[int], default: int, layout: BitLayout
 ) -> list[int]:
     """The list after removing, one at a time, the first rule whose removal lowers the errors."""
     kept = listed.copy()
@@ -64,11 +64,16 @@ def _harm(
     labels: Ints,
     default: int,
     kept: Ints,
-    layout: Layout,
+    layout: BitLayout,
     right_after: Words,
     harm: Floats,
 ) -> None:
-    """How many errors fewer the list would make without each of the kept rules."""
+    """The errors saved by removing each rule, from a backward and a forward pass over the list.
+
+    by_rule: candidates x words, the rows that each covers. labels: each candidate's class.
+    kept: the list, as candidates. harm: for each of those, written here.
+    right_after: scratch for each of those: the rows of a word that the rest of the list gets right.
+    """
     for word in range(layout.words.size):
         label, used = layout.words[word]["label"], layout.words[word]["used"]
         covers = by_rule[:, word]

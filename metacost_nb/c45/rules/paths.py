@@ -11,12 +11,12 @@ from metacost_nb.rules.conditions import Condition, Rule
 from metacost_nb.table.schema import Schema
 
 
-def leaf_rules(shape: TreeArrays, schema: Schema, wanted: Bools, tightest_only: bool) -> list[Rule]:
+def leaf_rules(tree: TreeArrays, schema: Schema, wanted: Bools, tightest_only: bool) -> list[Rule]:
     """A rule for each wanted leaf, in branch order.
 
     With `tightest_only`, a condition gives way to a later one that implies it.
     """
-    needed, parents = wanted.tolist(), parents_of(shape.nodes).tolist()
+    needed, parents = wanted.tolist(), parents_of(tree.nodes).tolist()
     for at in wanted.nonzero()[0].tolist():
         while not needed[at := parents[at]]:
             needed[at] = True
@@ -25,17 +25,17 @@ def leaf_rules(shape: TreeArrays, schema: Schema, wanted: Bools, tightest_only: 
     stack: list[tuple[int, tuple[Condition, ...]]] = [(0, ())]
     while stack:
         at, path = stack.pop()
-        feature, first_child, n_children, label, *_ = node = shape.nodes.item(at)
+        feature, first_child, n_children, label, *_ = node = tree.nodes.item(at)
         if n_children == 0:
             rules += [Rule(path, label)] if path else []
             continue
-        conditions = branch_conditions(node, shape.routes, schema)
+        conditions = branch_conditions(node, tree.routes, schema)
         for branch in reversed(range(n_children)):
             if needed[first_child + branch]:
                 new = conditions[branch]
                 kept: Iterable[Condition] = path
                 if tightest_only:
-                    kept = [c for c in path if c[0] != feature or not _implies(new, c)]
+                    kept = [c for c in path if c.feature != feature or not _implies(new, c)]
                 stack.append((first_child + branch, (*kept, new)))
     return rules
 

@@ -7,39 +7,39 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.rules.coding import THEORY_WEIGHT, Census, exception_bits, theory_bits
-from metacost_nb.c45.rules.layout import Layout, class_weights, weigh
+from metacost_nb.c45.rules.bit_layout import BitLayout, class_weights, weigh
+from metacost_nb.c45.rules.coding import THEORY_WEIGHT, ClassTotals, exception_bits, theory_bits
 from metacost_nb.common.arrays import Bools, Floats, Words
 from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, kernel
 
-MOST_TRIED_IN_FULL = 10
-# A set must be shorter by this share of its length to count as shorter.
+MAX_EXHAUSTIVE = 10  # release 8 tries every subset of up to this many candidates
+# A set must be shorter by this share of its length to count as shorter, despite rounding.
 BITS_TOLERANCE = 1e-10
 
 
-class Pool(NamedTuple):
+class ClassCandidates(NamedTuple):
     """One class's candidates."""
 
-    covers: Words
-    bits: Floats
+    covers: Words  # candidates x words: the rows that each covers
+    bits: Floats  # the description length of each
     label: int
-    census: Census
+    totals: ClassTotals
 
 
 class _Climb(NamedTuple):
     chosen: Bools
-    # Rules x (hits, misses). For a chosen rule, the rows that it alone covers; for another, the
-    # uncovered rows that it would add. One more entry holds the rows that are covered.
-    stakes: Floats
+    # Rules x (true, false positives). For a chosen rule, the rows that it alone covers; for
+    # another, the uncovered rows that it would add. One more entry holds all the covered rows.
+    marginal: Floats
     counters: Words  # how many chosen rules cover each row, a binary digit to a bitset
     rows: Words  # the rows that no chosen rule covers, those that one does, and a spare
 
 
-def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
-    """Climb from each start and keep the best."""
-    n_rules, n_words = pool.covers.shape
+def select(choices: ClassCandidates, layout: BitLayout, starts: Sequence[Bools]) -> Bools:
+    """Hill-climb from each start, a mask over the candidates, and return the best result."""
+    n_rules, n_words = choices.covers.shape
     climb = _Climb(
         np.zeros(n_rules, np.bool_),
         np.zeros((n_rules + 1, 2)),
@@ -47,14 +47,14 @@ def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
         np.zeros((3, n_words), np.uint64),
     )
     used, n_classes = layout.words["used"].copy(), int(layout.words["label"][-1]) + 1
-    reach = class_weights(pool.covers, range(n_rules), used, layout, n_classes)
-    climb.stakes[:-1, 0] = reach[:, pool.label]
-    climb.stakes[:-1, 1] = reach.sum(axis=1) - reach[:, pool.label]
+    reach = class_weights(choices.covers, range(n_rules), used, layout, n_classes)
+    climb.marginal[:-1, 0] = reach[:, choices.label]
+    climb.marginal[:-1, 1] = reach.sum(axis=1) - reach[:, choices.label]
     climb.rows[0] = ~ZERO
     sets, lengths = np.array(starts), np.full(len(starts), np.nan)
     while np.isnan(lengths[-1]):
         checkpoint()
-        _climb_each(pool, layout, climb, sets, lengths)
+        _climb_each(choices, layout, climb, sets, lengths)
     best, shortest = starts[0], np.inf
     for wanted, length in zip(sets, lengths.tolist(), strict=True):
         if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
@@ -62,20 +62,24 @@ def select(pool: Pool, layout: Layout, starts: Sequence[Bools]) -> Bools:
     return best
 
 
-def select_in_full(pool: Pool, layout: Layout) -> Bools:
+def select_exhaustively(choices: ClassCandidates, layout: BitLayout) -> Bools:
     """Try every subset. A tie goes to the first in binary counting order."""
-    n_rules = len(pool.bits)
-    best = _shortest(pool, layout, np.zeros((2**n_rules, 2)))
+    n_rules = len(choices.bits)
+    best = _shortest(choices, layout, np.zeros((2**n_rules, 2)))
     return np.asarray(best >> np.arange(n_rules) & 1 == 1)
 
 
 @kernel
-def _shortest(pool: Pool, layout: Layout, within: Floats) -> int:
-    covers, n_rules = pool.covers, pool.bits.size
+def _shortest(choices: ClassCandidates, layout: BitLayout, within: Floats) -> int:
+    """Exhaustive search, by a subset-sum (zeta) transform. Return the best subset as a bit mask.
+
+    within: 2**rules x (weight of the class, weight of the others), all zero on entry.
+    """
+    covers, n_rules = choices.covers, choices.bits.size
     # Weigh the rows by which rules cover them, and by whether they are of the class...
     for word in range(layout.words.size):
         waiting = layout.words[word]["used"]
-        side = np.int64(layout.words[word]["label"] != pool.label)
+        side = np.int64(layout.words[word]["label"] != choices.label)
         while waiting:
             row, alike, subset = waiting & ~(waiting - ONE), waiting, 0
             for rule in range(n_rules):
@@ -95,50 +99,64 @@ def _shortest(pool: Pool, layout: Layout, within: Floats) -> int:
     for subset in range(within.shape[0]):
         rule_bits, count = 0.0, 0.0
         for rule in range(n_rules):
-            rule_bits += pool.bits[rule] * (subset >> rule & 1)
+            rule_bits += choices.bits[rule] * (subset >> rule & 1)
             count += subset >> rule & 1
         length = theory_bits(rule_bits, count)
         if length < shortest:
-            hits, misses = within[-1, 0] - within[~subset, 0], within[-1, 1] - within[~subset, 1]
-            length += exception_bits(hits, misses, pool.census)
+            true_positives, false_positives = (
+                within[-1, 0] - within[~subset, 0],
+                within[-1, 1] - within[~subset, 1],
+            )
+            length += exception_bits(true_positives, false_positives, choices.totals)
         if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
             best, shortest = subset, length
     return best
 
 
 @kernel
-def _climb_each(pool: Pool, layout: Layout, climb: _Climb, sets: Bools, lengths: Floats) -> None:
-    """Improve in place each set whose length is NaN, and write its length, until time runs out.
+def _climb_each(
+    choices: ClassCandidates, layout: BitLayout, climb: _Climb, sets: Bools, lengths: Floats
+) -> None:
+    """Steepest-descent hill climbing: add or remove the one rule that saves most bits.
 
-    One call serves many, since each return may have to wait for another thread's Python.
+    sets: starts x candidates, each improved in place.
+    lengths: each start's final description length, or NaN until its climb has ended.
+
+    It pauses when its time is up. One call serves many starts, since each return may have to wait
+    for another thread's Python.
     """
-    stakes, steps, at = climb.stakes, 0, 0
+    marginal, steps, at = climb.marginal, 0, 0
     while at < lengths.size and steps < STEPS_PER_CALL:
         if lengths[at] == lengths[at]:
             at += 1
             continue
         wanted = sets[at]
-        steps += _move(pool, layout, climb, wanted) + 16 * wanted.size
-        hits, misses, rule_bits, count = stakes[-1, 0], stakes[-1, 1], 0.0, 0.0
+        steps += _move(choices, layout, climb, wanted) + 16 * wanted.size
+        true_positives, false_positives, rule_bits, count = (
+            marginal[-1, 0],
+            marginal[-1, 1],
+            0.0,
+            0.0,
+        )
         for rule in range(wanted.size):
-            rule_bits += pool.bits[rule] * wanted[rule]
+            rule_bits += choices.bits[rule] * wanted[rule]
             count += wanted[rule]
-        present = exception_bits(hits, misses, pool.census)
+        present = exception_bits(true_positives, false_positives, choices.totals)
         shortest = theory_bits(rule_bits, count) + present
         fewer = theory_bits(rule_bits, max(count - 1.0, 0.0))
         more = theory_bits(rule_bits, count + 1.0)
         best = -1
         for rule in range(wanted.size):
             sign, length = (-1.0, fewer) if wanted[rule] else (1.0, more)
-            length += sign * THEORY_WEIGHT * pool.bits[rule]
-            if stakes[rule, 0] == 0.0 and stakes[rule, 1] == 0.0:
+            length += sign * THEORY_WEIGHT * choices.bits[rule]
+            if marginal[rule, 0] == 0.0 and marginal[rule, 1] == 0.0:
                 length += present
             else:
-                new_hits, new_misses = (
-                    hits + sign * stakes[rule, 0],
-                    misses + sign * stakes[rule, 1],
+                new_true, new_false = (
+                    true_positives + sign * marginal[rule, 0],
+                    false_positives + sign * marginal[rule, 1],
                 )
-                length += exception_bits(new_hits, new_misses, pool.census)
+                length += exception_bits(new_true, new_false, choices.totals)
             if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
                 best, shortest = rule, length
         if best < 0:
@@ -148,8 +166,11 @@ def _climb_each(pool: Pool, layout: Layout, climb: _Climb, sets: Bools, lengths:
 
 
 @helper
-def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
-    """Make `wanted` the chosen set, reweighing only the rows that change. Return the steps."""
+def _move(choices: ClassCandidates, layout: BitLayout, climb: _Climb, wanted: Bools) -> Any:
+    """Make `wanted` the chosen set, reweighing only the rows that change. Return the work done.
+
+    Each row's count of chosen rules is a bit-sliced counter, so 64 rows are counted at once.
+    """
     chosen, counters, carry = climb.chosen, climb.counters, climb.rows[2]
     n_toggled = 0
     for rule in range(wanted.size):
@@ -157,7 +178,7 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
             n_toggled += 1
             borrow = ZERO if wanted[rule] else ~ZERO
             for place in range(counters.shape[0]):
-                digit, incoming = counters[place], carry if place else pool.covers[rule]
+                digit, incoming = counters[place], carry if place else choices.covers[rule]
                 for word in range(carry.size):
                     bits, added = digit[word], incoming[word]
                     digit[word], carry[word] = bits ^ added, (bits ^ borrow) & added
@@ -177,7 +198,10 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
         if not touched:
             continue
         steps += wanted.size
-        side, covers = np.int64(layout.words[word]["label"] != pool.label), pool.covers[:, word]
+        side, covers = (
+            np.int64(layout.words[word]["label"] != choices.label),
+            choices.covers[:, word],
+        )
         for rule in range(wanted.size + 1):
             if rule == wanted.size:
                 before, after = ~was_none, ~none
@@ -188,7 +212,7 @@ def _move(pool: Pool, layout: Layout, climb: _Climb, wanted: Bools) -> Any:
                 continue
             if before != after:
                 gained = weigh(after & ~before, word, layout)
-                climb.stakes[rule, side] += gained - weigh(before & ~after, word, layout)
+                climb.marginal[rule, side] += gained - weigh(before & ~after, word, layout)
     for rule in range(wanted.size):
         chosen[rule] = wanted[rule]
     return steps

@@ -1,7 +1,7 @@
-"""Sets of a sample's rows as bits.
+"""Sets of a sample's rows as bitsets: arrays of 64-bit words, with a bit for each row.
 
-Rows are laid out by class and then by weight, and each class starts a new word. So a word has
-one class, and mostly one weight, and weighing it takes one popcount.
+Rows are laid out by class and then by weight, and each class starts a new word. So a word has one
+class, and mostly one weight, and weighing it takes one popcount.
 """
 
 from __future__ import annotations
@@ -29,13 +29,13 @@ _WORD = np.dtype(
 _SMALL_WEIGHTS = 32
 
 
-class Layout(NamedTuple):
-    words: Array
-    weights: Floats  # words x 64
-    rows: Ints  # words x 64
+class BitLayout(NamedTuple):
+    words: Array  # of _WORD
+    weights: Floats  # words x 64: each bit's weight
+    rows: Ints  # words x 64: each bit's row of the table
 
 
-def lay_out(sample: Sample, rows: Ints | None = None) -> Layout:
+def bit_layout(sample: Sample, rows: Ints | None = None) -> BitLayout:
     """Rows of one class and weight keep their order in `rows`, or else in the sample."""
     rows = sample.rows if rows is None else read_only(rows)
     labels, weights = sample.labels.take(rows), sample.weights.take(rows)
@@ -47,15 +47,15 @@ def lay_out(sample: Sample, rows: Ints | None = None) -> Layout:
         order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
     n_words = int((-(-np.bincount(labels) // 64)).sum())
     by_bit = np.zeros((n_words, 64)), np.zeros((n_words, 64), np.int64)
-    layout = Layout(np.zeros(n_words, _WORD), *by_bit)
+    layout = BitLayout(np.zeros(n_words, _WORD), *by_bit)
     _fill(order, rows, labels, weights, layout)
     return layout
 
 
-def mark(conditions: Sequence[Condition], matrix: Floats, layout: Layout) -> Words:
+def rows_meeting(conditions: Sequence[Condition], matrix: Floats, layout: BitLayout) -> Words:
     """Conditions x words: the rows that meet each. It is quickest with them sorted by feature."""
     bits = np.empty((len(conditions), len(layout.words)), np.uint64)
-    _mark(*packed(conditions), matrix, layout, np.empty(64), bits)
+    _rows_meeting(*packed(conditions), matrix, layout, np.empty(64), bits)
     return bits
 
 
@@ -63,7 +63,7 @@ def class_weights(
     sets: Words,
     picks: Sequence[int],
     among: Words,
-    layout: Layout,
+    layout: BitLayout,
     n_classes: int,
     takes_rows: bool = False,
 ) -> Floats:
@@ -77,7 +77,8 @@ def class_weights(
 
 
 @helper
-def weigh(bits: Any, word: int, layout: Layout) -> Any:
+def weigh(bits: Any, word: int, layout: BitLayout) -> Any:
+    """The weight of the rows whose bits are set, in that word of the layout."""
     if layout.words[word]["weight"] > 0.0:
         return layout.words[word]["weight"] * popcount(bits)
     total = 0.0
@@ -88,9 +89,18 @@ def weigh(bits: Any, word: int, layout: Layout) -> Any:
 
 
 @kernel
-def _mark(
-    conditions: Array, members: Array, matrix: Floats, layout: Layout, values: Floats, bits: Words
+def _rows_meeting(
+    conditions: Array,
+    members: Array,
+    matrix: Floats,
+    layout: BitLayout,
+    values: Floats,
+    bits: Words,
 ) -> None:
+    """Evaluate conditions on 64 rows at a time, into `bits` (conditions x words).
+
+    conditions, members: as `packed` gives them. values: scratch for one column of 64 rows.
+    """
     for word in range(layout.words.size):
         feature = np.int64(-1)
         for c in range(conditions.size):
@@ -103,8 +113,12 @@ def _mark(
 
 @kernel
 def _class_weights(
-    sets: Words, picks: Ints, among: Words, takes_rows: bool, layout: Layout, weights: Floats
+    sets: Words, picks: Ints, among: Words, takes_rows: bool, layout: BitLayout, weights: Floats
 ) -> None:
+    """Weighted popcount of `sets[pick] & among`, into `weights` (picks x classes).
+
+    sets: sets x words. among: one bitset.
+    """
     for turn in range(picks.size):
         rows = sets[picks[turn]]
         for word in range(rows.size):
@@ -116,7 +130,8 @@ def _class_weights(
 
 
 @kernel
-def _fill(order: Ints, rows: Ints, labels: Ints, weights: Floats, layout: Layout) -> None:
+def _fill(order: Ints, rows: Ints, labels: Ints, weights: Floats, layout: BitLayout) -> None:
+    """Give each row its bit. `order` sorts `rows`, `labels` and `weights` by class and weight."""
     at, bit, word = -1, 64, layout.words[0]
     for i in range(order.size):
         place = np.uint64(order[i])

@@ -44,7 +44,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("-m", **count, help="metacost: how many models vote (50)")
     add("-n", **count, help="metacost: the rows drawn for each (as many as there are)")
-    add("--learner", choices=["rules", "tree", "lvq"], help="metacost: the kind of model (rules)")
+    add("--learner", metavar="NAME", help="metacost: the kind of model, such as tree (rules)")
     add("--max-size", **count, help="distill: the most rules (32)")
     add("--members", **count, help="ensemble: how many members (10)")
     options.add_running(group)
@@ -58,9 +58,13 @@ def run(args: Namespace, console: Console) -> None:
     from metacost_nb.cli.inputs import chosen_costs, read_data
     from metacost_nb.cli.outputs import check_output
     from metacost_nb.cli.summary import table_summary
+    from metacost_nb.common.checks import one_of
     from metacost_nb.files.model.document import save
+    from metacost_nb.learners.registry import LEARNER_NAMES
 
     keywords = _method_options(args)
+    if args.learner is not None:
+        one_of(args.learner, "--learner", LEARNER_NAMES)
     if args.output == "-":
         raise ValueError("-o needs a file name, since standard output has the printed model")
     check_output(args.output, args)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-import warnings
 
 import numpy as np
 
 from metacost_nb.c45.learners import fit_rules
 from metacost_nb.common.arrays import Array, Bools
+from metacost_nb.common.checks import muted
 from metacost_nb.common.layout import TextTable, as_text
 from metacost_nb.common.wording import bare
 from metacost_nb.model.model import Model
@@ -32,8 +32,7 @@ def held_out(y: Array, share: float, seed: int) -> Bools:
 
 
 def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # they would not be about the user's model
+    with muted(UserWarning):  # they would not be about the user's model
         blind = fit_rules(*training, random_state=seed)
     ours, theirs = evaluate(model, *test), evaluate(blind, *test, model.costs)
     share_right = float(np.mean(test[1] == ours.constant))

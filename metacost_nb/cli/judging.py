@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 import sys
-import warnings
 from argparse import Namespace
 from typing import Any
 
 from metacost_nb.cli.console import Console
 from metacost_nb.cli.outputs import as_csv
-from metacost_nb.common.checks import listed
+from metacost_nb.common.checks import listed, muted
 from metacost_nb.common.wording import bare
 from metacost_nb.files.costs.class_table import check_distinct
 from metacost_nb.files.costs.judgement_file import read_judgements_file
@@ -29,8 +28,7 @@ worse, 9 if extremely so. If it is the milder one, give a fraction, such as 1/5.
 
 def _quietly(judgements: Any) -> Priorities:
     """The printed result gives the verdict, so a warning would say it twice."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the judgements are inconsistent")
+    with muted(UserWarning):
         return ahp(judgements)
 
 

@@ -66,7 +66,7 @@ def compare(
     a function `(X, y, C)` or `(X, y)` that returns a model, or an object with `fit`. A list of
     names and such dicts runs only those, and "constant".
     """
-    chosen, workers = _chosen(methods), Workers(n_jobs, executor, progress)
+    workers = Workers(n_jobs, executor, progress)
     folds = whole_number(folds, "folds", least=2, most=MAX_SPLITS)
     repeats = whole_number(repeats, "repeats", most=MAX_SPLITS // folds)
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
@@ -75,6 +75,7 @@ def compare(
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
     warn_if_one_answer(classes, matrix)
     study = Study(training.over(classes), matrix, C, folds, root_seed(random_state))
+    chosen = _chosen(methods, study)
 
     groups = [{name: method} for name, method in chosen.items() if name not in SHARING_A_BAG]
     groups.append({name: method for name, method in chosen.items() if name in SHARING_A_BAG})
@@ -93,7 +94,7 @@ def compare(
     return _summarised(study, scores, skipped)
 
 
-def _chosen(methods: Any) -> dict[str, Method]:
+def _chosen(methods: Any, study: Study) -> dict[str, Method]:
     if methods is None or isinstance(methods, Mapping):
         own = methods or {}
         methods = [*(name for name in BUILT_IN if name not in own), own]
@@ -114,7 +115,7 @@ def _chosen(methods: Any) -> dict[str, Method]:
                 raise TypeError(f"the name of a method must be text, not {shown(name)}")
             if name in chosen:
                 raise ValueError(f"methods has two named {shown(name)}")
-            chosen[name] = OwnMethod(name, method)
+            chosen[name] = OwnMethod(name, method, study)
     return chosen
 
 

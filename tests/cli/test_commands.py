@@ -256,6 +256,7 @@ def test_inconsistent_judgements_give_no_costs(run, revision):
         (f"{FIT} --miss bad=1e999", "takes CLASS=COST"),
         (f"{FIT} --miss bad=5 bad=6", "two costs"),
         (f"{FIT} --miss bad=5 --class-order a,b", "only for a Weka"),
+        (f"{FIT} --miss bad=5 --learner oak", "--learner must be one of 'rules', 'tree'"),
         (f"{FIT} --miss bad=5 -m 0", "from 1 up"),
         (f"{FIT} --miss bad=5 --holdout 30", "between 0 and 1"),
         (f"{FIT} --miss bad=5 --holdout some", "between 0 and 1"),

@@ -150,7 +150,7 @@ def test_weights_count_in_training_and_in_scoring():
     assert report.mean["constant"] == report.mean["common"] == pytest.approx(expected)
     assert report.mean["weighted"] == report.mean["copied"] == report.mean["rules"]
     assert report.size["common"] is None
-    with pytest.raises(ValueError, match="fractions, but method 'copied'"):
+    with pytest.raises(ValueError, match="fractions, but the 'copied' method"):
         compare(X, y, C, methods=[own], sample_weight=weights / 4)
 
 
@@ -240,7 +240,7 @@ def test_method_names_stay_text():
         ({"methods": {"m": 3}}, TypeError, "must be a function"),
         ({"methods": {"m": DecisionTreeClassifier}}, TypeError, "instance"),
         ({"methods": [{"m": lambda X, y: 3}]}, TypeError, "no predict"),
-        ({"methods": [{"m": lambda X, y: Always(0)}]}, ValueError, "of method 'm' has 0"),
+        ({"methods": [{"m": lambda X, y: Always(0)}]}, ValueError, "'m' method's predict has 0"),
     ],
 )
 def test_bad_options_are_refused(options, error, message):

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from metacost_nb.common.pickling import pickled
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -50,6 +52,7 @@ def enlarged(array: A, length: int) -> A:
     return larger  # type: ignore[no-any-return]
 
 
+@pickled
 class Frozen:
     """An immutable value whose arrays are read-only, also after pickling or copying."""
 

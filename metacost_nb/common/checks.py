@@ -15,7 +15,7 @@ import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
 _NOT_REAL = (str, bytes, complex, np.complexfloating)
-_MUTED: ContextVar[tuple[str | type[UserWarning], ...]] = ContextVar("muted", default=())
+_MUTED: ContextVar[tuple[type[UserWarning], ...]] = ContextVar("muted", default=())
 
 
 class ConstantModelWarning(UserWarning):
@@ -105,7 +105,7 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
 
 
 @contextmanager
-def muted(*categories: str | type[UserWarning]) -> Iterator[None]:
+def muted(*categories: type[UserWarning]) -> Iterator[None]:
     """Drop our warnings of these classes. Unlike a warnings filter, it spares other threads."""
     token = _MUTED.set((*_MUTED.get(), *categories))
     try:
@@ -116,7 +116,7 @@ def muted(*categories: str | type[UserWarning]) -> Iterator[None]:
 
 def warn(message: str, category: type[UserWarning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in the package we are."""
-    if any(m in message if isinstance(m, str) else issubclass(category, m) for m in _MUTED.get()):
+    if issubclass(category, _MUTED.get()):
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:

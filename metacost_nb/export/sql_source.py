@@ -62,7 +62,7 @@ class SqlSource:
         return f"CAST({self.column(feature)} AS DOUBLE PRECISION)"
 
     def meets(self, condition: Condition) -> str:
-        feature, low, high, members = condition
+        feature, low, high, members = condition[:4]
         if self.schema.categories[feature] is not None:
             return self.is_among(feature, members)
         bounds = [(sign, at) for sign, at in ((">", low), ("<=", high)) if math.isfinite(at)]

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.common.wording import bare
+from metacost_nb.common.wording import name_text
 from tests.export.consumers import holds, needs
 from tests.export.models import FEATURES, TEXTS, Maker, probes
 
@@ -54,9 +54,9 @@ def test_following_the_arrows_gives_the_predict(kind, seed):
 def test_awkward_text_is_drawn_as_it_is_printed():
     model = mc.fit_tree({TEXTS[4]: TEXTS * 2}, TEXTS * 2, prune=False)
     boxes, root = drawn(model)
-    assert boxes[root][0] == [bare(TEXTS[4])]
+    assert boxes[root][0] == [name_text(TEXTS[4])]
     arrows = {text: boxes[head][0][0] for text, head in boxes[root][1]}
-    assert arrows == {f"= {text!r}": bare(text) for text in TEXTS}
+    assert arrows == {f"= {text!r}": name_text(text) for text in TEXTS}
 
 
 def test_a_label_too_long_for_graphviz_is_cut_and_says_so():

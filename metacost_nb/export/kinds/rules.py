@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.wording import bare, support
+from metacost_nb.common.wording import name_text, support
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.graph import Graph
 from metacost_nb.export.python_source import PythonSource
@@ -54,7 +54,7 @@ def _first_rule(rules, x):
 
 
 def _tests(rule: Rule) -> Iterator[tuple[int, str, Any]]:
-    for feature, low, high, members in rule.conditions:
+    for feature, low, high, members in (condition[:4] for condition in rule.conditions):
         if members:
             yield int(feature), "in", [int(member) for member in members]
             continue
@@ -110,7 +110,7 @@ def sql(model: RuleList, out: SqlSource, results: Sequence[str]) -> str:
 def dot(model: RuleList, out: Graph) -> None:
     out.note("The first rule that matches decides. A missing or unseen value fails its condition.")
     for at, label in enumerate(model.labels):
-        lines = [bare(out.classes[label]), support(model.counts[at], out.classes)]
+        lines = [name_text(out.classes[label]), support(model.counts[at], out.classes)]
         out.prediction_box(f"prediction{at}", lines, label)
     for at, rule in enumerate(model.rules):
         tests = [condition_text(condition, out.schema) for condition in rule.conditions] or ["true"]

@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
-from metacost_nb.common.wording import bare
+from metacost_nb.common.wording import name_text
 from metacost_nb.export.c_source import CSource, index_type
 from metacost_nb.export.graph import Graph
 from metacost_nb.export.kinds.tree_sql import TreeSql
@@ -191,10 +191,10 @@ def dot(tree: Tree, out: Graph) -> None:
     out.note("A row with a missing or unseen value takes every branch, in proportion to its rows.")
     for at, node in enumerate(tree.nodes):
         if node["n_children"] == 0:
-            lines = [bare(out.classes[node["label"]]), *tree.evidence(at, out.classes)]
+            lines = [name_text(out.classes[node["label"]]), *tree.evidence(at, out.classes)]
             out.prediction_box(f"node{at}", lines, node["label"])
             continue
-        name = bare(out.schema.names[node["feature"]])
+        name = name_text(out.schema.names[node["feature"]])
         out.condition_box(f"node{at}", [name])
         for branch, condition in enumerate(branch_conditions(node, tree.routes, out.schema)):
             test = condition_text(condition, out.schema).removeprefix(f"{name} ")

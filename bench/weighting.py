@@ -28,7 +28,7 @@ MEMBERS, CANDIDATES, SOFTNESS, MOST_ROWS = 10, 200, 0.1, 1000
 
 def left_out_grades(builder: EnsembleBuilder, member: FittedMember, losses: Floats) -> Floats:
     cells = member.outcomes.astype(np.int64)
-    risks = builder.stakes.risks(cells, len(member.labels), builder.training.sample)
+    risks = builder.losses.risks(cells, len(member.labels), builder.training.sample)
     return np.asarray((losses - risks[cells]) / np.bincount(cells)[cells, None])
 
 
@@ -40,13 +40,13 @@ def remedy_scores(trial: Trial) -> dict[str, float]:
         np.arange(len(trial.test)),
     )
     cast = [
-        ballots(it, sample, builder.stakes)[it.predictor.outcomes(test, rows)] for it in members
+        ballots(it, sample, builder.losses)[it.predictor.outcomes(test, rows)] for it in members
     ]
     scores = {
         label: trial.score(builder.committee(members, name).decide(test, rows))
         for label, name in (("simple", "simple"), ("auto: equal weights", "auto"))
     }
-    losses = builder.stakes.losses[sample.labels]
+    losses = builder.losses.losses[sample.labels]
     grades = np.array([left_out_grades(builder, member, losses) for member in members])
     unseen = [
         resample(builder.member_rows, stream(trial.seed, at)).weights == 0 for at in range(MEMBERS)

@@ -92,17 +92,17 @@ class EnsembleBuilder:
 
     def __init__(self, training: TrainingSet, matrix: Floats, plan: Plan, validation: Any) -> None:
         self.training, self.plan, sample = training, plan, training.sample
-        self.stakes = row_losses(matrix, sample.labels)
+        self.losses = row_losses(matrix, sample.labels)
         self.member_rows, self.validation_rows = split(
             sample, validation, stream(plan.seed, *_SPLIT_STREAM)
         )
-        self.preference = _preference(sample, self.stakes)
+        self.preference = _preference(sample, self.losses)
 
     def fit_members(self, count: int, workers: Workers) -> list[FittedMember]:
         total = max(len(self.member_rows.rows), self.member_rows.weights.sum())
         for learner in self.plan.learners:
             learner.prepare(self.training, total, "the weight of a member's rows")
-        task = partial(fit_member, self.training, self.member_rows, self.stakes, self.plan)
+        task = partial(fit_member, self.training, self.member_rows, self.losses, self.plan)
         with closing(workers.map(task, range(count))) as results:
             return list(results)
 
@@ -115,7 +115,7 @@ class EnsembleBuilder:
                 [one.labels[one.outcomes[self.validation_rows.rows]] for one in members]
             )
             table = VoteTable(
-                votes, scaled_above_underflow(self.validation_rows), self.stakes, self.preference
+                votes, scaled_above_underflow(self.validation_rows), self.losses, self.preference
             )
             if combiner != "auto":
                 weights = combine(combiner, table, stream(self.plan.seed, *_SEARCH_STREAM))
@@ -126,7 +126,7 @@ class EnsembleBuilder:
             return Committee(predictors, weights, self.preference)
         with np.errstate(under="ignore"):
             tables = [
-                weight * ballots(one, scaled_above_underflow(self.training.sample), self.stakes)
+                weight * ballots(one, scaled_above_underflow(self.training.sample), self.losses)
                 for one, weight in zip(kept, weights[weights > 0], strict=True)
             ]
         return Committee(predictors, weights, self.preference, tables)
@@ -145,10 +145,10 @@ def _warn_if_constant(committee: Committee, training: TrainingSet) -> None:
     )
 
 
-def _preference(sample: Sample, stakes: RowLosses) -> Ints:
+def _preference(sample: Sample, losses: RowLosses) -> Ints:
     """The classes, the costliest to miss first, and otherwise in order."""
     labels = sample.labels[sample.rows]
-    totals = np.bincount(labels, stakes.ratios(sample.rows), sample.n_classes)
+    totals = np.bincount(labels, losses.ratios(sample.rows), sample.n_classes)
     with np.errstate(under="ignore"):
         means = totals / np.maximum(np.bincount(labels, minlength=sample.n_classes), 1)
         return np.argsort(-means.astype(np.float32), kind="stable").astype(np.int64)

@@ -14,13 +14,13 @@ from metacost_nb.table.training import Sample
 _BITS = 30
 
 
-def ballots(member: FittedMember, sample: Sample, stakes: RowLosses) -> Floats:
+def ballots(member: FittedMember, sample: Sample, losses: RowLosses) -> Floats:
     """Outcomes x predictions: what each saves a row of that outcome, against the costliest.
 
     The mean is over one row more than there are, so an outcome seen in few rows has less say.
     """
     outcomes, weights = member.outcomes[sample.rows].astype(np.int64), sample.weights[sample.rows]
-    risks = stakes.risks(outcomes, len(member.labels), sample)
+    risks = losses.risks(outcomes, len(member.labels), sample)
     costliest = risks.max(axis=1, keepdims=True)
     with np.errstate(under="ignore"):
         support = np.bincount(outcomes, weights, len(risks)) + min(1.0, weights.mean())

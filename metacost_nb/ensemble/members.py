@@ -57,10 +57,10 @@ def resample(sample: Sample, random: np.random.Generator) -> Sample:
 
 
 def fit_member(
-    training: TrainingSet, sample: Sample, stakes: RowLosses, plan: Plan, number: int
+    training: TrainingSet, sample: Sample, losses: RowLosses, plan: Plan, number: int
 ) -> FittedMember:
     random, learner = stream(plan.seed, number), plan.learners[number % len(plan.learners)]
-    predictor = learner.fit_to_costs(training, resample(sample, random), stakes, random)
+    predictor = learner.fit_to_costs(training, resample(sample, random), losses, random)
     found = predictor.outcomes(training.encoded(), np.arange(training.n_rows, dtype=np.int64))
     labels = np.array(predictor.outcome_labels(sample.n_classes), np.int32)
     return FittedMember(predictor, found.astype(np.int32), labels)

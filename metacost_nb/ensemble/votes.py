@@ -20,15 +20,15 @@ class VoteTable:
     Costs are shares of the most that the rows could lose, so they run from 0 to 1.
     """
 
-    def __init__(self, votes: Array, sample: Sample, stakes: RowLosses, preference: Ints) -> None:
+    def __init__(self, votes: Array, sample: Sample, by_row: RowLosses, preference: Ints) -> None:
         """`votes` is members x the sample's rows. Classes are kept as ranks in `preference`."""
         self.n_members = len(votes)
         examples, patterns = _patterns(votes, len(preference))
         ranks = np.argsort(preference)[votes[:, examples].T]
-        losses = stakes.risks(patterns, len(examples), sample)[:, preference]
+        losses = by_row.risks(patterns, len(examples), sample)[:, preference]
         with np.errstate(under="ignore"):
             most = (
-                stakes.losses.max(axis=1)[stakes.loss_rows[sample.rows]]
+                by_row.losses.max(axis=1)[by_row.loss_rows[sample.rows]]
                 * sample.weights[sample.rows]
             )
             losses /= most.sum() or 1.0

@@ -14,7 +14,7 @@ from metacost_nb.model.model import Estimator, Model, predict_proba
 from metacost_nb.model.predictor import Predictor
 from metacost_nb.table.labels import named_labels, positions_in, read_labels
 from metacost_nb.table.schema import Encoded, Schema
-from metacost_nb.table.tables import Table, as_table, is_frame
+from metacost_nb.table.tables import Table, as_table
 from metacost_nb.table.training import Sample, TrainingSet
 
 
@@ -116,14 +116,4 @@ def _rows_of(data: Encoded, rows: Ints) -> Any:
     taken = data.table.take_rows(rows)
     if data.positions == list(range(data.table.n_columns)):
         return taken
-    return columns_of(as_table(taken), data.positions)
-
-
-def columns_of(table: Table, positions: list[int]) -> Any:
-    """These columns, as the same kind of table."""
-    source = table.source
-    if table.names is not None or is_frame(source):
-        return table.take_columns(positions)
-    if isinstance(source, np.ndarray):
-        return source[:, positions]
-    return [[row[j] for j in positions] for row in source]
+    return as_table(taken).take_columns(data.positions)

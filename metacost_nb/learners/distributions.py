@@ -8,6 +8,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import shown
+from metacost_nb.table.labels import order_by_name
 from metacost_nb.table.tables import is_default_axis, is_frame
 
 # Loose enough for probabilities that were rounded to four decimals, or computed in float32.
@@ -18,12 +19,8 @@ def in_order_of(labels: Array, given: Any) -> Any:
     """A frame whose columns are named after the labels, in their order. Anything else as it is."""
     if not is_frame(given) or is_default_axis(names := list(given.columns)):
         return given
-    for suffix in ("", ".0"):  # 1 and 1.0 are one label
-        place = {str(name).removesuffix(suffix): at for at, name in enumerate(names)}
-        order = [place.get(str(label).removesuffix(suffix), -1) for label in labels.tolist()]
-        if sorted(order) == list(range(len(names))):
-            return given.to_numpy()[:, order]
-    return given
+    order = order_by_name(labels.tolist(), names)
+    return given if order is None else given.to_numpy()[:, order]
 
 
 def as_distributions(given: Floats, what: str) -> Floats:

@@ -25,17 +25,17 @@ class LvqLearner(Learner):
         self.options, self._fewest = options.checked(), fewest
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> Predictor:
-        stakes = row_losses(miss_matrix(np.ones(sample.n_classes)), sample.labels)
-        return self.fit_to_costs(training, sample, stakes, random)
+        losses = row_losses(miss_matrix(np.ones(sample.n_classes)), sample.labels)
+        return self.fit_to_costs(training, sample, losses, random)
 
     def fit_to_costs(
-        self, training: TrainingSet, sample: Sample, stakes: RowLosses, random: np.random.Generator
+        self, training: TrainingSet, sample: Sample, losses: RowLosses, random: np.random.Generator
     ) -> Predictor:
         options = self.options
         if self._fewest is not None:
             size = int(random.integers(self._fewest, options.prototypes + 1))
             options = options._replace(prototypes=size)
-        return train(training, sample, stakes, options, random)
+        return train(training, sample, losses, options, random)
 
 
 def fit_lvq(
@@ -68,8 +68,8 @@ def fit_lvq(
         return model
     classes, matrix = bind_costs(C, training.classes, len(training.matrix))
     training = training.over(classes)
-    stakes = row_losses(matrix, training.sample.labels)
-    predictor = learner.fit_to_costs(training, training.sample, stakes, random)
+    losses = row_losses(matrix, training.sample.labels)
+    predictor = learner.fit_to_costs(training, training.sample, losses, random)
     model = new_model("Weighted LVQ", predictor, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
         warn_if_constant(model, "at these costs, no other prediction pays near any prototype")

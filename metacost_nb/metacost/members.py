@@ -8,7 +8,6 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, read_only, replaced
 from metacost_nb.common.pickling import pickled
-from metacost_nb.learners.black_box import columns_of
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.table.resample import Draw
@@ -143,6 +142,6 @@ def _with_columns(training: TrainingSet, columns: list[int], reads_user_table: b
     )
     if reads_user_table:
         return replaced(
-            training, schema=schema, table=as_table(columns_of(training.table, columns))
+            training, schema=schema, table=as_table(training.table.take_columns(columns))
         )
     return replaced(training, schema=schema, matrix=training.matrix[:, columns])

@@ -22,10 +22,10 @@ class Bootstrap:
     has_counts = True  # if not, the rows keep the user's weights
 
     def __init__(self, sample: Sample, recipe: Recipe) -> None:
-        self._urn, self._n = RowSampler(sample.rows, sample.weights), recipe.n
+        self._sampler, self._n = RowSampler(sample.rows, sample.weights), recipe.n
 
     def draw(self, number: int, random: np.random.Generator) -> Draw:
-        return self._urn.draw(self._n, random)
+        return self._sampler.draw(self._n, random)
 
 
 class Stratified(Bootstrap):
@@ -36,12 +36,16 @@ class Stratified(Bootstrap):
         present = np.flatnonzero(weights)
         self._quotas = _level_quotas(weights[present], recipe.n).tolist()
         labels = sample.labels[sample.rows]
-        self._urns = [RowSampler(sample.rows[labels == label], sample.weights) for label in present]
+        self._samplers = [
+            RowSampler(sample.rows[labels == label], sample.weights) for label in present
+        ]
         self.correction = np.ones(sample.n_classes)
         self.correction[present] = weights[present] / self._quotas
 
     def draw(self, number: int, random: np.random.Generator) -> Draw:
-        draws = [urn.draw(n, random) for urn, n in zip(self._urns, self._quotas, strict=True)]
+        draws = [
+            sampler.draw(n, random) for sampler, n in zip(self._samplers, self._quotas, strict=True)
+        ]
         rows, counts = (np.concatenate(parts) for parts in zip(*draws, strict=True))
         order = np.argsort(rows, kind="stable")
         return Draw(rows[order], counts[order])

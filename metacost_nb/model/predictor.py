@@ -119,9 +119,9 @@ class Learner(ABC):
         """Learn the sample's labels, blind to costs."""
 
     def fit_to_costs(
-        self, training: TrainingSet, sample: Sample, stakes: Any, random: Generator
+        self, training: TrainingSet, sample: Sample, losses: Any, random: Generator
     ) -> Predictor:
-        """Learn to lose little by `stakes`, each row's loss for each prediction.
+        """Learn to lose little by `losses`, each row's loss for each prediction.
 
         Unless a learner has a better way, this is instance weighting: the same total weight is
         shared in proportion to the cost of misclassifying each row.
@@ -129,7 +129,7 @@ class Learner(ABC):
         weights = np.zeros(len(sample.weights))
         with np.errstate(under="ignore"):
             # Rounded, so that the units of the costs cannot tip a choice between equal tests.
-            ratios = stakes.ratios(sample.rows).astype(np.float32)
+            ratios = losses.ratios(sample.rows).astype(np.float32)
             weights[sample.rows] = sample.weights[sample.rows] * ratios
             weighted = sample.reweighted(weights * (sample.weights.sum() / weights.sum()))
         return self.fit(training, weighted, random).recounted(training, sample)

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.distilling.teacher.own_teacher import splice
 from metacost_nb.table.tables import as_table
 
 COSTS = np.array([[0.0, 3.0], [1.0, 0.0]])
@@ -114,7 +113,7 @@ FRAME = pd.DataFrame({"n": [1, 2, 3], "word": ["a", "b", "c"]}, index=[7, 7, 5])
 )
 def test_splicing_keeps_the_kind_of_table(source):
     table, before = as_table(source), repr(source)
-    spliced = as_table(splice(table, [np.array([2, 2, 0, 1]), np.array([0, 1, 1, 2])]))
+    spliced = as_table(table.splice([np.array([2, 2, 0, 1]), np.array([0, 1, 1, 2])]))
     assert (type(spliced), spliced.names, repr(source)) == (type(table), table.names, before)
     assert [list(spliced.column(j)) for j in (0, 1)] == [[3, 3, 1, 2], list("abbc")]
     assert getattr(spliced.column(1), "dtype", 0) == getattr(table.column(1), "dtype", 0)

@@ -54,6 +54,17 @@ def test_it_can_be_pickled_and_copied_again(value, rows, expected):
     assert_behaves(copy.deepcopy(pickle.loads(pickle.dumps(value, 0))), rows, expected)
 
 
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert not module.startswith("metacost_nb."), f"{name} needs a permanent name"
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize(("value", "rows", "expected"), CASES)
+def test_a_new_pickle_names_no_private_module(value, rows, expected):
+    assert type(PublicOnly(io.BytesIO(pickle.dumps(value))).load()) is type(value)
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize("library", ["pickle", "joblib"])
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.stem)

@@ -12,7 +12,6 @@ from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.columns.kinds import lookalikes
 from metacost_nb.files.tables.formats.body import TOTAL
 from metacost_nb.files.tables.formats.layout import filled_width
-from metacost_nb.files.tables.sheet import Record
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.numerals import (
     fits_unit,
@@ -22,7 +21,7 @@ from metacost_nb.files.tables.text.numerals import (
     parse,
     usual_unit,
 )
-from metacost_nb.files.tables.text.records import Lines, excel_separator, guess_separator
+from metacost_nb.files.tables.text.records import Lines, Record, excel_separator, guess_separator
 from metacost_nb.files.tables.text.words import Spellings, name_key, tidy, undefused
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.tables import repeated

@@ -28,11 +28,12 @@ class Notes:
 
     def __init__(self, file_name: str) -> None:
         self.file_name = file_name
-        self.remarks: list[str] = []
+        self.remarks: dict[str, None] = {}  # each once, in order
         self.warnings: list[str] = []
+        self.n_blank_rows = 0  # skipped between rows of data
 
     def remark(self, text: str) -> None:
-        self.remarks.append(text)
+        self.remarks[text] = None
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)

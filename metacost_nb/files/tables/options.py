@@ -13,7 +13,7 @@ FORMATS = ("csv", "arff", "c4.5")
 Key = str | int  # a column's name or position
 
 
-class Options(NamedTuple):
+class ReadingOptions(NamedTuple):
     target: Key | None = None
     categorical: tuple[Key, ...] = ()
     numeric: tuple[Key, ...] = ()
@@ -29,9 +29,12 @@ class Options(NamedTuple):
     skip_rows: int | None = None
 
 
-def checked_options(**given: Any) -> Options:
+Options = ReadingOptions  # until cli/ has moved
+
+
+def checked_options(**given: Any) -> ReadingOptions:
     """`None` stands for an option that was not given."""
-    return Options(
+    return ReadingOptions(
         **{name: _CHECKS[name](value, name) for name, value in given.items() if value is not None}
     )
 

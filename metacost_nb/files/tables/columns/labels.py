@@ -10,11 +10,12 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Bools
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import counted
-from metacost_nb.files.tables.columns.collecting import Reading, Tally
 from metacost_nb.files.tables.columns.features import categories
 from metacost_nb.files.tables.columns.kinds import lookalikes
+from metacost_nb.files.tables.columns.reading import Reading
+from metacost_nb.files.tables.columns.tally import Tally
 from metacost_nb.files.tables.notes import option
-from metacost_nb.files.tables.sheet import Field
+from metacost_nb.files.tables.raw_table import ColumnSpec
 from metacost_nb.files.tables.text.words import Spellings
 from metacost_nb.table.labels import MAX_CLASSES
 
@@ -25,15 +26,15 @@ _OTHER_TARGET = "if it is not the class, name the column that is, as in "
 class Labels:
     """Labels as text, or as the `known` classes of a model."""
 
-    def __init__(self, field: Field, reading: Reading, known: Array | None = None) -> None:
-        self._field, self._reading, self._known = field, reading, known
-        self._tally, self._name = Tally(), shown(field.name)
+    def __init__(self, spec: ColumnSpec, reading: Reading, known: Array | None = None) -> None:
+        self._spec, self._reading, self._known = spec, reading, known
+        self._tally, self._name = Tally(), shown(spec.name)
 
     def add(self, cells: Sequence[str], lines: Sequence[int]) -> None:
         self._tally.add(cells, lines)
         if len(self._tally) > MAX_CLASSES:
-            gaps = self._reading.gaps
-            if len({t for t in self._tally.texts() if not gaps.among_words(t)}) > MAX_CLASSES:
+            missing = self._reading.missing
+            if len({t for t in self._tally.texts() if not missing.among_words(t)}) > MAX_CLASSES:
                 raise ValueError(
                     f"the target, {self._name}, has over {MAX_CLASSES:,} different values, which "
                     f"is the limit; {_OTHER_TARGET}{option('target', 'NAME')}"
@@ -41,18 +42,18 @@ class Labels:
 
     def finish(self) -> tuple[Array, Bools | None]:
         """The labels, and which rows have one unless all do."""
-        field = self._field
-        if self._known is not None and field.values is None:  # a class may be called NA
+        spec = self._spec
+        if self._known is not None and spec.values is None:  # a class may be called NA
             texts = self._tally.texts()
             kept = set(map(str, self._known.tolist()))
-            gaps = self._reading.gaps
-            field = field._replace(
-                values=tuple(t for t in texts if t in kept or not gaps.among_words(t))
+            missing = self._reading.missing
+            spec = spec._replace(
+                values=tuple(t for t in texts if t in kept or not missing.among_words(t))
             )
-        column = categories(self._tally, field, self._reading)
+        column = categories(self._tally, spec, self._reading)
         codes, has_label = column.codes, column.codes >= 0
         if not has_label.all():
-            self._allow_gaps(has_label)
+            self._allow_missing(has_label)
             codes = codes[has_label]
         values = (
             self._own(column.values, len(codes))
@@ -61,9 +62,9 @@ class Labels:
         )
         return values[codes], None if has_label.all() else has_label
 
-    def _allow_gaps(self, has_label: Bools) -> None:
+    def _allow_missing(self, has_label: Bools) -> None:
         code = self._tally.codes.array()[np.argmin(has_label)]
-        text, line = self._tally.texts()[code], self._tally.lines()[code]
+        text, line = self._tally.texts()[code], self._tally.lines.array()[code]
         rows = counted(int((~has_label).sum()), "row")
         if self._reading.options.drop_unlabelled and has_label.any():
             self._reading.notes.remark(f"dropped {rows} without a label")

@@ -6,8 +6,15 @@ import re
 from collections.abc import Iterator
 
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.files.tables.sheet import Field, Record, Sheet, check_row, check_width, in_blocks
+from metacost_nb.files.tables.raw_table import (
+    ColumnSpec,
+    RawTable,
+    check_row,
+    check_width,
+    in_blocks,
+)
 from metacost_nb.files.tables.text.lines import Text
+from metacost_nb.files.tables.text.records import Record
 from metacost_nb.files.tables.text.words import tidy
 from metacost_nb.table.tables import repeated
 
@@ -31,43 +38,43 @@ def is_arff(text: Text) -> bool:
     return text.suffix() == ".arff" or bool(first and _START.match(text.head, first.start()))
 
 
-def read_arff(text: Text) -> Sheet:
+def read_arff(text: Text) -> RawTable:
     lines = ((number, line.strip()) for number, line in text.lines())
     content = ((number, line) for number, line in lines if line and not line.startswith("%"))
-    fields = []
+    specs = []
     for number, line in content:
         if line.lower().startswith("@data"):
             break
         if not line.lower().startswith("@relation"):
-            fields.append(_field(number, line))
-            check_width(len(fields))
+            specs.append(_spec(number, line))
+            check_width(len(specs))
     else:
         raise ValueError("it has no @data line")
-    if not fields:
+    if not specs:
         raise ValueError("it has no @attribute lines")
-    if twice := repeated([field.name for field in fields]):
+    if twice := repeated([spec.name for spec in specs]):
         raise ValueError(f"more than one attribute is named {listed(twice)}")
-    return Sheet(fields, in_blocks(_rows(content, fields)))
+    return RawTable(specs, in_blocks(_rows(content, specs)))
 
 
-def _field(number: int, line: str) -> Field:
+def _spec(number: int, line: str) -> ColumnSpec:
     if not (match := _ATTRIBUTE.fullmatch(line)):
         raise ValueError(f"line {number:,} should be '@attribute NAME TYPE', not {shown(line)}")
     name, tokens = tidy(_unquoted(match[1])), _tokens(number, match[2]) or [""]
     if tokens[0] == "{" and tokens[-1] == "}":
         values = [tidy(value) for value in _values(tokens[1:-1])]
-        return Field(name, "categorical", tuple(dict.fromkeys(values)))
+        return ColumnSpec(name, "categorical", tuple(dict.fromkeys(values)))
     if tokens[0].lower() not in _KINDS:
         raise ValueError(
             f"line {number:,} gives {shown(name)} the type {shown(match[2])}; only numeric, "
             "string, date and {a, list, of, values} can be read"
         )
-    return Field(name, _KINDS[tokens[0].lower()])
+    return ColumnSpec(name, _KINDS[tokens[0].lower()])
 
 
-def _rows(lines: Iterator[tuple[int, str]], fields: list[Field]) -> Iterator[Record]:
+def _rows(lines: Iterator[tuple[int, str]], specs: list[ColumnSpec]) -> Iterator[Record]:
     # What a sparse row leaves out is zero, which for a list of values is the first.
-    zeros = [f.values[0] if f.values else "0" if f.kind == "numeric" else "?" for f in fields]
+    zeros = [f.values[0] if f.values else "0" if f.kind == "numeric" else "?" for f in specs]
     for number, line in lines:
         if not _NEEDS_TOKENS.search(line):
             cells = line.removesuffix(",").split(",")
@@ -75,7 +82,7 @@ def _rows(lines: Iterator[tuple[int, str]], fields: list[Field]) -> Iterator[Rec
             cells = _sparse(number, tokens, zeros)
         else:
             cells = _values(tokens)
-        yield check_row(number, cells, len(fields))
+        yield check_row(number, cells, len(specs))
 
 
 def _tokens(number: int, text: str) -> list[str]:

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from metacost_nb.common.checks import shown
 from metacost_nb.common.wording import counted
 from metacost_nb.files.tables.formats.layout import Layout, filled_width
-from metacost_nb.files.tables.sheet import MAX_CELL, Block, Record, in_blocks
+from metacost_nb.files.tables.raw_table import Block, in_blocks
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.numerals import is_number
-from metacost_nb.files.tables.text.records import Lines
+from metacost_nb.files.tables.text.records import MAX_CELL, Lines, Record
 from metacost_nb.files.tables.text.scanner import scan
 from metacost_nb.files.tables.text.words import tidy
 
@@ -22,8 +22,8 @@ TOTAL = re.compile(r"((grand |sub)?total(s|e|es)?|sum(me|a)?|gesamt|totaal|avera
 
 # Below this many bytes, plain Python has finished before the compiled scanner would have loaded.
 LARGE_FILE = 2**23
-_SCAN_SIZE = 2**20
-_MOST_FOOTER_ROWS = 10
+_SCAN_SIZE = 2**20  # enough cells that the Python round each kernel call does not count
+_MOST_FOOTER_ROWS = 10  # more than these in a row are data
 
 
 def quoted(records: list[Record]) -> str:
@@ -42,7 +42,7 @@ class Body:
         self._can_scan = separator.isascii() and separator != " " and find_spec("numba") is not None
         self._has_total_as_value = sum(bool(TOTAL.fullmatch(row[0])) for row in sample) > 1
         self._footer: list[Record] = []
-        self._n_blank = self._n_blank_inside = self._n_headers = 0
+        self._n_blank = self._n_headers = 0
 
     def blocks(self, lines: Lines) -> Iterator[Block]:
         while True:
@@ -62,8 +62,8 @@ class Body:
             self._notes.warn(f"skipped {quoted(self._footer)} at the end, as not data")
         if self._n_headers:
             self._notes.warn(f"skipped {counted(self._n_headers, 'line')} repeating the header")
-        if self._n_blank_inside:
-            self._notes.remark(f"skipped {counted(self._n_blank_inside, 'blank row')}")
+        if self._notes.n_blank_rows:
+            self._notes.remark(f"skipped {counted(self._notes.n_blank_rows, 'blank row')}")
 
     def _scanned_block(self, lines: Lines) -> Block | None:
         is_large = max(self._size, lines.number * self._width * 4) > LARGE_FILE
@@ -82,7 +82,7 @@ class Body:
         return Block(columns, range(lines.number - len(columns[0]), lines.number))
 
     def _plain_block(self, lines: list[str], first: int) -> Block | None:
-        """Most chunks need no parsing, and can be split in one call."""
+        """Most chunks need no parsing. Splitting one in a single call halves the time."""
         separator, width = self._separator, self._width
         joined = separator.join(lines)
         if (
@@ -116,7 +116,7 @@ class Body:
                 if self._footer:
                     yield from itertools.starmap(self._fitted, self._footer)
                     self._footer = []
-                self._n_blank_inside += self._n_blank
+                self._notes.n_blank_rows += self._n_blank
                 self._n_blank = 0
                 yield (line, row) if len(row) == self._width else self._fitted(line, row)
 

@@ -9,8 +9,16 @@ from typing import NamedTuple
 
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.notes import Notes
-from metacost_nb.files.tables.sheet import Field, Record, Sheet, check_row, check_width, in_blocks
+from metacost_nb.files.tables.raw_table import (
+    ColumnSpec,
+    LeftOut,
+    RawTable,
+    check_row,
+    check_width,
+    in_blocks,
+)
 from metacost_nb.files.tables.text.lines import Text, open_text
+from metacost_nb.files.tables.text.records import Record
 from metacost_nb.files.tables.text.words import tidy
 from metacost_nb.table.tables import repeated
 
@@ -23,7 +31,7 @@ _RESTORED = str.maketrans({stand_in: mark for mark, stand_in in _ESCAPED.items()
 
 
 class Names(NamedTuple):
-    fields: list[Field]
+    specs: list[ColumnSpec]
     target: int
 
 
@@ -40,21 +48,21 @@ def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
         if len(entries) < 2:
             raise ValueError("it should list the classes, and then the attributes")
         (_, first), *rest = entries
-        fields = _fields(rest, notes)
-        check_width(len(fields))
-        names, classes = [field.name for field in fields], split(first)
+        specs = _specs(rest, notes)
+        check_width(len(specs))
+        names, classes = [spec.name for spec in specs], split(first)
         if ":" in first:
             raise ValueError("its first entry should list the classes or name the target")
         if len(classes) == 1 and classes[0] in names:
-            return Names(fields, names.index(classes[0]))
+            return Names(specs, names.index(classes[0]))
         name = "class"
         while name in names:
             name += "_"
-        return Names([*fields, Field(name, "categorical", tuple(classes))], len(fields))
+        return Names([*specs, ColumnSpec(name, "categorical", tuple(classes))], len(specs))
 
 
-def read_c45(text: Text, names: Names) -> Sheet:
-    return Sheet(names.fields, in_blocks(_rows(text, len(names.fields))), names.target)
+def read_c45(text: Text, names: Names) -> RawTable:
+    return RawTable(names.specs, in_blocks(_rows(text, len(names.specs))), names.target)
 
 
 def content(line: str) -> str:
@@ -89,8 +97,8 @@ def _entries(text: Text) -> Iterator[tuple[int, str]]:
         raise ValueError(f"it ends in the middle of {shown(' '.join(pending))}")
 
 
-def _fields(entries: list[tuple[int, str]], notes: Notes) -> list[Field]:
-    fields: list[Field] = []
+def _specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]:
+    specs: list[ColumnSpec] = []
     for number, entry in entries:
         name, colon, kind = entry.partition(":")
         name = _name(name)
@@ -100,33 +108,33 @@ def _fields(entries: list[tuple[int, str]], notes: Notes) -> list[Field]:
             notes.warn(f"left out {shown(name)}: attributes given by a formula are not computed")
         elif name in ("attributes excluded", "attributes included"):
             chosen, is_wanted = set(split(kind)), name.endswith("included")
-            fields = [
+            specs = [
                 f
                 if (f.name in chosen) == is_wanted
                 else f._replace(kind="unused", reason="excluded")
-                for f in fields
+                for f in specs
             ]
         else:
-            fields.append(_field(number, name, kind.strip()))
-    if twice := repeated([field.name for field in fields]):
+            specs.append(_spec(number, name, kind.strip()))
+    if twice := repeated([spec.name for spec in specs]):
         raise ValueError(f"more than one attribute is named {listed(twice)}")
-    return fields
+    return specs
 
 
-def _field(number: int, name: str, kind: str) -> Field:
+def _spec(number: int, name: str, kind: str) -> ColumnSpec:
     word = kind.lower()
     if word in ("ignore", "label"):
-        return Field(name, "unused", reason=f"declared as {word}")
+        return ColumnSpec(name, "unused", reason=f"declared as {word}")
     if name == "case weight":
-        return Field(name, "unused", reason="row weights, which are not applied")
+        return ColumnSpec(name, "unused", reason=LeftOut.WEIGHTS)
     if word in _KINDS:
-        return Field(name, _KINDS[word])
+        return ColumnSpec(name, _KINDS[word])
     if re.fullmatch(r"discrete(\s+\d+)?", word):
-        return Field(name, "categorical")
+        return ColumnSpec(name, "categorical")
     values = split(kind.removeprefix("[ordered]"))
     if len(values) == 1 and len(values[0].split()) > 2:
         raise ValueError(f"line {number:,} gives {shown(name)} the unknown type {shown(kind)}")
-    return Field(name, "categorical", tuple(dict.fromkeys(values)))
+    return ColumnSpec(name, "categorical", tuple(dict.fromkeys(values)))
 
 
 def _rows(text: Text, width: int) -> Iterator[Record]:

@@ -9,8 +9,8 @@ from metacost_nb.common.checks import shown
 from metacost_nb.files.tables.formats.body import Body, quoted
 from metacost_nb.files.tables.formats.layout import Layout, find_layout
 from metacost_nb.files.tables.notes import Notes, option
-from metacost_nb.files.tables.options import Options
-from metacost_nb.files.tables.sheet import Field, Sheet, check_width
+from metacost_nb.files.tables.options import ReadingOptions
+from metacost_nb.files.tables.raw_table import ColumnSpec, RawTable, check_width
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.numerals import mark_of
 from metacost_nb.files.tables.text.records import (
@@ -22,10 +22,10 @@ from metacost_nb.files.tables.text.records import (
 )
 from metacost_nb.files.tables.text.words import name_key, tidy
 
-_CELLS_ASKED = 2000
+_CELLS_ASKED = 2000  # for their decimal mark; a bound on the time that a wide table takes
 
 
-def read_delimited(text: Text, options: Options, expected: Collection[str]) -> Sheet:
+def read_delimited(text: Text, options: ReadingOptions, expected: Collection[str]) -> RawTable:
     hinted = excel_separator(text.head)
     skip = options.skip_rows or int(hinted is not None)
     lines, head = _from_line(text, skip)
@@ -50,7 +50,7 @@ def read_delimited(text: Text, options: Options, expected: Collection[str]) -> S
     marked = (cell for row in rows for cell in row if "." in cell or "," in cell)
     decimal = mark_of(itertools.islice(marked, _CELLS_ASKED))
     blocks = Body(layout, separator, rows, text).blocks(source)
-    return Sheet(_fields(layout, text.notes), blocks, None, decimal, separator)
+    return RawTable(_specs(layout, text.notes), blocks, None, decimal, separator)
 
 
 def _separator(head: str, expected: Collection[str]) -> str:
@@ -70,7 +70,7 @@ def _from_line(text: Text, skip: int) -> tuple[Iterator[str], str]:
     return itertools.chain([start], text.chunks), start
 
 
-def _report(layout: Layout, options: Options, notes: Notes) -> None:
+def _report(layout: Layout, options: ReadingOptions, notes: Notes) -> None:
     skipped = [(line, row) for line, row in layout.skipped if not row[0].startswith("```")]
     if skipped:
         notes.warn(
@@ -84,17 +84,17 @@ def _report(layout: Layout, options: Options, notes: Notes) -> None:
         )
 
 
-def _fields(layout: Layout, notes: Notes) -> list[Field]:
+def _specs(layout: Layout, notes: Notes) -> list[ColumnSpec]:
     given = [" ".join(name.split("\n")) for name in layout.header or [""] * layout.width]
-    taken, fields = set(given), {}
+    taken, specs = set(given), {}
     for j, name in enumerate(given):
         unique = name
-        if not name or name in fields:
+        if not name or name in specs:
             unique = f"{name}_{j}" if name else f"x{j}"
             while unique in taken:
                 unique += "_"
             taken.add(unique)
         if name and unique != name:
             notes.warn(f"two columns are named {shown(name)}; the later is now {shown(unique)}")
-        fields[unique] = Field(unique, is_named=bool(name))
-    return list(fields.values())
+        specs[unique] = ColumnSpec(unique, is_named=bool(name))
+    return list(specs.values())

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from metacost_nb.files.tables.options import Options
-from metacost_nb.files.tables.sheet import Record
+from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.text.numerals import is_number
-from metacost_nb.files.tables.text.words import USUAL_GAPS, name_key
+from metacost_nb.files.tables.text.records import Record
+from metacost_nb.files.tables.text.words import USUAL_MISSING, name_key
 
-_MOST_TITLE_ROWS = 30
-_MOST_COLUMNS_ASKED = 200
+_MOST_TITLE_ROWS = 30  # a screenful
+_MOST_COLUMNS_ASKED = 200  # enough to tell a header, and quick on the widest table
 
 
 class Layout(NamedTuple):
@@ -23,7 +23,9 @@ class Layout(NamedTuple):
     skipped: list[Record]  # rows with text that are neither header nor data
 
 
-def find_layout(records: list[Record], options: Options, expected: Collection[str]) -> Layout:
+def find_layout(
+    records: list[Record], options: ReadingOptions, expected: Collection[str]
+) -> Layout:
     """`records` are tidy and not blank. `expected` are names that a header may hold."""
     width = _width([row for _, row in records])
     has_names = {name_key(name) for name in expected if not is_number(name)}
@@ -109,16 +111,16 @@ def _n_names(row: list[str]) -> int:
 def _columns(rows: list[list[str]]) -> list[list[str]]:
     """The known cells of the first columns."""
     columns = itertools.zip_longest(*(row[:_MOST_COLUMNS_ASKED] for row in rows), fillvalue="")
-    return [[cell for cell in cells if not USUAL_GAPS.among_words(cell)] for cells in columns]
+    return [[cell for cell in cells if not USUAL_MISSING.among_words(cell)] for cells in columns]
 
 
 def _is_numeric(cells: list[str]) -> bool:
-    cells = [cell for cell in cells[-12:] if not USUAL_GAPS.among_numbers(cell)]
+    cells = [cell for cell in cells[-12:] if not USUAL_MISSING.among_numbers(cell)]
     return 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def _is_word(cell: str) -> bool:
-    return not is_number(cell) and not USUAL_GAPS.among_numbers(cell)
+    return not is_number(cell) and not USUAL_MISSING.among_numbers(cell)
 
 
 def _names_numbers(row: list[str], body: list[list[str]]) -> bool:
@@ -147,7 +149,7 @@ def _is_header(row: list[str], body: list[list[str]], expected: set[str]) -> boo
             return True
         elif is_number(cell):
             numbers.append(cell)
-        elif cell and USUAL_GAPS.among_words(cell):
+        elif cell and USUAL_MISSING.among_words(cell):
             repeats += 1
         elif _is_word(cell) and (_is_numeric(cells) or len(set(cells)) < len(cells)):
             unlike += 1

@@ -11,15 +11,15 @@ from metacost_nb.files.tables.formats.arff import is_arff, read_arff
 from metacost_nb.files.tables.formats.c45 import DATA_SUFFIXES, read_c45, read_names, sibling
 from metacost_nb.files.tables.formats.delimited import read_delimited
 from metacost_nb.files.tables.notes import Notes
-from metacost_nb.files.tables.options import Options
-from metacost_nb.files.tables.sheet import Sheet
+from metacost_nb.files.tables.options import ReadingOptions
+from metacost_nb.files.tables.raw_table import RawTable
 from metacost_nb.files.tables.text.lines import Text, open_text
 
 
 @contextlib.contextmanager
-def open_sheet(
-    source: Any, options: Options, expected: Collection[str] = ()
-) -> Iterator[tuple[Sheet, Notes]]:
+def open_table(
+    source: Any, options: ReadingOptions, expected: Collection[str] = ()
+) -> Iterator[tuple[RawTable, Notes]]:
     """`expected` are names which show a row to be the header."""
     if isinstance(source, (str, os.PathLike)) and os.fsdecode(source).lower().endswith(".names"):
         path = os.fsdecode(source)
@@ -27,10 +27,10 @@ def open_sheet(
     keys = (options.target, *options.categorical, *options.numeric, *options.ignore)
     names = [*expected, *(key for key in keys if isinstance(key, str))]
     with open_text(source, options.encoding) as text:
-        yield _sheet(text, options, names), text.notes
+        yield _raw_table(text, options, names), text.notes
 
 
-def _sheet(text: Text, options: Options, expected: Collection[str]) -> Sheet:
+def _raw_table(text: Text, options: ReadingOptions, expected: Collection[str]) -> RawTable:
     if options.format == "arff" or (options.format is None and is_arff(text)):
         return read_arff(text)
     names_path = sibling(text.path, ".names")

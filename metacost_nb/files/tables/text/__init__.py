@@ -1,1 +1,1 @@
-"""Lines, fields, and the numbers, dates and words written in them."""
+"""Lines, cells, and the numbers, dates and words written in them."""

@@ -1,7 +1,7 @@
 """Plain decimal numbers from bytes, in compiled code, rounded exactly as Python's `float` does.
 
-Digits times a power of ten is worked out in pairs of floats, to about 100 bits. If the result is
-too near halfway between two floats for that to settle it, the cell is left for Python.
+Digits times a power of ten is worked out in double-double arithmetic, to about 100 bits. If that is
+too near halfway between two floats to settle the rounding, the cell is left for Python.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from metacost_nb.runtime.jit import helper, kernel
 
 _SPACE, _PLUS, _MINUS, _ZERO, _UPPER_E, _LOWER_E = b" +-0Ee"
 _MOST_POWER = 250  # within this, no part of a pair overflows or underflows
-_EXACT_POWER, _EXACT_DIGITS = 22, 2**53
+_EXACT_POWER, _EXACT_DIGITS = 22, 2**53  # both exact as floats: Clinger's fast path
 _FULL = 10**17  # one more digit still fits 63 bits
 _UNREAD = 9999  # a power that no exponent brings back into range
-_DOUBT = 2.0**-90
-_SPLITTER = 2.0**27 + 1
+_DOUBT = 2.0**-90  # a bound on the relative error, with 10 bits to spare
+_SPLITTER = 2.0**27 + 1  # cuts a float into two halves of 26 bits
 
 
 def parse_plain(data: Array, starts: Array, ends: Array, decimal: str | None) -> Floats:
@@ -41,6 +41,10 @@ def _powers() -> Floats:
 def _parse_cells(
     data: Array, starts: Array, ends: Array, mark: int, powers: Floats, numbers: Floats
 ) -> None:
+    """Fill `numbers` (cells,) from the ranges `starts` to `ends` (cells,) of the bytes `data`.
+
+    `mark` is the decimal mark's byte, or -1. `powers` is the (501, 2) table from `_powers`.
+    """
     for row in range(len(starts)):
         at, end = int(np.int64(starts[row])), int(np.int64(ends[row]))
         first = int(data[np.uint64(at)])  # a separator or quote, if the cell is empty

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import gzip
 import io
 import itertools
+import json
 import os
 import sys
 import zlib
@@ -16,18 +16,13 @@ from typing import Any, NamedTuple
 from metacost_nb.common.checks import shown
 from metacost_nb.files.tables.notes import Notes, option
 
-MAX_LINE = 16 * 2**20
+MAX_LINE = 16 * 2**20  # characters: room for the most columns, at 160 each
 # A gzip file may unpack to this many bytes, or to so many times its own size if that is more.
 MAX_UNPACKED, MAX_PACKING = 128 * 2**20, 200
 
+_START_SIZE = 2**19  # more than a gzip bomb needs to pass MAX_UNPACKED, at about 1,000 to 1
 _READ_SIZE = 2**17  # so that a chunk's cells stay in the processor's cache
 _FEWEST_LINES = 100  # so that a wide table is not converted a few cells at a time
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -69,143 +64,116 @@ def open_text(source: Any, encoding: str | None = None) -> Iterator[Text]:
             name, file = str(getattr(source, "name", "the file")), source
         else:
             raise TypeError(f"path must be a file's path or an open file, not {shown(source)}")
-        notes = Notes(name)
         try:
-            is_text = isinstance(file.read(0), str)
-            texts = _pieces(file) if is_text else _decoded(_unpacked(file), encoding, notes)
-            chunks = _whole_lines(texts)
-            head = next(chunks, "")
-            _check_is_text(head)
-            yield Text(path, head, itertools.chain([head], chunks), notes)
+            encoding = None if isinstance(file.read(0), str) else encoding
+            yield _as_text(path, _unpacked(file), encoding, Notes(name))
+        except EOFError:
+            raise ValueError(f"{name}: the gzip file is cut short") from None
+        except (gzip.BadGzipFile, zlib.error):
+            raise ValueError(f"{name}: the gzip file is damaged; copy or pack it again") from None
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
 
 
-def _pieces(file: Any) -> Iterator[Any]:
-    while piece := file.read(_READ_SIZE):
-        yield piece
+class _Stream(io.RawIOBase):
+    """The bytes of anything with `read`, counted. Closing this leaves the user's file open."""
 
+    def __init__(self, file: Any, packed: _Stream | None = None) -> None:
+        self._file, self._packed, self.n_read = file, packed, 0
 
-class _Packed:
-    """The bytes of a gzip file, counted as they are read."""
+    def readable(self) -> bool:
+        return True
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._piece, self.n_read = pieces, io.BytesIO(), 0
-
-    def read(self, size: int) -> bytes:
-        data = self._piece.read(size)
-        if len(data) < size:
-            self._piece = io.BytesIO(next(self._pieces, b""))
-            data += self._piece.read(size - len(data))
-        self.n_read += len(data)
-        return data
-
-
-def _unpacked(file: Any) -> Iterator[bytes]:
-    pieces = _pieces(file)
-    start = list(itertools.islice(pieces, 1))
-    if not start or not start[0].startswith(b"\x1f\x8b"):
-        return itertools.chain(start, pieces)
-    # Unpacking is far quicker than parsing, so a trial on the start refuses a bomb at once.
-    start += itertools.islice(pieces, 4)
-    with contextlib.suppress(EOFError):
-        for _ in _inflated(iter(start)):
-            pass
-    return _inflated_whole(itertools.chain(start, pieces))
-
-
-def _inflated_whole(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    try:
-        yield from _inflated(pieces)
-    except EOFError:
-        raise ValueError("the gzip file is cut short") from None
-
-
-def _inflated(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    packed: Any = _Packed(pieces)
-    size = 0
-    try:
-        for piece in _pieces(gzip.GzipFile(fileobj=packed, mode="rb")):
-            size += len(piece)
-            if size > max(MAX_UNPACKED, MAX_PACKING * packed.n_read):
-                raise ValueError(
-                    f"it unpacks to over {MAX_UNPACKED >> 20} MiB and over {MAX_PACKING} times its "
-                    "size, which is the limit; if it is sound, unpack it first"
-                )
-            yield piece
-    except (gzip.BadGzipFile, zlib.error):
-        raise ValueError("the gzip file is damaged; copy or pack it again") from None
-
-
-def _decoded(pieces: Iterator[bytes], encoding: str | None, notes: Notes) -> Iterator[str]:
-    first = next(pieces, b"")
-    for magic, kind in _NOT_TEXT.items():
-        if first.startswith(magic):
-            raise ValueError(f"it is {kind}, not text; save the table as CSV")
-    encoding = encoding or _wide_encoding(first)
-    may_be_windows = encoding is None
-    decoder, line = codecs.getincrementaldecoder(encoding or "utf-8")(), 1
-    for piece in itertools.chain([first], pieces, [b""]):
-        try:
-            text = decoder.decode(piece, not piece)
-        except UnicodeDecodeError as error:
-            before = error.object[: error.start]
-            line += before.count(b"\n")
-            if not (may_be_windows and before.isascii()):
-                raise ValueError(
-                    f"line {line:,} is not {encoding or 'UTF-8'} text; save the file as UTF-8, "
-                    f"or name its encoding, as in {option('encoding', 'cp1251')}"
-                ) from None
-            decoder = codecs.getincrementaldecoder("cp1252")("backslashreplace")
-            text = decoder.decode(error.object)
-            word = text[max(0, error.start - 8) : error.start + 12]
-            notes.warn(
-                f"it is not UTF-8, so it was read as Windows-1252 (line {line:,} has {word!r}); "
-                f"if that looks wrong, name its encoding, as in {option('encoding', 'cp1251')}"
-            )
-        may_be_windows = may_be_windows and text.isascii()
-        line += text.count("\n")
-        yield text
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, told by its byte-order mark or else by where its zero bytes fall."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:2000:2].count(0), start[1:2000:2].count(0)
-    if max(even, odd) > max(len(start[:2000]) / 8, 8 * min(even, odd)):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _whole_lines(texts: Iterator[str]) -> Iterator[str]:
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    pieces: list[str] = []
-    n_lines = size = last_line = 0
-    for text in map(line_ends.decode, texts):
-        end = text.rfind("\n") + 1
-        last_line = len(text) - end if end else last_line + len(text)
-        if last_line > MAX_LINE:
-            raise ValueError(f"it has a line of over {MAX_LINE:,} characters, which is the limit")
-        n_lines, size = n_lines + len(text.split("\n", _FEWEST_LINES)) - 1, size + len(text)
-        if end and (n_lines >= _FEWEST_LINES or size > MAX_LINE):
-            yield _without_padding("".join([*pieces, text[:end]]))
-            pieces, n_lines, size = [text[end:]], 0, 0
+    def readinto(self, buffer: Any) -> int:
+        if isinstance(self._file.read(0), str):  # a character takes up to 4 bytes
+            data = self._file.read(len(buffer) // 4).encode("utf-8", "surrogateescape")
         else:
-            pieces.append(text)
-    if rest := "".join([*pieces, line_ends.decode("", final=True)]).rstrip("\x1a"):
-        yield _without_padding(rest.removesuffix("\n") + "\n")
+            data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self.n_read += len(data)
+        if self._packed:
+            _check_packing(self.n_read, self._packed.n_read)
+        return len(data)
 
 
-def _without_padding(chunk: str) -> str:
-    """Fixed-width exports leave NULs, and joined files have a byte-order mark each."""
-    return chunk.replace("\0", "").replace("\ufeff", "")
+def _unpacked(file: Any) -> io.BufferedReader[_Stream]:
+    content = io.BufferedReader(packed := _Stream(file), _START_SIZE)
+    if not content.peek().startswith(b"\x1f\x8b"):
+        return content
+    # Unpacking is far quicker than parsing, so a trial on the start refuses a bomb at once.
+    with contextlib.suppress(EOFError):
+        trial = gzip.GzipFile(fileobj=io.BytesIO(content.peek()))
+        _check_packing(trial.seek(MAX_UNPACKED + 1), _START_SIZE)
+    return io.BufferedReader(_Stream(gzip.GzipFile(fileobj=content), packed), _START_SIZE)
 
 
-def _check_is_text(head: str) -> None:
+def _check_packing(size: int, packed_size: int) -> None:
+    if size > max(MAX_UNPACKED, MAX_PACKING * packed_size):
+        raise ValueError(
+            f"it unpacks to over {MAX_UNPACKED >> 20} MiB and over {MAX_PACKING} times its "
+            "size, which is the limit; if it is sound, unpack it first"
+        )
+
+
+def _as_text(
+    path: str | None, content: io.BufferedReader[_Stream], encoding: str | None, notes: Notes
+) -> Text:
+    for magic, kind in _NOT_TEXT.items():
+        if content.peek().startswith(magic):
+            raise ValueError(f"it is {kind}, not text; save the table as CSV")
+    file = io.TextIOWrapper(
+        content, encoding or json.detect_encoding(content.peek()), "surrogateescape"
+    )
+    chunks = _decoded(file, encoding is None and file.encoding == "utf-8", notes)
+    head = next(chunks, "")
     if not head or head.isspace():
         raise ValueError("the file is empty")
-    start = head[:4000]
-    if sum(map(start.count, _CONTROLS)) > 2 + len(start) / 50:
+    if sum(map(head[:4000].count, _CONTROLS)) > 2 + len(head[:4000]) / 50:
         raise ValueError("it is not a text file; save the table as CSV")
+    return Text(path, head, itertools.chain([head], chunks), notes)
+
+
+def _decoded(file: io.TextIOWrapper, may_be_windows: bool, notes: Notes) -> Iterator[str]:
+    """`file` gives each byte that it cannot decode as a lone surrogate, which UTF-8 refuses."""
+    line, is_windows = 1, False
+    hint = f"name its encoding, as in {option('encoding', 'cp1251')}"
+    encoding = file.encoding.upper().removesuffix("-SIG")
+    fault = f"is not {encoding} text; save the file as UTF-8, or {hint}"
+    try:
+        for chunk in _whole_lines(file):
+            try:
+                (chunk if not is_windows else "").encode()
+            except UnicodeEncodeError as error:
+                at, is_windows = error.start, True
+                line += chunk.count("\n", 0, at)
+                if not (may_be_windows and chunk[:at].isascii()):
+                    raise ValueError(f"line {line:,} {fault}") from None
+                word = _as_windows(chunk[max(0, at - 8) : at + 12])
+                notes.warn(
+                    f"it is not UTF-8, so it was read as Windows-1252 (line {line:,} has "
+                    f"{word!r}); if that looks wrong, {hint}"
+                )
+            may_be_windows, line = may_be_windows and chunk.isascii(), line + chunk.count("\n")
+            # Fixed-width exports leave NULs, and joined files have a byte-order mark each.
+            chunk = _as_windows(chunk) if is_windows else chunk
+            yield chunk.replace("\0", "").replace("\ufeff", "")
+    except UnicodeError:
+        raise ValueError(f"it {fault}") from None
+
+
+def _as_windows(text: str) -> str:
+    return text.encode("utf-8", "surrogateescape").decode("cp1252", "backslashreplace")
+
+
+def _whole_lines(file: io.TextIOWrapper) -> Iterator[str]:
+    while chunk := file.read(_READ_SIZE):
+        for _ in range(max(1, _FEWEST_LINES - chunk.count("\n"))):
+            chunk += file.readline(MAX_LINE + 1)
+            if len(chunk) - chunk.rfind("\n", 0, -1) > MAX_LINE + 2:
+                raise ValueError(
+                    f"it has a line of over {MAX_LINE:,} characters, which is the limit"
+                )
+            if len(chunk) > MAX_LINE:
+                break
+        if chunk := chunk.rstrip("\x1a"):  # MS-DOS's end-of-file mark
+            yield chunk if chunk.endswith("\n") else chunk + "\n"

@@ -16,7 +16,7 @@ from metacost_nb.files.tables.notes import option
 
 _CURRENCIES = "$\u20ac\xa3\xa5\u20b9\u20a9\u20bd"
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.A)
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{0,2}}[{_CURRENCIES}]|(?:USD|EUR|GBP|CHF) )? ?"
     r"(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<last>-?)"
     rf"(?P<after> ?[%{_CURRENCIES}]| ?\xb0[CF]?|[kmc]?[gm]| [^\W\d_]{{1,8}}(?:/[^\W\d_]+)?[23]?)?",
@@ -30,8 +30,8 @@ _DIGITS = {
 }
 _LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _TO_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
-_MOST_GAP_SPELLINGS = 100
-_LONGEST_DRESSED = 100  # matching takes quadratic time
+_MOST_MISSING_SPELLINGS = 100  # more in one block are not missing values, and will be refused
+_LONGEST_FORMATTED = 100  # matching takes quadratic time
 
 
 is_plain = _PLAIN.fullmatch
@@ -41,11 +41,11 @@ def parse(text: str, decimal: str) -> tuple[float, str] | None:
     """A number and its unit, if that is what the text is under this decimal mark."""
     if decimal == "." and _PLAIN.fullmatch(text):
         return float(text), ""
-    if len(text) > _LONGEST_DRESSED:
+    if len(text) > _LONGEST_FORMATTED:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
     is_bracketed = text.startswith("(") and text.endswith(")")
-    match = _DRESSED.fullmatch(text[1:-1] if is_bracketed else text)
+    match = _FORMATTED.fullmatch(text[1:-1] if is_bracketed else text)
     if not match or not _DIGITS[decimal].fullmatch(match["digits"]):
         return None
     signs = "-" * is_bracketed + match["sign"] + match["inner"] + match["last"]
@@ -93,6 +93,15 @@ def mark_of(texts: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def is_ambiguous(text: str, separator: str) -> bool:
+    """Whether this could be read with either decimal mark, if no other cell shows which.
+
+    Where commas part the cells, a point is a decimal mark and a comma groups thousands.
+    """
+    is_usual = separator == "," or (separator != ";" and "," not in text)
+    return not is_usual and mark_shown_by(text) == "?"
+
+
 class NumberReader:
     """Reads one column's numbers, and holds it to one decimal mark and one unit."""
 
@@ -115,7 +124,7 @@ class NumberReader:
             self._choose_mark(cells)
         numbers = self._read_plain(cells, joined)
         if numbers is None:
-            numbers = self._read_dressed(cells)
+            numbers = self._read_formatted(cells)
         self._has_numbers = self._has_numbers or not np.isnan(numbers).all()
         return numbers
 
@@ -132,10 +141,10 @@ class NumberReader:
         except ValueError:
             return None
 
-    def _read_dressed(self, cells: Sequence[str]) -> Floats:
+    def _read_formatted(self, cells: Sequence[str]) -> Floats:
         found = {cell: parse(cell.strip(), self.decimal or ".") for cell in dict.fromkeys(cells)}
         words = (cell for cell, number in found.items() if number is None and not is_number(cell))
-        self._as_nan |= dict.fromkeys(itertools.islice(words, _MOST_GAP_SPELLINGS), "nan")
+        self._as_nan |= dict.fromkeys(itertools.islice(words, _MOST_MISSING_SPELLINGS), "nan")
         if not self._has_numbers:
             self.unit = usual_unit(number[1] for number in found.values() if number)
         value = {

@@ -8,12 +8,18 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from metacost_nb.files.tables.sheet import Record, long_cell
+MAX_CELL = 131_072  # the csv module's own limit
+
+Record = tuple[int, list[str]]  # a row's line number and its cells
 
 # The rarer first: where two split every line alike, commas are decimal marks or punctuation.
 _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.I)
-_SAMPLE_LINES, _SAMPLE_SIZE = 200, 2**21
+_SAMPLE_LINES, _SAMPLE_SIZE = 200, 2**21  # enough to outvote any titles, and quick to read 5 ways
+
+
+def long_cell(line: int) -> str:
+    return f"line {line:,} has a cell of over {MAX_CELL:,} characters, which is the limit"
 
 
 def excel_separator(head: str) -> str | None:
@@ -82,8 +88,8 @@ class Lines:
         self._chunks, self._separator = chunks, separator
 
     def refill(self) -> bool:
-        if not self.waiting and (chunk := next(self._chunks, None)):
-            self.waiting.extend(chunk[:-1].split("\n"))
+        if not self.waiting:
+            self.give_back(self.take(1))
         return bool(self.waiting)
 
     def take(self, size: int) -> str:

@@ -1,4 +1,4 @@
-"""Text in cells: its one spelling, what stands for a gap, and what looks alike."""
+"""Text in cells: its one spelling, what stands for a missing value, and what looks alike."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.options import ReadingOptions
+from metacost_nb.table.cells import text_key
 
 MISSING = frozenset(["", "?", "NA", "N/A", "NaN", "n/a", "nan", "#N/A", "<NA>", "NULL", "\\N"])
-# Among numbers these can only be gaps. Among words they may be real categories.
+# Among numbers these can only be missing values. Among words they may be real categories.
 _MISSING_NUMBER = re.compile(
     r"n[./]?a\.?|-?nan|null|none|nil|missing|unknown|[-.?\u2013\u2014]+|#[\w/ ]+[!?]|#n/?[av]", re.I
 )
@@ -18,10 +19,10 @@ _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 _HARMLESS = re.compile(r"[-+/=@]+|[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?%?")
 
 
-class Gaps:
-    """Which cells are missing."""
+class MissingValues:
+    """Which cells are missing. `added` are the spellings that the user gave."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ReadingOptions) -> None:
         self.added = options.missing
         self._kept = frozenset(options.not_missing)
         self._words = (MISSING | set(options.missing)) - self._kept | {""}
@@ -35,7 +36,7 @@ class Gaps:
         return text not in self._kept and _MISSING_NUMBER.fullmatch(text) is not None
 
 
-USUAL_GAPS = Gaps(Options())
+USUAL_MISSING = MissingValues(ReadingOptions())
 
 
 def tidy(cell: str) -> str:
@@ -56,19 +57,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[-_.]", "", label_key(name)) or name
 
 
-def whole_key(text: str) -> str:
-    """Equal for `1`, `1.0` and `+1`, and for `TRUE` and `True`."""
-    if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2}|\.0+)?", text):
-        return match[1]
-    return text.lower() if text.lower() in ("true", "false") else text
-
-
 class Spellings:
     """Finds which of some known values, of any type, a cell's text stands for."""
 
     def __init__(self, values: Iterable[Any], is_lenient: bool) -> None:
         texts = [str(value) for value in values]
-        self._keys = [str, tidy, whole_key, *([label_key] if is_lenient else [])]
+        self._keys = [str, tidy, text_key, *([label_key] if is_lenient else [])]
         self._positions: list[dict[str, int]] = []
         for key in self._keys:
             position: dict[str, int] = {}

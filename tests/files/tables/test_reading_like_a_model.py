@@ -1,7 +1,7 @@
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.table_file import stream_table
 from tests.files.reading import cells, file_of, read
 
@@ -38,7 +38,7 @@ def test_a_target_first_without_a_header(model):
 
 def test_a_file_of_one_column_is_not_split():
     model = mc.fit_tree({"v": [1, 2]}, ["a", "b"])
-    pieces = stream_table(file_of("v\n1,5\n2,5\n"), model, Options(), ())
+    pieces = stream_table(file_of("v\n1,5\n2,5\n"), model, ReadingOptions(), ())
     assert [row for X, _ in pieces for row in X] == [(1.5,), (2.5,)]
 
 
@@ -48,7 +48,7 @@ def test_unseen_values_are_missing_and_reported(model):
     assert "1 value not seen in training, such as 'More'" in warned
 
 
-def test_dates_and_a_class_named_like_a_gap():
+def test_dates_and_a_class_named_like_a_missing_value():
     content = "day,class\n2024-01-01,NA\n2024-03-01,EU\n" + "2024-01-02,NA\n2024-03-02,EU\n"
     X, y, _ = read(content, numeric="day", not_missing="NA")
     again, labels, _ = read(content, like=mc.fit_tree(X, y))

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import metacost_nb as mc
 from metacost_nb.files.costs.judgement_file import read_judgements_file
+from tests.files.costs.test_cost_file import MATRIX, PAIRS, WEKA
 from tests.files.reading import LOANS, file_of, read
-from tests.files.test_cost_file import MATRIX, PAIRS, WEKA
-from tests.files.test_declared_tables import ARFF, DATA, NAMES
+from tests.files.tables.test_declared_tables import ARFF, DATA, NAMES
 from tests.support import examples
 
 PIECES = [

@@ -16,7 +16,7 @@ from metacost_nb.files.tables.text import lines as text
 from tests.files.reading import COLUMNS, LABELS, LOANS, cells, column_file, file_of, read
 from tests.support import examples
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 LINES = LOANS.splitlines()
 EUROPEAN = LOANS.replace(",", ";").replace(".", ",")

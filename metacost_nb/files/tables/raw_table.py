@@ -2,29 +2,78 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
+from abc import abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.options import Key
+from metacost_nb.files.tables.text.records import MAX_CELL, Record, long_cell
 from metacost_nb.files.tables.text.words import name_key
 
 MAX_COLUMNS = 100_000
-MAX_CELL = 131_072  # the csv module's own limit
 
-_CELLS_PER_BLOCK = 20_000
-_FEWEST_ROWS = 100
+# Rows become columns this many cells at a time, which stay in the processor's cache, but so many
+# rows at least that a wide table is not converted a few cells at a time.
+_CELLS_PER_BLOCK, _FEWEST_ROWS = 20_000, 100
 
-Record = tuple[int, list[str]]  # a row's line number and its cells
+
+class Distinct(NamedTuple):
+    """Cells as their distinct texts, the row where each first appears, and each cell's position."""
+
+    texts: list[str]
+    first_rows: Ints
+    codes: Ints
+
+
+class PackedCells(Sequence[str]):
+    """One column of a block, held without a string for each cell."""
+
+    @abstractmethod
+    def plain_numbers(self, decimal: str | None) -> Floats:
+        """NaN for each cell that needs a closer look."""
+
+    @abstractmethod
+    def distinct(self, rows: Ints | None = None) -> Distinct: ...
+
+    def __iter__(self) -> Iterator[str]:
+        texts, _, codes = distinct(self)
+        return map(texts.__getitem__, codes.tolist())
+
+
+def distinct(cells: Sequence[str], rows: Ints | None = None) -> Distinct:
+    """Of these rows, or all. The texts are in order of appearance."""
+    if isinstance(cells, PackedCells):
+        return cells.distinct(rows)
+    chosen = cells if rows is None else list(map(cells.__getitem__, rows.tolist()))
+    code: dict[str, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(code.__getitem__, chosen), np.int64, len(chosen))
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(code)))
+    return Distinct(list(code), firsts if rows is None else rows[firsts], codes)
 
 
 class Block(NamedTuple):
+    """Some rows, as a sequence of cells for each column, and each row's line in the file."""
+
     columns: Sequence[Sequence[str]]
     lines: Sequence[int]
 
 
-class Field(NamedTuple):
+class LeftOut:
+    """Reason codes for leaving a column out. They are also what `X.left_out` shows."""
+
+    IGNORED, EMPTY = "ignored", "empty"
+    WEIGHTS = "row weights, which are not applied"
+    DATES, ROW_NUMBERS = "dates", "row numbers or an ID"
+    ID, FREE_TEXT, MIXED = "an ID", "free text", "numbers mixed with words"
+
+
+class ColumnSpec(NamedTuple):
     """A column as the file declares it.
 
     `kind` is "guess", "numeric", "categorical", "text" (never numbers), "date" or "unused".
@@ -34,11 +83,11 @@ class Field(NamedTuple):
     kind: str = "guess"
     values: tuple[str, ...] | None = None  # all that a categorical column may hold
     is_named: bool = True
-    reason: str = ""  # why it is unused
+    reason: str = ""  # why it is unused: a `LeftOut` code, or the file's own word
 
 
-class Sheet(NamedTuple):
-    fields: list[Field]
+class RawTable(NamedTuple):
+    specs: list[ColumnSpec]
     blocks: Iterator[Block]
     target: int | None = None
     decimal: str | None = "."  # what the file as a whole shows its decimal mark to be
@@ -46,7 +95,7 @@ class Sheet(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [field.name for field in self.fields]
+        return [spec.name for spec in self.specs]
 
     def find(self, names: Sequence[str]) -> list[int | None]:
         """The column of each name, or else the only one that differs just in case or spacing."""
@@ -63,7 +112,7 @@ class Sheet(NamedTuple):
         return [self._numbered(key, role) if (j := found.get(key)) is None else j for key in keys]
 
     def _numbered(self, key: Key, role: str) -> int:
-        width = len(self.fields)
+        width = len(self.specs)
         if str(key).removeprefix("-").isdecimal() and -width <= int(key) < width:
             return int(key) % width
         raise ValueError(
@@ -97,7 +146,3 @@ def check_row(line: int, cells: list[str], width: int) -> Record:
     if max(map(len, cells)) > MAX_CELL:
         raise ValueError(long_cell(line))
     return line, cells
-
-
-def long_cell(line: int) -> str:
-    return f"line {line:,} has a cell of over {MAX_CELL:,} characters, which is the limit"

@@ -10,7 +10,7 @@ from metacost_nb.c45.learners import fit_rules
 from metacost_nb.common.arrays import Array, Bools
 from metacost_nb.common.checks import muted
 from metacost_nb.common.layout import TextTable, as_text
-from metacost_nb.common.wording import bare
+from metacost_nb.common.wording import name_text
 from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import evaluate
 from metacost_nb.report.layout import figure, percent
@@ -40,7 +40,7 @@ def holdout_report(model: Model, training: Rows, test: Rows, seed: int) -> str:
         ("this model", figure(ours.mean_cost), percent(ours.accuracy)),
         ("cost-blind rules", figure(theirs.mean_cost), percent(theirs.accuracy)),
         (
-            f"best constant prediction ({bare(ours.constant)})",
+            f"best constant prediction ({name_text(ours.constant)})",
             figure(ours.constant_cost),
             percent(share_right),
         ),

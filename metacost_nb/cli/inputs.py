@@ -11,7 +11,7 @@ from metacost_nb.common.arrays import Array
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.costs.cost_file import read_costs_for
 from metacost_nb.files.model.document import load
-from metacost_nb.files.tables.options import Options
+from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.table_file import read_table
 from metacost_nb.files.tables.text.numerals import mark_shown_by, parse
 from metacost_nb.files.tables.text.words import Spellings, tidy
@@ -20,7 +20,7 @@ from metacost_nb.table.frame import Frame
 
 
 def reading_options(args: Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(args).items() if name in Options._fields}
+    return {name: value for name, value in vars(args).items() if name in ReadingOptions._fields}
 
 
 def load_model(args: Namespace) -> Model:

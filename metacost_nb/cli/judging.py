@@ -10,7 +10,7 @@ from typing import Any
 from metacost_nb.cli.console import Console
 from metacost_nb.cli.outputs import as_csv
 from metacost_nb.common.checks import listed, muted
-from metacost_nb.common.wording import bare
+from metacost_nb.common.wording import name_text
 from metacost_nb.files.costs.class_table import check_distinct
 from metacost_nb.files.costs.judgement_file import read_judgements_file
 from metacost_nb.files.tables.options import checked_options
@@ -64,8 +64,8 @@ def interview(classes: list[str], console: Console) -> Priorities:
             first, second, was, value = second, first, 1 / was, 1 / value
         console.say(
             f"\nThese answers contradict each other (consistency ratio {result.cr:.2f}; it must be "
-            f"below 0.1).\nThe one that fits worst is {on_scale(was)} for {bare(first)} against "
-            f"{bare(second)}; the others suggest {on_scale(value)}."
+            f"below 0.1).\nThe one that fits worst is {on_scale(was)} for {name_text(first)} "
+            f"against {name_text(second)}; the others suggest {on_scale(value)}."
         )
         if not (revised := _revision((first, second), value, console)):
             break
@@ -84,7 +84,7 @@ def _revision(pair: tuple[str, str], suggested: float, console: Console) -> floa
 
 
 def _question(pair: tuple[str, str]) -> str:
-    return f"Missing {bare(pair[0])} is how many times as bad as missing {bare(pair[1])}?"
+    return f"Missing {name_text(pair[0])} is how many times as bad as missing {name_text(pair[1])}?"
 
 
 def _ask(prompt: str, console: Console, at_end: str | None = None) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from metacost_nb.common.arrays import Array
-from metacost_nb.common.wording import bare
+from metacost_nb.common.wording import name_text
 from metacost_nb.table.frame import Frame
 
 _MOST_NAMED = 24  # about three lines of names
@@ -15,10 +15,10 @@ _WIDTH = 100
 
 
 def table_summary(X: Frame, y: Array) -> str:
-    counts = [f"{bare(label)} {n:,}" for label, n in Counter(y.tolist()).most_common()]
+    counts = [f"{name_text(label)} {n:,}" for label, n in Counter(y.tolist()).most_common()]
     lines = [
         f"Read {len(X):,} rows.",
-        _listing(f"class column {bare(X.target)}", counts),
+        _listing(f"class column {name_text(X.target)}", counts),
         *column_lines(X.types),
         *(f"  {note}" for note in X.notes if note not in X._warned),
     ]
@@ -27,7 +27,7 @@ def table_summary(X: Frame, y: Array) -> str:
 
 def column_lines(types: Mapping[str, str]) -> list[str]:
     groups = {
-        kind: [bare(name) for name in types if types[name] == kind]
+        kind: [name_text(name) for name in types if types[name] == kind]
         for kind in ("numeric", "categorical")
     }
     return [_listing(f"{len(names):,} {kind}", names) for kind, names in groups.items() if names]

@@ -11,7 +11,7 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, warn
 from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.pickling import pickled
-from metacost_nb.common.wording import amount, bare, counted
+from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.scores import row_costs, shifted, weighted_mean, with_room
 from metacost_nb.model.model import Model, as_model, costs_of
@@ -79,7 +79,7 @@ class Evaluation(Report):
         return (
             f"Mean cost {figure(self.mean_cost)} (95% interval {_span(self.interval)}) on "
             f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.\n"
-            f"The best constant prediction for these rows, {bare(self.constant)}, costs "
+            f"The best constant prediction for these rows, {name_text(self.constant)}, costs "
             f"{figure(self.constant_cost)}.\n"
             f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
             f"(95% interval {_span(self.saved_interval)}).\n{verdict}"
@@ -89,9 +89,9 @@ class Evaluation(Report):
         predictions, truths = self._classes_shown()
         if len(predictions) > _MOST_CLASSES_SHOWN:
             return f"The confusion table has {len(predictions):,} classes; see .confusion for it."
-        names = [bare(label) for label in self.classes.tolist()]
+        names = [name_text(label) for label in self.classes.tolist()]
         rows = [
-            [f"predicted {names[i]}", *(amount(n) for n in self.confusion[i, truths])]
+            [f"predicted {names[i]}", *(weight_text(n) for n in self.confusion[i, truths])]
             for i in predictions
         ]
         return TextTable(["rows", *(f"true {names[j]}" for j in truths)], rows)
@@ -100,12 +100,18 @@ class Evaluation(Report):
         if not self.mistakes:
             return ["The model made no mistakes."]
         rows = [
-            [bare(m.predicted), bare(m.true), amount(m.rows), figure(m.cost), percent(m.share)]
+            [
+                name_text(m.predicted),
+                name_text(m.true),
+                weight_text(m.rows),
+                figure(m.cost),
+                percent(m.share),
+            ]
             for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
         ]
         if rest := self.mistakes[_MOST_MISTAKES_SHOWN:]:
             n, cost, share = map(sum, zip(*((m.rows, m.cost, m.share) for m in rest), strict=True))
-            rows.append([f"({len(rest):,} more)", "", amount(n), figure(cost), percent(share)])
+            rows.append([f"({len(rest):,} more)", "", weight_text(n), figure(cost), percent(share)])
         header = ["predicted", "true", "rows", "extra cost", "share"]
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
 

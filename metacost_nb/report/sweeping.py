@@ -18,7 +18,7 @@ from metacost_nb.common.checks import (
     warn,
 )
 from metacost_nb.common.layout import Block, TextTable
-from metacost_nb.common.wording import bare, counted
+from metacost_nb.common.wording import counted, name_text
 from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
@@ -66,7 +66,7 @@ class Sweep(Report):
         }
         return [
             f"Mean cost on {counted(self.evaluations[0].rows, 'row')}, with the cost of missing "
-            f"{bare(self.positive)} multiplied by each ratio.",
+            f"{name_text(self.positive)} multiplied by each ratio.",
             TextTable(list(columns), list(zip(*columns.values(), strict=True)), n_text_columns=0),
         ]
 

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from metacost_nb.costs.forms import Costs, cost_matrix
     from metacost_nb.costs.scores import mean_cost, total_cost_ratio
     from metacost_nb.distilling.fitting import distill
+    from metacost_nb.distilling.teacher.fitting import Teacher, fit_teacher
     from metacost_nb.ensemble.fitting import fit_ensemble
-    from metacost_nb.export.c import to_c
+    from metacost_nb.estimator.adapter import as_estimator
+    from metacost_nb.estimator.scorer import cost_scorer
+    from metacost_nb.export.c import to_c, to_c_header
     from metacost_nb.export.dot import to_dot
     from metacost_nb.export.python import to_python
     from metacost_nb.export.sql import to_sql
@@ -36,10 +39,13 @@ if TYPE_CHECKING:
     from metacost_nb.model.model import Model, expected_costs, predict, predict_proba
     from metacost_nb.precompiling import precompile
     from metacost_nb.report.comparison import Comparison, compare
+    from metacost_nb.report.drift import Drift, drift
     from metacost_nb.report.evaluation import Evaluation, evaluate
     from metacost_nb.report.explanation import Explanation, explain
     from metacost_nb.report.plots import plot
     from metacost_nb.report.sweeping import Sweep, sweep
+    from metacost_nb.rules.deciding import deciding_rule
+    from metacost_nb.rules.parsing import parse_rules
     from metacost_nb.search.annealing import sa
     from metacost_nb.search.genetic import ga
     from metacost_nb.search.optimum import Optimum
@@ -48,11 +54,13 @@ else:
     _HOMES = {
         "c45.learners": ("fit_rules", "fit_tree"),
         "costs.forms": ("Costs", "cost_matrix"),
-        "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
         "costs.scores": ("mean_cost", "total_cost_ratio"),
         "distilling.fitting": ("distill",),
+        "distilling.teacher.fitting": ("Teacher", "fit_teacher"),
         "ensemble.fitting": ("fit_ensemble",),
-        "export.c": ("to_c",),
+        "estimator.adapter": ("as_estimator",),
+        "estimator.scorer": ("cost_scorer",),
+        "export.c": ("to_c", "to_c_header"),
         "export.dot": ("to_dot",),
         "export.python": ("to_python",),
         "export.sql": ("to_sql",),
@@ -66,12 +74,16 @@ else:
         "metacost.fitting": ("bag", "fit", "refit"),
         "metacost.relabelling": ("relabel",),
         "metacost.stratify": ("oversample", "undersample"),
+        "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
         "precompiling": ("precompile",),
         "report.comparison": ("Comparison", "compare"),
+        "report.drift": ("Drift", "drift"),
         "report.evaluation": ("Evaluation", "evaluate"),
         "report.explanation": ("Explanation", "explain"),
         "report.plots": ("plot",),
         "report.sweeping": ("Sweep", "sweep"),
+        "rules.deciding": ("deciding_rule",),
+        "rules.parsing": ("parse_rules",),
         "search.annealing": ("sa",),
         "search.genetic": ("ga",),
         "search.optimum": ("Optimum",),

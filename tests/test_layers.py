@@ -22,7 +22,7 @@ LAYERS = [
     {"learners"},
     {"metacost"},
     {"ensemble", "distilling"},
-    {"files", "export", "report"},
+    {"files", "export", "report", "estimator"},
     {"__init__", "__main__", "cli", "precompiling", "testing"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
@@ -31,6 +31,10 @@ LATE = {
     ("matplotlib", "report"),
     ("matplotlib", "cli"),
     ("numba", "runtime"),
+    ("pandas", "learners"),
+    ("pyarrow", "files"),
+    ("python_calamine", "files"),
+    ("sklearn", "estimator"),
 }
 
 

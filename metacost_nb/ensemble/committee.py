@@ -61,6 +61,14 @@ class Committee(Predictor):
     def size(self) -> int:
         return sum(member.size for member in self.members)
 
+    @property
+    def n_conditions(self) -> int:
+        return sum(member.n_conditions for member in self.members)
+
+    def used_features(self) -> set[int] | None:
+        each = [member.used_features() for member in self.members]
+        return None if None in each else {j for used in each for j in used or ()}
+
     def answers(self) -> Ints | None:
         if self.ballots is not None:
             return None

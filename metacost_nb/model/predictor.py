@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -41,6 +41,11 @@ class Predictor(Frozen, ABC):
     @abstractmethod
     def size(self) -> int:
         """How many parts a reader must take in: leaves, rules or prototypes."""
+
+    @property
+    def n_conditions(self) -> int:
+        """The thresholds, category values and tests for a missing value that a reader takes in."""
+        return 0
 
     @property
     def member_weights(self) -> Floats | None:
@@ -83,6 +88,25 @@ class Predictor(Frozen, ABC):
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
         """What decided this row, if that can be seen."""
         return []
+
+    def used_features(self) -> set[int] | None:
+        """The columns that it reads, or None if it may read any."""
+        return None
+
+    def rule_table(self, schema: Schema, classes: Sequence[Any]) -> list[list[str]] | None:
+        """The model as a header and rows of text for a notebook, if it has that form."""
+        return None
+
+    def row_decider(self) -> Callable[[Mapping[int, float]], int] | None:
+        """Plain Python from one encoded row, by feature, to its class, if that beats `decide`."""
+        return None
+
+    def with_named_categories(self, feature: int) -> tuple[Predictor, list[int]] | None:
+        """The same decisions over only the categories that it names, and their old codes.
+
+        None if it treats the other categories differently from unseen ones.
+        """
+        return None
 
     @abstractmethod
     def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:

@@ -128,6 +128,16 @@ class TrainingSet(Frozen):
         sample = replaced(self.sample, labels=labels, n_classes=len(classes))
         return replaced(self, classes=classes, sample=sample)
 
+    def with_weights(self, weights: Floats) -> TrainingSet:
+        return replaced(self, sample=self.sample.reweighted(weights))
+
+    def with_class_factors(self, factors: Floats | None) -> TrainingSet:
+        """The same rows, with each class's weights multiplied by its factor."""
+        if factors is None:
+            return self
+        with np.errstate(under="ignore"):
+            return self.with_weights(self.sample.weights * factors[self.sample.labels])
+
     def detached(self) -> TrainingSet:
         """A copy to keep, which later changes to the user's table cannot reach.
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Ints
-from metacost_nb.common.checks import shown
+from metacost_nb.common.arrays import Ints, replaced
+from metacost_nb.common.checks import shown, warn
+from metacost_nb.learners import scikit_learn as sk
 from metacost_nb.learners.black_box import BlackBox, black_box
 from metacost_nb.model.predictor import Learner
+from metacost_nb.table.frame import Frame
 from metacost_nb.table.training import Sample, TrainingSet
 
 # A black box gets real copies of rows; more values than this would exhaust memory.
@@ -20,15 +22,16 @@ MAX_COPIED_VALUES = 10**9
 
 
 class BlackBoxLearner(Learner):
-    """A function `(X, y) -> model`, or an object with `fit`, which is copied for each fit.
+    """A function `(X, y) -> model`, or an object with `fit`, which each fit makes afresh.
 
-    It gets the user's own kind of table and their own labels. `options` are keywords for each
-    fit, and `role` is what errors call it.
+    It gets the user's own kind of table, their own labels, and a seed if it has none. `options`
+    are keywords for each fit, and `role` is what errors call it.
     """
 
     name = "a black box"
     role = "learner"
     reads_user_table = True
+    _config: dict[str, Any] | None = None
 
     def __init__(self, learner: Any, options: dict[str, Any], role: str = "learner") -> None:
         self.role, self._is_object = role, hasattr(learner, "fit")
@@ -44,20 +47,16 @@ class BlackBoxLearner(Learner):
             )
         # Copied now, so that a later refit does not see the user's later changes.
         self._learner = self._copied(learner) if self._is_object else learner
-        self._options = options
+        self._options, self._config = options, sk.current_config()
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         """Those of the function, or of the object's `fit`; none if they cannot be read."""
-        try:
-            function = self._learner.fit if self._is_object else self._learner
-            return inspect.signature(function).parameters
-        except (TypeError, ValueError):
-            return {}
+        return sk.parameters_of(self._learner.fit if self._is_object else self._learner)
 
     @property
     def takes_weights(self) -> bool:
-        return "sample_weight" in self.parameters
+        return "sample_weight" in self.parameters or self._weight_keyword() is not None
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:
         weights = training.sample.weights
@@ -68,20 +67,45 @@ class BlackBoxLearner(Learner):
                     "argument; use whole numbers, which become copies of the rows"
                 )
             check_copies(training, weights.sum(), "the sum of sample_weight")
-        check_copies(training, weight, weight_name)
+        if self._weight_keyword() is None:
+            check_copies(training, weight, weight_name)
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
-        seen, model = np.unique(sample.labels[sample.rows]), None
-        if len(seen) > 1:
-            rows, weights, options = sample.rows, sample.weights[sample.rows], {}
-            if not sample.is_drawn and (weights != 1).any() and self.takes_weights:
-                options["sample_weight"] = weights
-            else:
-                rows = np.repeat(rows, weights.astype(np.int64))
-            arguments, keywords = self.extra_arguments(training, rows)
-            X, y = training.table.take_rows(rows), training.classes[sample.labels[rows]]
-            model = self._fitted((X, y, *arguments), keywords | options)
-        return black_box(model, training.classes, self.role, seen)
+        seen = np.unique(sample.labels[sample.rows])
+        box = black_box(None, training.classes, self.role, seen)
+        if len(seen) == 1:
+            return box
+        rows, weights, options = sample.rows, sample.weights[sample.rows], {}
+        # Copies of a row would fall on both sides of the classifier's own validation split.
+        keyword = self._weight_keyword()
+        if (weights != 1).any() and self.takes_weights and (keyword or not sample.is_drawn):
+            options[keyword or "sample_weight"] = weights
+        else:
+            rows = np.repeat(rows, weights.astype(np.int64))
+        schema = training.schema if self._needs_pandas(training) else None
+        box = replaced(box, config=self._config, pandas_schema=schema)
+        X, y = box.readable(training.table.take_rows(rows)), training.classes[sample.labels[rows]]
+        arguments, keywords = self.extra_arguments(training, rows)
+        fresh = self.fresh(random)
+        return replaced(box, model=self.fitted(fresh, X, y, *arguments, **keywords | options))
+
+    def fresh(self, random: np.random.Generator) -> Any:
+        """An unfitted copy of the object, or else the function, seeded where it had no seed."""
+        if self._is_object:
+            sk.seed_unset(classifier := sk.cloned(self._learner), random)
+            return classifier
+        seed = self.parameters.get("random_state")
+        if seed is None or not (seed.default is None or seed.default is seed.empty):
+            return self._learner
+        return partial(self._learner, random_state=sk.new_seed(random))
+
+    def fitted(self, fresh: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        """The user's own model, from the result of `fresh`."""
+        with sk.configured(self._config):
+            model = (fresh.fit if self._is_object else fresh)(*arguments, **keywords)
+        model = fresh if self._is_object and not hasattr(model, "predict") else model
+        self.check_model(model)
+        return model
 
     def extra_arguments(
         self, training: TrainingSet, rows: Ints
@@ -95,22 +119,30 @@ class BlackBoxLearner(Learner):
 
     def _copied(self, learner: Any) -> Any:
         try:
-            return copy.deepcopy(learner)
+            copy = sk.cloned(learner)
         except TypeError as error:
             raise TypeError(
                 f"the {self.role} cannot be copied ({error}); pass a function (X, y) -> model "
                 "that makes a new one"
             ) from error
+        if getattr(copy, "__dict__", {}).get("classes_") is not None:
+            warn(
+                f"the {self.role} is already fitted, and has no get_params to make it afresh, so "
+                "each fit starts from a copy of what it has learnt; pass an unfitted one"
+            )
+        return copy
 
-    def _fitted(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        if self._is_object:
-            fresh = copy.deepcopy(self._learner)
-            returned = fresh.fit(*arguments, **keywords)
-            model = returned if hasattr(returned, "predict") else fresh
-        else:
-            model = self._learner(*arguments, **keywords)
-        self.check_model(model)
-        return model
+    def _weight_keyword(self) -> str | None:
+        if not self._is_object:
+            return "sample_weight" if "sample_weight" in self.parameters else None
+        with sk.configured(self._config):
+            return sk.weight_keyword(self._learner)
+
+    def _needs_pandas(self, training: TrainingSet) -> bool:
+        """Other libraries would read our own table as one array, and fail on its text."""
+        source = training.table.source
+        has_text = isinstance(source, Frame) and "categorical" in source.types.values()
+        return has_text and sk.reads_pandas(self._learner)
 
 
 def check_copies(training: TrainingSet, n_rows: float, name: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, number_array, shown
 from metacost_nb.learners.distributions import as_distributions, in_order_of
+from metacost_nb.learners.scikit_learn import as_pandas, configured
 from metacost_nb.model.model import Estimator, Model, predict_proba
 from metacost_nb.model.predictor import Predictor
 from metacost_nb.table.labels import named_labels, positions_in, read_labels
@@ -24,6 +25,8 @@ class BlackBox(Predictor):
     seen: Ints  # the classes of its own rows
     saw_real_labels: bool
     role: str = "learner"  # what errors call it
+    config: dict[str, Any] | None = None  # scikit-learn's, when it was fitted
+    pandas_schema: Schema | None = None  # set if it was fitted to a pandas frame of our making
 
     @property
     def size(self) -> int:
@@ -33,6 +36,10 @@ class BlackBox(Predictor):
     def has_probabilities(self) -> bool:
         return self.saw_real_labels and (self.model is None or has_probabilities(self.model))
 
+    @property
+    def n_conditions(self) -> int:
+        return self.model._predictor.n_conditions if isinstance(self.model, Model) else 0
+
     def answers(self) -> Ints:
         return self.seen
 
@@ -40,7 +47,8 @@ class BlackBox(Predictor):
         if self.model is None or len(rows) == 0:
             return np.full(len(rows), self.seen[0])
         what = f"the result of the {self.role}'s predict"
-        labels, codes = read_labels(self.model.predict(_rows_of(data, rows)), what)
+        with configured(self.config):
+            labels, codes = read_labels(self.model.predict(self._rows_of(data, rows)), what)
         if len(codes) != len(rows):
             raise ValueError(f"{what} has {len(codes)} labels for {len(rows)} rows")
         return self._positions(labels, what)[codes]
@@ -57,9 +65,10 @@ class BlackBox(Predictor):
             return result
         names: Any
         if isinstance(self.model, Estimator):
-            given, names = predict_proba(self.model, _rows_of(data, rows)), self.model.classes
+            given, names = predict_proba(self.model, self._rows_of(data, rows)), self.model.classes
         elif hasattr(self.model, "predict_proba"):
-            given = self.model.predict_proba(_rows_of(data, rows))
+            with configured(self.config):
+                given = self.model.predict_proba(self._rows_of(data, rows))
             names = getattr(self.model, "classes_", getattr(self.model, "classes", None))
         else:
             raise TypeError(
@@ -86,6 +95,18 @@ class BlackBox(Predictor):
             return [f"Always {shown(classes[self.seen[0]])}."]
         return str(self.model).splitlines()
 
+    def readable(self, X: Any) -> Any:
+        """The user's table in the form that the model takes."""
+        schema = self.pandas_schema
+        return X if schema is None else as_pandas(schema.encode(X).matrix, schema)
+
+    def _rows_of(self, data: Encoded, rows: Ints) -> Any:
+        """A copy, since a black box may write to its input."""
+        taken = data.table.take_rows(rows)
+        if data.positions != list(range(data.table.n_columns)):
+            taken = as_table(taken).take_columns(data.positions)
+        return self.readable(taken)
+
     def _positions(self, labels: Any, what: str) -> Ints:
         positions = positions_in(self.classes, labels)
         if (positions < 0).any():
@@ -109,11 +130,3 @@ def unencoded(table: Table) -> Encoded:
 
 def has_probabilities(model: Any) -> bool:
     return isinstance(model, Estimator) or hasattr(model, "predict_proba")
-
-
-def _rows_of(data: Encoded, rows: Ints) -> Any:
-    """A copy, since a black box may write to its input."""
-    taken = data.table.take_rows(rows)
-    if data.positions == list(range(data.table.n_columns)):
-        return taken
-    return as_table(taken).take_columns(data.positions)

@@ -115,7 +115,7 @@ def test_a_refitted_black_box_has_no_real_probabilities():
         mc.predict_proba(model, X)
 
 
-def test_draws_become_copies_and_the_users_weights_stay_weights():
+def test_a_learner_that_takes_weights_gets_no_copies():
     X, y, C = numbered()
     weights, calls = np.linspace(0.5, 2, 40), []
 
@@ -125,7 +125,9 @@ def test_draws_become_copies_and_the_users_weights_stay_weights():
 
     options = {"learner_options": {"extra": 7}, "sample_weight": weights, "n_jobs": 1}
     mc.fit(X, y, C, 2, 30, learner=learner, **options)
-    assert calls[:2] == [(30, None, 7)] * 2
+    for n_rows, counts, extra in calls[:2]:
+        assert (len(counts), counts.sum(), extra) == (n_rows, 30, 7)
+        assert n_rows < 30
     assert (calls[2][1] == weights).all()
     with pytest.raises(ValueError, match="sample_weight has fractions"):
         mc.fit(X, y, C, 2, learner=Neighbours, sample_weight=weights)

@@ -56,7 +56,7 @@ class BlackBoxLearner(Learner):
 
     @property
     def takes_weights(self) -> bool:
-        return "sample_weight" in self.parameters or self._weight_keyword() is not None
+        return "sample_weight" in self.parameters or self.weight_keyword() is not None
 
     def prepare(self, training: TrainingSet, weight: float, weight_name: str) -> None:
         weights = training.sample.weights
@@ -67,7 +67,7 @@ class BlackBoxLearner(Learner):
                     "argument; use whole numbers, which become copies of the rows"
                 )
             check_copies(training, weights.sum(), "the sum of sample_weight")
-        if self._weight_keyword() is None:
+        if self.weight_keyword() is None:
             check_copies(training, weight, weight_name)
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
@@ -77,7 +77,7 @@ class BlackBoxLearner(Learner):
             return box
         rows, weights, options = sample.rows, sample.weights[sample.rows], {}
         # Copies of a row would fall on both sides of the classifier's own validation split.
-        keyword = self._weight_keyword()
+        keyword = self.weight_keyword()
         if (weights != 1).any() and self.takes_weights and (keyword or not sample.is_drawn):
             options[keyword or "sample_weight"] = weights
         else:
@@ -132,7 +132,8 @@ class BlackBoxLearner(Learner):
             )
         return copy
 
-    def _weight_keyword(self) -> str | None:
+    def weight_keyword(self) -> str | None:
+        """The keyword that takes row weights, if they would reach every model inside."""
         if not self._is_object:
             return "sample_weight" if "sample_weight" in self.parameters else None
         with sk.configured(self._config):

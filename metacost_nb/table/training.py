@@ -196,7 +196,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
         row = int(np.argmax(weights < 0))
         raise ValueError(f"sample_weight[{row}] is {weights[row]}; weights cannot be negative")
     if not weights.any():
-        raise ValueError("sample_weight is 0 for every row")
+        raise ValueError("sample_weight is 0 for every row; some weight must be above zero")
     if weights.max() > _MAX_TOTAL_WEIGHT or weights.sum() > _MAX_TOTAL_WEIGHT:
         raise ValueError("sample_weight counts rows, so it must sum to at most 2**53")
     return weights

@@ -52,6 +52,7 @@ _CLASSES = {
     "Prototypes": "lvq.prototypes.Prototypes",
     "Reason": "report.explanation.Reason",
     "Recipe": "metacost.recipe.Recipe",
+    "Repeats": "table.repeats.Repeats",
     "Row": "table.frame.Row",
     "Rule": "rules.conditions.Rule",
     "RuleList": "rules.rule_list.RuleList",

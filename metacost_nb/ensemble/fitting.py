@@ -94,7 +94,7 @@ class EnsembleBuilder:
         self.training, self.plan, sample = training, plan, training.sample
         self.losses = row_losses(matrix, sample.labels)
         self.member_rows, self.validation_rows = split(
-            sample, validation, stream(plan.seed, *_SPLIT_STREAM)
+            training, validation, stream(plan.seed, *_SPLIT_STREAM)
         )
         self.preference = _preference(sample, self.losses)
 

@@ -8,18 +8,30 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools
 from metacost_nb.common.checks import real_number, shown
+from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.tables import is_vector
-from metacost_nb.table.training import Sample
+from metacost_nb.table.training import Sample, TrainingSet
 
 
-def split(sample: Sample, validation: Any, random: np.random.Generator) -> tuple[Sample, Sample]:
-    """The rows for members, and the rows to weigh them on: the same, if none can be spared."""
+def split(
+    training: TrainingSet, validation: Any, random: np.random.Generator
+) -> tuple[Sample, Sample]:
+    """The rows for members, and the rows to weigh them on: the same, if none can be spared.
+
+    Copies of a row stay together. A row that counts separate observations is divided.
+    """
+    sample = training.sample
     if is_vector(validation):
-        is_held = _named_rows(validation, sample)
+        held = _named_rows(validation, sample).astype(np.float64)
     else:
-        is_held = _stratified(sample, real_number(validation, "validation"), random)
-    kept = sample.reweighted(np.where(is_held, 0.0, sample.weights))
-    return kept, sample.reweighted(sample.weights * is_held) if is_held.any() else kept
+        share = real_number(validation, "validation")
+        repeats, is_count = find_repeats(training)
+        first = np.arange(training.n_rows) if repeats is None else repeats.first
+        merged = sample.reweighted(np.bincount(first, sample.weights, len(first)))
+        held = np.where(is_count, share, _stratified(merged, share, random)[first])
+    with np.errstate(under="ignore"):
+        kept = sample.reweighted(sample.weights * (1 - held))
+        return kept, sample.reweighted(sample.weights * held) if held.any() else kept
 
 
 def _stratified(sample: Sample, share: float, random: np.random.Generator) -> Bools:

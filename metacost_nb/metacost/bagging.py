@@ -13,6 +13,7 @@ from metacost_nb.metacost.supplied import supplied
 from metacost_nb.metacost.votes import Panel
 from metacost_nb.model.model import Estimator
 from metacost_nb.runtime.parallel import Workers
+from metacost_nb.table.class_shares import shifted
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.training import TrainingSet
 
@@ -34,7 +35,7 @@ class Bag(Estimator):
                 "this bag was given the probabilities of its training rows, so it has no models "
                 "for new ones; pass a fitted model as probabilities=, or use refit(bag, C)"
             )
-        return self._panel.probabilities(data, rows)
+        return shifted(self._panel.probabilities(data, rows), self._recipe.class_factors)
 
     def __repr__(self) -> str:
         return f"<Bag of {self._recipe}; classes {listed(self.classes)}>"
@@ -47,9 +48,11 @@ def fit_bag(training: TrainingSet, recipe: Recipe, workers: Workers, given: Any 
         panel, probabilities = boost(training, recipe, workers)
     else:
         panel, probabilities = Bagging(training, recipe, workers).panel()
+    if recipe.repeats is not None and given is None:  # a merged copy got in-bag votes
+        probabilities = probabilities[recipe.repeats.first]
     return Bag(
         classes=training.classes,
-        probabilities=probabilities,
+        probabilities=shifted(probabilities, recipe.class_factors),
         _schema=training.schema,
         _panel=panel,
         _recipe=recipe,
@@ -60,11 +63,14 @@ def fit_bag(training: TrainingSet, recipe: Recipe, workers: Workers, given: Any 
 def estimate(
     training: TrainingSet, recipe: Recipe, workers: Workers, given: Any, rows: Ints | None
 ) -> Floats:
-    """The `probabilities` of `fit_bag` for these rows, or for all, without keeping its models."""
+    """The `probabilities` of `fit_bag` for these rows, or for all, without keeping its models.
+
+    Only those of the rows of positive weight are to be used.
+    """
     if given is not None:
         probabilities = supplied(training, recipe, given)[1]
     elif recipe.variant.resampling == "boosting":
         probabilities = boost(training, recipe, workers, keep=False)[1]
     else:
-        return Bagging(training, recipe, workers).estimate(rows)
-    return probabilities if rows is None else probabilities[rows]
+        return shifted(Bagging(training, recipe, workers).estimate(rows), recipe.class_factors)
+    return shifted(probabilities if rows is None else probabilities[rows], recipe.class_factors)

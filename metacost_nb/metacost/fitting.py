@@ -7,16 +7,23 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.checks import warn
 from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
 from metacost_nb.costs.risk import least_risk
 from metacost_nb.learners.registry import as_learner
 from metacost_nb.metacost import schemes
 from metacost_nb.metacost.bagging import Bag, estimate, fit_bag
+from metacost_nb.metacost.missing_values import warn_if_missing_predicts
 from metacost_nb.metacost.recipe import Recipe, Variant, recipe_for, without_bagging
 from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
+from metacost_nb.table.class_shares import class_factors
 from metacost_nb.table.labels import positions_in
+from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.training import TrainingSet, training_set
 
 
@@ -36,6 +43,7 @@ def fit(
     features_per_split: int | float | str | None = None,
     probabilities: Any = None,
     final_rows: int | None = None,
+    class_shares: Mapping[Any, float] | None = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -58,14 +66,18 @@ def fit(
     `features_per_model` and `features_per_split` (a count, a share or "sqrt") give each model, or
     each of its tests, a random subset of the columns. `probabilities` (rows x classes, or a fitted
     model) takes the place of the votes. The final model learns from at most `final_rows` rows.
+    `class_shares`, such as `{"bad": 0.02}`, are the real base rates of a table sampled by class.
     """
     workers, method = Workers(n_jobs, executor, progress), as_learner(learner, learner_options)
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
     variant = Variant(resampling, features_per_model, features_per_split, final_rows)
-    recipe = recipe_for(training, method, m, n, p, q, random_state, variant)
+    training, recipe = _planned(training, method, class_shares, m, n, p, q, random_state, variant)
     recipe = recipe if probabilities is None else without_bagging(recipe)
     probabilities_of = partial(estimate, training, recipe, workers, probabilities)
-    return _fit_relabelled(training, recipe, C, probabilities_of)
+    model = _fit_relabelled(training, recipe, C, probabilities_of)
+    if not method.reads_user_table:
+        warn_if_missing_predicts(training)
+    return model
 
 
 def bag(
@@ -83,6 +95,7 @@ def bag(
     features_per_split: int | float | str | None = None,
     probabilities: Any = None,
     final_rows: int | None = None,
+    class_shares: Mapping[Any, float] | None = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -95,7 +108,7 @@ def bag(
     workers, method = Workers(n_jobs, executor, progress), as_learner(learner, learner_options)
     training = training_set(X, y, sample_weight, feature_names, categorical_features).detached()
     variant = Variant(resampling, features_per_model, features_per_split, final_rows)
-    recipe = recipe_for(training, method, m, n, p, q, random_state, variant)
+    training, recipe = _planned(training, method, class_shares, m, n, p, q, random_state, variant)
     recipe = recipe if probabilities is None else without_bagging(recipe)
     return fit_bag(training, recipe, workers, probabilities)
 
@@ -112,19 +125,46 @@ def refit(bag: Bag, C: Any) -> Model:
     )
 
 
+def _planned(
+    training: TrainingSet, learner: Learner, class_shares: Any, *options: Any
+) -> tuple[TrainingSet, Recipe]:
+    """The rows to learn from, with any repeats merged, and the recipe for these options."""
+    factors, (repeats, _) = class_factors(class_shares, training), find_repeats(training)
+    if repeats is not None and learner.reads_user_table:
+        warn(
+            f"each row counts about {repeats.divisor:.3g} times, by its weight or its copies, so "
+            "few votes are out of bag and your learner may fit noise; drop the copies, scale "
+            "sample_weight so that the heavy rows weigh 1, or give the base rates as class_shares"
+        )
+        repeats = None
+    if repeats is not None:
+        training = training.with_weights(repeats.merged(training.sample.weights))
+    recipe = recipe_for(training, learner, *options)
+    return training, recipe._replace(repeats=repeats, class_factors=factors)
+
+
 def _fit_relabelled(
     training: TrainingSet, recipe: Recipe, C: Any, probabilities_of: Callable[[Ints | None], Floats]
 ) -> Model:
     classes, matrix = bind_costs(C, training.classes, training.n_rows)
     rows = schemes.final_rows(training.sample, recipe)
-    costs = matrix if rows is None or matrix.ndim == 2 else matrix[rows]
-    labels = least_risk(probabilities_of(rows), costs, positions_in(classes, training.classes))
+    costs = (
+        matrix if recipe.repeats is None or matrix.ndim == 2 else recipe.repeats.averaged(matrix)
+    )
+    costs = costs if rows is None or costs.ndim == 2 else costs[rows]
+    truths = positions_in(classes, training.classes)
+    labels = least_risk(probabilities_of(rows), costs, truths)
     if rows is not None:
         training = training.take(rows, recipe.learner.reads_user_table)
     training = training.over(classes)
     relabelled = training.sample.relabelled(labels)
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
-    predictor = predictor.recounted(training, training.sample)
+    if recipe.repeats is not None:  # support is counted in the user's own weights
+        training = training.with_weights(training.sample.weights * recipe.repeats.divisor)
+    factors = None if recipe.class_factors is None else np.ones(len(classes))
+    if factors is not None:
+        factors[truths] = recipe.class_factors
+    predictor = predictor.recounted(training, training.with_class_factors(factors).sample)
     model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)
     if not warn_if_one_answer(classes, matrix):
         warn_if_constant(model, "at these costs, nothing found in X makes another prediction pay")

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import flag, one_of, shown, whole_number
 from metacost_nb.common.pickling import pickled
 from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.parallel import root_seed
+from metacost_nb.table.repeats import Repeats
 from metacost_nb.table.training import TrainingSet
 
 # Far more than is ever useful. Model k uses random stream k, so the other streams start here.
@@ -45,12 +47,17 @@ class Recipe(NamedTuple):
     q: bool
     seed: int
     variant: Variant
+    repeats: Repeats | None = None  # of the user's rows, which the training set has merged
+    class_factors: Floats | None = None  # from the classes' shares of the rows to their real ones
 
     def __str__(self) -> str:
         bagging = f"m={self.m}, n={self.n}, p={self.p}, q={self.q}"
         settings = [bagging if self.m else "probabilities given"]
         for name, value, usual in zip(Variant._fields, self.variant, TABLE_1, strict=True):
             settings += [f"{name}={value}"] * (value != usual)
+        if self.repeats is not None:
+            settings.append(f"weights divided by {self.repeats.divisor:.3g}")
+        settings += ["class shares given"] * (self.class_factors is not None)
         return f"{self.learner.name} ({', '.join(settings)})"
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from metacost_nb.ensemble.validation import split
-from metacost_nb.table.training import Sample
+from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 from tests.support import examples
 
@@ -57,10 +57,25 @@ def test_rows_of_no_weight_change_nothing():
     assert model.predict(X).tolist() == other.predict(X).tolist()
 
 
+def split_of(X, y, weights=None, share=0.25):
+    return split(training_set(X, y, weights, None, None), share, np.random.default_rng(0))
+
+
+def test_copies_of_a_row_stay_on_one_side_of_validation():
+    rows = np.random.default_rng(0).normal(size=(80, 4))
+    _, held = split_of(np.tile(rows, (3, 1)), np.arange(240) % 2)
+    assert held.weights.sum() == 60
+    assert (held.weights.reshape(3, 80) == held.weights[:80]).all()
+
+
+def test_validation_hides_no_row_of_a_table_of_counts():
+    pool, held = split_of([[0, 0], [0, 1], [1, 0], [1, 1]] * 2, [0] * 4 + [1] * 4, [400] * 8)
+    assert (pool.weights.tolist(), held.weights.tolist()) == ([300] * 8, [100] * 8)
+
+
 @pytest.mark.parametrize(("share", "expected"), [(0.25, [10, 2, 0]), (0.9, [36, 7, 0])])
 def test_validation_is_stratified_and_leaves_each_class_a_row(share, expected):
-    sample = Sample(np.repeat([0, 1, 2], [40, 8, 1]), np.ones(49), 3)
-    pool, held = split(sample, share, np.random.default_rng(0))
+    pool, held = split_of(np.arange(49)[:, None], np.repeat([0, 1, 2], [40, 8, 1]), None, share)
     assert held.class_weights().tolist() == expected
     assert (pool.weights + held.weights == 1).all()
 

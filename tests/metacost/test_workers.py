@@ -177,8 +177,9 @@ def test_a_dask_cluster_gives_the_same_model_even_when_a_worker_is_killed(tmp_pa
         local_directory=tmp_path,
     )
     with cluster, distributed.Client(cluster) as client:
-        model = mc.fit(X, y, C, 4, executor=client.get_executor())
-        assert fingerprint(model, X) == fingerprint(mc.fit(X, y, C, 4), X)
+        for executor in client, client.get_executor():
+            model = mc.fit(X, y, C, 4, executor=executor)
+            assert fingerprint(model, X) == fingerprint(mc.fit(X, y, C, 4), X)
         killer = partial(killing_once, tmp_path / "killed", os.getpid())
         bag = mc.bag(X, y, 8, learner=killer, executor=client.get_executor())
     assert (tmp_path / "killed").exists()

@@ -1,0 +1,76 @@
+"""Weighted or copied rows, brought back to the number of observations that they hold.
+
+A row that counts five times is in nearly every bootstrap sample, so it gets no out-of-bag vote,
+and pruning takes it for five pieces of evidence. So its copies are merged, and all weights are
+scaled to sum to Kish's effective sample size. A table of counts is left as it is.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.common.arrays import Bools, Floats, Ints
+from metacost_nb.common.pickling import pickled
+from metacost_nb.table.copies import independent_observations
+from metacost_nb.table.training import TrainingSet
+
+# Halfway between no copies and a table that was written out twice.
+_LEAST_DIVISOR = 1.5
+# Enough rows to tell weights from counts, without reading a table on disk.
+_INSPECTED_ROWS = 100_000
+
+
+@pickled
+class Repeats(NamedTuple):
+    """`first` and `shares` have an entry for each row of the table."""
+
+    divisor: float  # how many times the average observation counts
+    first: Ints  # the row that stands for it and its copies
+    shares: Floats  # its part of their weight
+
+    def merged(self, weights: Floats) -> Floats:
+        with np.errstate(under="ignore"):
+            return np.bincount(self.first, weights, len(weights)) / self.divisor
+
+    def averaged(self, costs: Floats) -> Floats:
+        """Rows x K x K costs, with the mean of its copies' in each row that stands for them."""
+        means = np.zeros(costs.shape)
+        with np.errstate(under="ignore"):
+            np.add.at(means, self.first, costs * self.shares[:, None, None])
+        return means
+
+
+def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
+    """The repeats, if they are enough to matter, and which rows count separate observations."""
+    sample, is_count = training.sample, np.zeros(training.n_rows, bool)
+    has_weights = sample.weights.max() > 1
+    if training.is_on_disk and not has_weights:
+        return None, is_count
+    rows, part = np.arange(training.n_rows), training
+    if training.is_on_disk:
+        rows = sample.rows[:: -(-len(sample.rows) // _INSPECTED_ROWS)]
+        part = training.take(rows)
+    found = independent_observations(part.matrix, part.sample.labels, part.sample.weights)
+    if not has_weights and len(found.rows) == len(sample.rows):
+        return None, is_count
+    is_separate = np.bincount(found.rows, minlength=len(rows)) > 1
+    is_separate = is_separate[found.merged_into] & (found.merged_into >= 0)
+    is_count[rows] = is_separate & (part.sample.weights > 1)
+
+    sizes = np.where(is_separate[found.rows], 1.0, found.weights)
+    with np.errstate(under="ignore"):
+        divisor = float(np.average(sizes, weights=found.weights))
+        if not has_weights:  # many real tables have a few rows that recur often
+            labels = part.sample.labels[found.rows]
+            medians = [np.median(sizes[labels == label]) for label in np.unique(labels)]
+            by_class = sample.class_weights()
+            if np.average(medians, weights=by_class[by_class > 0]) < _LEAST_DIVISOR:
+                return None, is_count
+        if divisor < _LEAST_DIVISOR:
+            return None, is_count
+        first, is_merged = np.arange(training.n_rows), (found.merged_into >= 0) & ~is_separate
+        first[rows[is_merged]] = rows[found.merged_into[is_merged]]
+        totals = np.bincount(first, sample.weights)[first]
+        return Repeats(divisor, first, sample.weights / np.where(totals, totals, 1.0)), is_count

@@ -12,8 +12,6 @@ from metacost_nb.table.training import TrainingSet
 
 # The share of the classes' entropy that being missing must remove, to be worth a rule.
 _LEAST_SHARE = 0.1
-# So strong an effect is plain in far fewer rows than this.
-_INSPECTED_ROWS = 20_000
 
 
 class InformativeMissingWarning(UserWarning):
@@ -22,8 +20,7 @@ class InformativeMissingWarning(UserWarning):
 
 def warn_if_missing_predicts(training: TrainingSet) -> None:
     """Judge each column by the mutual information of its missingness and the class."""
-    rows = training.sample.rows
-    part = training.take(rows[:: -(-len(rows) // _INSPECTED_ROWS)])
+    part = training.take(training.spread_rows())
     sample, is_missing, names = part.sample, np.isnan(part.matrix), []
     by_class = sample.class_weights()
     entropy = _entropy(by_class)

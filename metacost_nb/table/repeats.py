@@ -18,8 +18,6 @@ from metacost_nb.table.training import TrainingSet
 
 # Halfway between no copies and a table that was written out twice.
 _LEAST_DIVISOR = 1.5
-# Enough rows to tell weights from counts, without reading a table on disk.
-_INSPECTED_ROWS = 100_000
 
 
 @pickled
@@ -50,7 +48,7 @@ def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
         return None, is_count
     rows, part = np.arange(training.n_rows), training
     if training.is_on_disk:
-        rows = sample.rows[:: -(-len(sample.rows) // _INSPECTED_ROWS)]
+        rows = training.spread_rows()
         part = training.take(rows)
     found = independent_observations(part.matrix, part.sample.labels, part.sample.weights)
     if not has_weights and len(found.rows) == len(sample.rows):

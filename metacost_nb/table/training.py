@@ -18,6 +18,8 @@ from metacost_nb.table.tables import Table, as_table
 
 # Past this, float64 can no longer count rows one at a time.
 _MAX_TOTAL_WEIGHT = 2.0**53
+# A sample of 2 MB, or of this many rows, shows any strong effect.
+_SPREAD_VALUES, _FEWEST_SPREAD = 2**18, 1000
 
 
 class Sample(Frozen):
@@ -119,6 +121,14 @@ class TrainingSet(Frozen):
         else:
             matrix = self.schema.encode(self.table.take_rows(rows)).matrix
         return TrainingSet(table=as_table(np.empty((len(rows), 0))), matrix=matrix, **part)
+
+    def spread_rows(self) -> Ints:
+        """Rows of positive weight from all over the table, few enough to inspect cheaply."""
+        rows, most = self.sample.rows, max(_FEWEST_SPREAD, _SPREAD_VALUES // len(self.schema.names))
+        if len(rows) <= most:
+            return rows
+        # Not evenly spaced, which could fall in step with a period in the rows.
+        return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
 
     def over(self, classes: Array) -> TrainingSet:
         """The same rows, with their labels placed among these classes, which include ours."""

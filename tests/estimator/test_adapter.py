@@ -19,6 +19,7 @@ from bench.data import DATASETS
 from tests.metacost.spies import numbered
 
 X, y, C = numbered(90)
+X = X[:, 1:]
 RANDOM_DRAWS = {
     "check_sample_weight_equivalence_on_dense_data": "random draws follow the order of the rows"
 }
@@ -70,7 +71,11 @@ def test_a_search_sets_options_costs_and_a_learners_parameters():
     grid = {"classifier__C": [{0: 1e6}, C], "classifier__learner__max_depth": [2]}
     pipeline = make_pipeline(StandardScaler(), estimator)
     search = GridSearchCV(
-        pipeline, grid | {"classifier__q": [True]}, scoring=mc.cost_scorer(C), cv=2
+        pipeline,
+        grid | {"classifier__q": [True]},
+        scoring=mc.cost_scorer(C),
+        cv=2,
+        error_score="raise",
     )
     best = search.fit(X, y).best_estimator_[-1]
     assert (best.C == C).all()

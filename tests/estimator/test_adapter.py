@@ -68,7 +68,10 @@ def test_a_bag_predicts_by_least_expected_cost():
 
 def test_a_search_sets_options_costs_and_a_learners_parameters():
     estimator = mc.as_estimator(mc.fit, {}, m=2, learner=DecisionTreeClassifier())
-    grid = {"classifier__C": [{0: 1e6}, C], "classifier__learner__max_depth": [2]}
+    grid = {
+        "classifier__C": [[[1] * 3, [0] * 3, [1] * 3], C],
+        "classifier__learner__max_depth": [2],
+    }
     pipeline = make_pipeline(StandardScaler(), estimator)
     search = GridSearchCV(
         pipeline,

@@ -27,7 +27,7 @@ def split(
         share = real_number(validation, "validation")
         repeats, is_count = find_repeats(training)
         first = np.arange(training.n_rows) if repeats is None else repeats.first
-        merged = sample.reweighted(np.bincount(first, sample.weights, len(first)))
+        merged = sample.reweighted(np.bincount(first, sample.weights, len(first)).astype(float))
         held = np.where(is_count, share, _stratified(merged, share, random)[first])
     with np.errstate(under="ignore"):
         kept = sample.reweighted(sample.weights * (1 - held))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats
+from metacost_nb.common.arrays import Array
 from metacost_nb.common.checks import listed, warn
 from metacost_nb.table.training import TrainingSet
 
@@ -41,7 +41,7 @@ def warn_if_missing_predicts(training: TrainingSet) -> None:
         )
 
 
-def _entropy(weights: Floats) -> float:
+def _entropy(weights: Array) -> float:
     """In nats, times the total weight."""
     weights = weights[weights > 0]
     with np.errstate(under="ignore"):

@@ -13,7 +13,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.table.copies import independent_observations
+from metacost_nb.table.copies import _row_hashes, independent_observations
 from metacost_nb.table.training import TrainingSet
 
 # Halfway between no copies and a table that was written out twice.
@@ -43,16 +43,13 @@ class Repeats(NamedTuple):
 def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
     """The repeats, if they are enough to matter, and which rows count separate observations."""
     sample, is_count = training.sample, np.zeros(training.n_rows, bool)
-    has_weights = sample.weights.max() > 1
-    if training.is_on_disk and not has_weights:
+    if sample.weights.max() <= 1 and (training.is_on_disk or not _is_mostly_copies(training)):
         return None, is_count
     rows, part = np.arange(training.n_rows), training
     if training.is_on_disk:
         rows = training.spread_rows()
         part = training.take(rows)
     found = independent_observations(part.matrix, part.sample.labels, part.sample.weights)
-    if not has_weights and len(found.rows) == len(sample.rows):
-        return None, is_count
     is_separate = np.bincount(found.rows, minlength=len(rows)) > 1
     is_separate = is_separate[found.merged_into] & (found.merged_into >= 0)
     is_count[rows] = is_separate & (part.sample.weights > 1)
@@ -60,15 +57,19 @@ def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
     sizes = np.where(is_separate[found.rows], 1.0, found.weights)
     with np.errstate(under="ignore"):
         divisor = float(np.average(sizes, weights=found.weights))
-        if not has_weights:  # many real tables have a few rows that recur often
-            labels = part.sample.labels[found.rows]
-            medians = [np.median(sizes[labels == label]) for label in np.unique(labels)]
-            by_class = sample.class_weights()
-            if np.average(medians, weights=by_class[by_class > 0]) < _LEAST_DIVISOR:
-                return None, is_count
         if divisor < _LEAST_DIVISOR:
             return None, is_count
         first, is_merged = np.arange(training.n_rows), (found.merged_into >= 0) & ~is_separate
         first[rows[is_merged]] = rows[found.merged_into[is_merged]]
         totals = np.bincount(first, sample.weights)[first]
         return Repeats(divisor, first, sample.weights / np.where(totals, totals, 1.0)), is_count
+
+
+def _is_mostly_copies(training: TrainingSet) -> bool:
+    """Judged by each class's median row, since many real tables have a few that recur often."""
+    sample, hashes, total = training.sample, _row_hashes(training.matrix), 0.0
+    hashes, labels = hashes[sample.rows], sample.labels[sample.rows]
+    for label in np.flatnonzero(np.bincount(labels)):
+        counts = np.unique(hashes[labels == label], return_counts=True)[1]
+        total += float(np.median(counts) * counts.sum())
+    return total >= _LEAST_DIVISOR * len(labels)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import permutations
+from traceback import walk_tb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,10 +107,7 @@ def _check(law: Law, subject: Subject, example: Example) -> None:
 
 def _origin(failure: object) -> list[int]:
     """The lines that an error came through. Too small a table may raise another of its type."""
-    lines, trace = [], getattr(failure, "__traceback__", None)
-    while trace is not None:
-        lines, trace = [*lines, trace.tb_lineno], trace.tb_next
-    return lines
+    return [line for _, line in walk_tb(getattr(failure, "__traceback__", None))]
 
 
 def _smaller(example: Example) -> Iterator[Example]:

@@ -67,6 +67,14 @@ class Tree(Predictor):
     def size(self) -> int:
         return int(np.count_nonzero(self.nodes["weight"][self.nodes["n_children"] == 0]))
 
+    @property
+    def n_conditions(self) -> int:
+        """The branches of each split, less one."""
+        return int(np.maximum(self.nodes["n_children"] - 1, 0).sum())
+
+    def used_features(self) -> set[int]:
+        return set(self.nodes["feature"][self.nodes["n_children"] > 0].tolist())
+
     def answers(self) -> Ints:
         return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.int64)
 

@@ -56,6 +56,9 @@ class Prototypes(Predictor):
     def size(self) -> int:
         return len(self.labels)
 
+    def used_features(self) -> set[int]:
+        return set(self.axes["feature"].tolist())
+
     def answers(self) -> Ints:
         return np.unique(self.labels)
 

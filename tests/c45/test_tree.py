@@ -9,7 +9,7 @@ from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pruning import prune as pruning
 from metacost_nb.table.training import training_set
-from tests.c45.cases import options, training_of, training_sets
+from tests.c45.cases import golf, options, training_of, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive
 from tests.support import examples
 
@@ -83,6 +83,12 @@ def test_a_leaf_that_raising_leaves_tied_answers_with_the_first_class():
     assert ours.outline() == NaiveC45(training, Options()).fit().outline()
 
 
+def test_a_tree_counts_its_conditions_and_knows_its_columns():
+    X, y = golf()
+    tree = mc.fit_tree(X, y)._predictor
+    assert (tree.n_conditions, tree.used_features()) == (4, {0, 2, 3})
+
+
 def test_xor_of_categories_is_learnt_although_no_test_gains():
     X = [[a, b] for a in "pq" for b in "pq"] * 3
     y = [a == b for a, b in X]
@@ -117,7 +123,7 @@ def test_drawing_columns_varies_the_root_and_falls_back_on_all():
     y = np.arange(40) % 2
 
     def roots(X):
-        training, learner = training_of(X, y), TreeLearner(Options()).sampling(1)
+        training, learner = training_of(X, y), TreeLearner(Options()).with_features_per_split(1)
         trees = [
             learner.fit(training, training.sample, np.random.default_rng(s)) for s in range(30)
         ]

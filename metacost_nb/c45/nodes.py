@@ -48,6 +48,7 @@ class GrownTree(NamedTuple):
     routes: Array
     counts: Floats
     is_sampled: Bools  # the sample's `Ranks.bins_used_by`
+    n_distinct: Ints  # the sample's values in each sorted column, with missing as one more
     cases: Array | None = None  # of CASE, leaf by leaf
     spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
 

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import metacost_nb as mc
 from metacost_nb import testing
@@ -10,10 +11,11 @@ from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
-from metacost_nb.c45.rules import induce, select, starting_paths
+from metacost_nb.c45.rules import coding, generalise, induce, select, starting_paths
 from metacost_nb.c45.rules.bit_layout import bit_layout
 from metacost_nb.c45.rules.generalise import candidates
-from metacost_nb.rules.conditions import Condition, Rule
+from metacost_nb.c45.rules.paths import LeafPaths
+from metacost_nb.rules.conditions import Condition
 from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_of, training_sets
 from tests.c45.naive_rules import NaiveRules, holds
@@ -130,7 +132,7 @@ def test_a_rare_class_that_pruning_wipes_out_keeps_its_rule(monkeypatch):
     )
     paths, is_large = starting_paths.starting_paths(grown, training, training.sample, 0.25)
     assert is_large
-    assert [path.label for path in paths] == [0, 1]
+    assert paths.labels == [0, 1]
 
 
 @pytest.mark.compiled
@@ -145,12 +147,43 @@ def test_a_tree_that_is_mostly_noise_is_large(n_rows, expected):
 def test_a_lower_observed_rate_drops_a_condition_although_the_pessimistic_rate_rises():
     X, y = [[1, 1], [1, 1], [1, 0], [1, 0], [0, 1]], [1, 0, 1, 0, 0]
     training = training_set(X, y, [0.75, 0.25, 1, 0.25, 20], None, None)
-    path = Rule((Condition(0, 0, math.inf), Condition(1, 0, math.inf)), label=1)
+    leaves = LeafPaths(training.schema)
+    leaves.conditions = [Condition(0, 0, math.inf), Condition(1, 0, math.inf)]
+    leaves.paths, leaves.labels = [(0, 1)], [1]
     sample, confidence = training.sample, pruning_confidence(0.9)
     assert pessimistic_errors(2.25, 0.5, confidence) / 2.25 > pessimistic_errors(
         1, 0.25, confidence
     )
     found = candidates(
-        [path], training.matrix, bit_layout(sample), sample.class_weights(), confidence
+        leaves, training.matrix, bit_layout(sample), sample.class_weights(), confidence
     )
-    assert [rule[:2] for rule in found.rules] == [(path.conditions[:1], 1)]
+    assert (found.paths, found.labels.tolist()) == ([[0]], [1])
+
+
+shares = st.sampled_from([0.0, 1e-9, 0.5, 1.0]) | st.floats(0, 1)
+
+
+@examples(10)
+@given(st.sampled_from([1e-3, 1.0, 40.0, 1e4, 1e9]), shares, *[shares] * 4)
+def test_the_floor_on_exception_bits_is_never_above_them(total, positive, a, b, c, d):
+    """Which is why a hill climb may pass over a change whose floor is too high."""
+    totals = coding.ClassTotals(total, total * positive)
+    sizes = np.array([totals.positives, total - totals.positives])
+    tangents, counts = coding.tangents_at(*sizes * (a, b), totals), sizes * (c, d)
+    floor = coding.exception_bits_floor(*counts, totals, tangents)
+    assert floor <= coding.exception_bits(*counts, totals)
+
+
+def test_the_floor_is_within_a_tenth_of_a_bit_for_a_change_of_a_few_rows():
+    totals = coding.ClassTotals(10_000.0, 3_000.0)
+    floor = coding.exception_bits_floor(2005.0, 403.0, totals, coding.tangents_at(2e3, 4e2, totals))
+    assert floor == pytest.approx(coding.exception_bits(2005.0, 403.0, totals), abs=0.1)
+
+
+@examples(0.5)
+@given(training_sets(min_rows=70, max_rows=160, max_classes=3), options)
+def test_paths_taken_in_small_batches_give_the_same_rules(training, options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(generalise, "_WORDS_PER_BATCH", 0)
+        patch.setattr(generalise, "_MIN_BATCH", 2)
+        check_against_naive(training, options, most_in_full=6)

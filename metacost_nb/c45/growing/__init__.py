@@ -3,8 +3,8 @@
 Read in this order:
 
 - `grow` is the depth-first loop: weigh a node, choose its test, partition its cases.
-- `split` chooses the test. Each column offers its best, and the best gain ratio wins among those of
-  at least average gain. A column's best test comes from one of three searches:
+- `split` searches for the test. Each column offers its best, and the best gain ratio wins among
+  those of at least average gain. A column's best test comes from one of three searches:
   - `sorted_cuts`, for a numeric column of many values, scans the node's cases in sorted order;
   - `coded_cuts`, for a numeric column of few values, scans the node's class histogram;
   - `categories` reads the same histogram, and gives a branch to each value or subset of values.

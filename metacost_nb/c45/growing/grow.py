@@ -13,29 +13,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.c45.growing.categories import write_routes
 from metacost_nb.c45.growing.histograms import add_to_histogram, clear_histogram
 from metacost_nb.c45.growing.partition import (
-    PartitionSpace,
-    assign_sides,
     count_sides,
     partition_cases,
     partition_columns,
-    partition_space,
     sample_sorted_columns,
+    sides_by_code,
+    sides_by_entry,
 )
-from metacost_nb.c45.growing.split import MODULUS, choose_test, draw_columns
+from metacost_nb.c45.growing.sorted_cuts import SortedSpace, sorted_space
+from metacost_nb.c45.growing.split import (
+    MODULUS,
+    best_column,
+    draw_columns,
+    search_coded,
+    search_sorted,
+)
+from metacost_nb.c45.growing.thresholds import coded_threshold, sorted_threshold
 from metacost_nb.c45.growing.two_class_cuts import fill_signs
 from metacost_nb.c45.growing.workspace import (
+    CodedSpace,
     GrowthData,
     GrowthSettings,
-    SplitSpace,
+    NodeClasses,
+    coded_space,
     describe_columns,
     growth_data,
     growth_settings,
-    split_space,
+    node_classes,
 )
 from metacost_nb.c45.information import EPSILON, WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import NODE, ROUTE, GrownTree, TreeArrays, cases_of, compacted, reachable
+from metacost_nb.c45.nodes import (
+    CASE,
+    NODE,
+    ROUTE,
+    GrownTree,
+    TreeArrays,
+    cases_of,
+    compacted,
+    reachable,
+)
 from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
@@ -62,11 +81,12 @@ _N_TASKS, _N_NODES, _N_ROUTES, _RANDOM, _N_SHARED = range(5)
 class _Growth(NamedTuple):
     """The arrays that are enlarged as the tree grows."""
 
-    tree: TreeArrays
+    nodes: Array  # these three are as in `TreeArrays`
+    routes: Array
+    counts: Floats
     spans: Ints  # nodes x (start, stop): where their cases lie
     tasks: Array  # the stack, of _TASK
     cases: Array  # of CASE
-    sorted_columns: Array  # columns x cases: each task's part is sorted on its own
 
 
 def grow(
@@ -76,49 +96,42 @@ def grow(
     ranks, size, k = training.ranks, len(sample.rows), sample.n_classes
     room, widest = size + 2, max(2, int(ranks.n_categories.max()))
     guess = 64 + min(size, 2**16 // k) // 2  # nodes; the arrays are enlarged if it is too few
-    growth = _Growth(
-        TreeArrays(np.zeros(guess, NODE), np.zeros(guess, ROUTE), np.zeros((guess, k))),
-        np.zeros((guess, 2), np.int64),
-        np.zeros(128, _TASK),
-        cases_of(sample, room),
-        sample_sorted_columns(ranks.sorted_columns, sample.rows, room),
-    )
+    tree = np.zeros(guess, NODE), np.zeros(guess, ROUTE), np.zeros((guess, k))
+    spans, tasks = np.zeros((guess, 2), np.int64), np.zeros(128, _TASK)
+    growth = _Growth(*tree, spans, tasks, cases_of(sample, room))
     settings = growth_settings(ranks, sample, growth.cases["weight"][:size], options, n_drawn)
     columns = describe_columns(ranks, float(growth.cases["weight"].sum()), options.subsets)
-    data = growth_data(training, sample, settings)
-    merge_losses = np.empty((widest, widest)) if options.subsets else None
-    spaces = partition_space(size), split_space(ranks, size, k, settings), merge_losses
+    data, coded = growth_data(ranks, sample, settings), coded_space(ranks, size, k, settings)
+    spaces = (np.empty(size, np.uint32), np.empty(size, CASE)), node_classes(k), coded
 
-    growth.tasks[0]["high"], growth.tasks[0]["size"] = 1, size
+    # Code that serves an argument of None is not compiled. Subsets are rare, and always get the
+    # code for sorted columns too, so that there are three forms of the kernel and not four.
+    entries, n_distinct = sample_sorted_columns(ranks, sample.rows, room)
+    sorting = sorted_space(entries, training, sample) if len(entries) or options.subsets else None
+    merge_losses = np.empty((widest, widest)) if options.subsets else None
+
+    tasks[0]["high"], tasks[0]["size"] = 1, size
     used = np.array([1, 1, 0, 1 + seed % (MODULUS - 1), 0], np.int64)
     while used[_N_TASKS]:
         checkpoint()
         growth = _with_room(growth, used, widest, room)
-        room = _grow(growth, used, widest, columns, data, settings, *spaces)
+        if sorting is not None and (more := len(growth.cases) - entries.shape[1]):
+            entries = np.pad(entries, ((0, 0), (0, more)), "empty")
+            sorting = sorting._replace(columns=entries)
+        room = _grow(growth, used, widest, columns, data, settings, *spaces, sorting, merge_losses)
 
-    nodes, routes, counts = growth.tree
-    nodes = nodes[: used[_N_NODES]]
-    _collapse(nodes, counts, np.empty(len(nodes)))
-    kept = reachable(nodes)
+    grown = TreeArrays(growth.nodes[: used[_N_NODES]], growth.routes, growth.counts)
+    _collapse(grown.nodes, grown.counts, np.empty(len(grown.nodes)))
+    kept = reachable(grown.nodes)
     places = (None, None) if used[_N_SHARED] else (growth.cases, growth.spans.take(kept, axis=0))
-    return GrownTree(*compacted(TreeArrays(nodes, routes, counts), kept), data.is_sampled, *places)
+    return GrownTree(*compacted(grown, kept), data.is_sampled, n_distinct, *places)
 
 
 def _with_room(growth: _Growth, used: Ints, widest: int, n_cases: int) -> _Growth:
     """With room for this many cases, and for one more test of the most branches."""
-    (nodes, routes, counts), spans, tasks, cases, sorted_columns = growth
     n_nodes, n_routes = used[_N_NODES] + widest, used[_N_ROUTES] + widest
-    tree = TreeArrays(
-        enlarged(nodes, n_nodes), enlarged(routes, n_routes), enlarged(counts, n_nodes)
-    )
-    if n_cases > len(cases):
-        cases = enlarged(cases, n_cases)
-        sorted_columns = np.pad(
-            sorted_columns, ((0, 0), (0, len(cases) - sorted_columns.shape[1])), "empty"
-        )
-    return _Growth(
-        tree, enlarged(spans, n_nodes), enlarged(tasks, used[_N_TASKS] + 1), cases, sorted_columns
-    )
+    lengths = n_nodes, n_routes, n_nodes, n_nodes, used[_N_TASKS] + 1, n_cases
+    return _Growth(*map(enlarged, growth, lengths))
 
 
 @kernel
@@ -129,23 +142,27 @@ def _grow(
     columns: Array,
     data: GrowthData,
     settings: GrowthSettings,
-    moving: PartitionSpace,
-    space: SplitSpace,
+    partitioning: tuple[Array, Array],
+    classes: NodeClasses,
+    coded: CodedSpace,
+    sorting: SortedSpace | None,
     merge_losses: Floats | None,
 ) -> Any:
     """Depth-first tree induction. It pauses when its time is up or an array is full.
 
     used: the counters named by _N_TASKS and its fellows, from which the next call resumes.
     widest: the most branches that a test can have.
+    columns: of COLUMN. Each holds its best test at the node that was last searched.
+    partitioning: scratch for each case's move, and for the cases of a right side.
     Return the length that `growth.cases` needs, or 0 if it is long enough.
     """
-    (nodes, routes, counts), spans, tasks, cases, sorted_columns = growth
-    codes, histograms, steps = data.codes, space.histograms, 0
+    nodes, routes, counts, spans, tasks, cases = growth
+    codes, histograms, steps = data.codes, coded.histograms, 0
     while 0 < used[_N_TASKS] < tasks.size and steps < STEPS_PER_CALL:
         if used[_N_NODES] + widest > nodes.size or used[_N_ROUTES] + widest > routes.size:
             break
         task = tasks[used[_N_TASKS] - 1]
-        start, size, at = task["start"], task["size"], task["low"]
+        start, size, at, buffer = task["start"], task["size"], task["low"], task["buffer"]
         here = cases[start : start + size]
         steps += (size + 8) * columns.size
         if size == 0:
@@ -153,20 +170,26 @@ def _grow(
             continue
 
         if task["high"] - at > 1:  # several siblings: divide them and their cases in two
-            parent, moves = nodes[task["parent"]], moving.moves[:size]
-            assign_sides(
-                task, parent, columns[parent["feature"]], routes, codes, sorted_columns, here, moves
-            )
+            parent, moves = nodes[task["parent"]], partitioning[0][:size]
+            column = columns[parent["feature"]]  # a cut is still there: no search came between
+            if column["code_slot"] >= 0:
+                middle = ((at + task["high"]) >> 1) - parent["first_child"]
+                sides_by_code(
+                    parent, middle, column, routes, codes[column["code_slot"]], here, moves
+                )
+            elif sorting is not None:
+                sides_by_entry(
+                    sorting.columns[column["sorted_slot"], start:], column["high"], moves
+                )
             n_left, n_right, n_shared = sizes = count_sides(here, moves)
             if start + n_left + n_right > cases.size:
                 return start + n_left + n_right
-            partition_cases(cases[start:], sizes, moves, moving.cases)
-            partition_columns(sorted_columns, start, sizes, moves, moving.entries)
+            partition_cases(cases[start:], sizes, moves, partitioning[1])
+            if sorting is not None:
+                partition_columns(sorting.columns, start, sizes, moves, sorting.spare)
             tasks[used[_N_TASKS]] = task
-            first_lost, n_lost = _halve(task, tasks[used[_N_TASKS]], n_left, n_right)
-            add_to_histogram(
-                codes, cases[first_lost : first_lost + n_lost], -1.0, histograms, task["buffer"]
-            )
+            first, last = _halve(task, tasks[used[_N_TASKS]], n_left, n_right)
+            add_to_histogram(codes, cases[first:last], -1.0, histograms, buffer)
             used[_N_TASKS] += 1
             used[_N_SHARED] += n_shared
             continue
@@ -175,14 +198,15 @@ def _grow(
         node, by_class = nodes[at], counts[at]
         spans[at, 0], spans[at, 1] = start, start + size
         _count_classes(task, here, histograms.totals, by_class)
-        k = _weigh(node, by_class, space.classes, space.totals, space.local)
-        is_mixed = node["weight"] - by_class[node["label"]] > WEIGHT_TOLERANCE
-        is_large = node["weight"] >= 2 * settings.min_cases - WEIGHT_TOLERANCE
+        k = _weigh(node, by_class, classes)
+        weight, labels, totals, best = (node["weight"], classes.labels[:k], classes.totals[:k], -1)
+        is_mixed = weight - by_class[node["label"]] > WEIGHT_TOLERANCE
+        is_large = weight >= 2 * settings.min_cases - WEIGHT_TOLERANCE
         if is_mixed and is_large and task["depth"] != settings.max_depth:
-            if sorted_columns.shape[0]:
-                _mark_classes(here, task["k"], k, space.local, settings.is_signed, space.cuts.signs)
+            if sorting is not None:
+                _mark_classes(here, task["k"], k, classes.local, settings.is_signed, sorting.signs)
             if settings.subtracts and not task["is_counted"]:
-                add_to_histogram(codes, here, 1.0, histograms, task["buffer"])
+                add_to_histogram(codes, here, 1.0, histograms, buffer)
                 for bin_ in range(data.is_sampled.size if at == 0 else 0):
                     data.is_sampled[bin_] = histograms.occupied[0, bin_]
             task["k"], task["is_counted"] = k, settings.subtracts
@@ -190,26 +214,44 @@ def _grow(
             for n_drawn in (settings.n_drawn, columns.size):
                 if settings.n_drawn < columns.size:
                     used[_RANDOM] = draw_columns(columns, n_drawn, used[_RANDOM])
-                choose_test(
-                    node,
-                    routes,
-                    here,
-                    sorted_columns,
-                    task,
+                if sorting is not None:
+                    search_sorted(columns, here, start, totals, settings, data.lookup, sorting)
+                search_coded(
                     columns,
+                    here,
+                    buffer,
+                    weight,
+                    labels,
+                    totals,
                     data,
                     settings,
-                    space,
+                    coded,
                     merge_losses,
                 )
-                if node["n_children"] > 0 or n_drawn >= columns.size:
+                best = best_column(columns, weight)
+                if best >= 0 or n_drawn >= columns.size:
                     break
-        if node["n_children"] == 0:
+        if best < 0:
             if task["is_counted"]:
-                clear_histogram(histograms, task["buffer"], space.classes[:k])
+                clear_histogram(histograms, buffer, labels)
             used[_N_TASKS] -= 1
             continue
-        # The task now stands for the node's children.
+
+        # Write the winning test. The task then stands for the node's children.
+        column, node["feature"], node["n_children"] = columns[best], best, 2
+        if not column["is_numeric"]:  # later columns have overwritten its groups
+            winner = columns[best : best + 1]
+            n_listed, rest = search_coded(
+                winner, here, buffer, weight, labels, totals, data, settings, coded, merge_losses
+            )
+            write_routes(node, routes, column["n_values"], n_listed, rest, coded.categories)
+        elif column["code_slot"] >= 0:
+            node["threshold"] = coded_threshold(
+                column, data.first_bins, data.bin_values, data.is_sampled
+            )
+        elif sorting is not None:
+            entries = sorting.columns[column["sorted_slot"], start:]
+            node["threshold"] = sorted_threshold(best, column, here, entries, sorting.table)
         used[_N_NODES] += node["n_children"]
         used[_N_ROUTES] += node["n_routes"]
         task["parent"], task["low"], task["high"] = at, node["first_child"], used[_N_NODES]
@@ -223,7 +265,7 @@ def _grow(
 def _halve(left: Any, right: Any, n_left: int, n_right: int) -> tuple[int, int]:
     """Turn two copies of a task into its halves, and give the larger the parent's histogram.
 
-    Return the start and size of the cases to subtract from that histogram.
+    Return the start and stop of the cases to subtract from that histogram.
     """
     left["high"] = right["low"] = (left["low"] + left["high"]) >> 1
     left["size"], right["start"], right["size"] = n_left, left["start"] + n_left, n_right
@@ -232,7 +274,7 @@ def _halve(left: Any, right: Any, n_left: int, n_right: int) -> tuple[int, int]:
     smaller = right if n_right < n_left else left
     smaller["is_counted"] = False
     right["buffer"] += n_right < n_left  # the left half waits, and keeps its own
-    return smaller["start"], smaller["size"]
+    return smaller["start"], smaller["start"] + smaller["size"]
 
 
 @helper
@@ -258,13 +300,13 @@ def _mark_classes(
 
 
 @helper
-def _weigh(node: Any, counts: Floats, classes: Array, totals: Floats, local: Ints) -> int:
+def _weigh(node: Any, counts: Floats, classes: NodeClasses) -> int:
     """Fill in the node's weight and class. Number the classes present, and return their count."""
-    k, label = 0, 0
+    (labels, totals, local), k, label = classes, 0, 0
     for c in range(counts.size):
         local[c] = 0
         if counts[c] > 0.0:
-            local[c], classes[k], totals[k] = k, c, counts[c]
+            local[c], labels[k], totals[k] = k, c, counts[c]
             node["weight"] += counts[c]
             k += 1
         if counts[c] > counts[label] + WEIGHT_TOLERANCE:

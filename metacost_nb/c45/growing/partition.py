@@ -9,13 +9,14 @@ of the table. `moves` (by case) tells each entry its side and its new position.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.nodes import CASE, branch_of
-from metacost_nb.common.arrays import Array
+from metacost_nb.c45.nodes import branch_of
+from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.table.ranks import Ranks
 from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
 
 # A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
@@ -23,37 +24,43 @@ from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 
-class PartitionSpace(NamedTuple):
-    moves: Array  # uint32, by case
-    cases: Array  # where the right side waits while the left is packed
-    entries: Array  # and the same for a sorted column
+def sample_sorted_columns(ranks: Ranks, rows: Ints, room: int) -> tuple[Array, Ints]:
+    """The table's sorted columns cut down to these rows, each with `room` entries to work in.
 
-
-def partition_space(n_cases: int) -> PartitionSpace:
-    moves, entries = np.empty((2, n_cases + 1), np.uint32)
-    return PartitionSpace(moves, np.empty(n_cases, CASE), entries)
-
-
-def sample_sorted_columns(sorted_columns: Array, rows: Array, room: int) -> Array:
-    """The table's sorted columns cut down to these rows, each with `room` entries to work in."""
-    taken = np.empty((len(sorted_columns), room), np.uint32)
-    if len(rows) == sorted_columns.shape[1]:
-        taken[:, : len(rows)] = sorted_columns
-    elif len(sorted_columns):
-        moves = np.zeros(sorted_columns.shape[1], np.uint32)
+    Also the number of distinct values that is left in each, with missing as one more.
+    """
+    whole = ranks.sorted_columns
+    taken, n_distinct = np.empty((len(whole), room), np.uint32), np.zeros(len(whole), np.int64)
+    if len(whole) and len(rows) == whole.shape[1]:
+        taken[:, : len(rows)] = whole
+        n_distinct = ranks.n_values[ranks.sorted_slots >= 0] + (whole[:, -1] & MISSING > 0)
+    elif len(whole):
+        moves = np.zeros(whole.shape[1], np.uint32)
         moves[rows] = np.arange(len(rows)) << ROW_SHIFT | _LEFT
-        _take_rows(sorted_columns, moves, taken)
-    return taken
+        _take_rows(whole, moves, taken, n_distinct)
+    return taken, n_distinct
 
 
 @kernel
-def _take_rows(sorted_columns: Array, moves: Array, taken: Array) -> None:
+def _take_rows(sorted_columns: Array, moves: Array, taken: Array, n_distinct: Ints) -> None:
     """Stable filter of `sorted_columns` (columns x table rows) into `taken` (columns x room).
 
-    `moves` sends each row of the sample left, and the other rows nowhere.
+    `moves` sends each row of the sample left, and the other rows nowhere. It works as
+    `_partition_entries` does, with one side.
     """
     for slot in range(sorted_columns.shape[0]):
-        _partition_entries(sorted_columns[slot], moves, taken[slot], taken[slot, -1:])
+        entries, left = sorted_columns[slot], taken[slot]
+        n_left = n_rises = rises = np.uint64(0)
+        for i in range(entries.size):
+            entry = np.uint64(entries[i])
+            move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
+            is_taken = move & np.uint64(_LEFT)
+            rises |= entry & np.uint64(RISES)
+            left[n_left] = move ^ is_taken | entry & np.uint64(MISSING) | rises
+            n_left += is_taken
+            n_rises += rises & is_taken
+            rises &= ~is_taken
+        n_distinct[slot] = n_rises
 
 
 @helper
@@ -98,34 +105,33 @@ def _partition_known_entries(entries: Array, moves: Array, right: Array) -> None
 
 
 @helper
-def assign_sides(
-    task: Any,
+def sides_by_entry(entries: Array, first_right: int, moves: Array) -> None:
+    """Write to `moves` each case's side of a cut before that entry of a sorted column."""
+    for i in range(moves.size):
+        side = _LEFT if i < first_right else _RIGHT
+        moves[entries[i] >> ROW_SHIFT] = _BOTH if entries[i] & MISSING else side
+
+
+@helper
+def sides_by_code(
     node: Any,
+    first_right: int,
     column: Any,
     routes: Array,
     codes: Array,
-    sorted_columns: Array,
     cases: Array,
     moves: Array,
 ) -> None:
-    """Write to `moves` which half of the task's branches each case takes, by the node's test.
+    """Write to `moves` whether each case takes a branch before `first_right`, or from it on.
 
-    A cut is read from `column`, which still holds it: no other node is searched in between.
+    `codes` are the tested column's, by table row.
     """
-    if column["sorted_slot"] >= 0:
-        entries = sorted_columns[column["sorted_slot"], task["start"] :]
-        for i in range(moves.size):
-            side = _LEFT if i < column["high"] else _RIGHT
-            moves[entries[i] >> ROW_SHIFT] = _BOTH if entries[i] & MISSING else side
-        return
-    by_row, missing, low = codes[column["code_slot"]], column["n_values"], column["low"]
-    is_cut, first_right = (
-        column["is_numeric"],
-        ((task["low"] + task["high"]) >> 1) - node["first_child"],
-    )
+    missing, low, is_cut = column["n_values"], column["low"], column["is_numeric"]
     for i in range(moves.size):
-        code = np.int64(by_row[cases[i]["row"]])
-        is_right = code > low if is_cut else branch_of(node, routes, float(code)) >= first_right
+        code = np.int64(codes[cases[i]["row"]])
+        is_right = (
+            code > low if is_cut else branch_of(node, routes, np.float64(code)) >= first_right
+        )
         moves[i] = _BOTH if code == missing else _LEFT + is_right
 
 

@@ -24,6 +24,7 @@ from metacost_nb.c45.information import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
+from metacost_nb.table.training import Sample, TrainingSet
 
 _MIN_BLOCK_LENGTH = 8  # bounding a shorter block costs about as much as scoring it
 
@@ -33,28 +34,32 @@ _BOUNDARY = np.dtype(
 )
 
 
-class CutSpace(NamedTuple):
-    boundaries: Array
+class SortedSpace(NamedTuple):
+    """The sample's sorted columns, and the memory that searching and partitioning them takes."""
+
+    columns: Array  # sorted columns x cases: each task's part is sorted on its own
+    spare: Array  # where a right side's entries wait while the left is packed
+    boundaries: Array  # of _BOUNDARY
     left: Floats  # boundaries x classes: the weight left of each boundary
     terms: Floats  # boundaries x classes: xlgx(left) + xlgx(right)
     known: Floats  # by class: the weight of the cases that have a value
     signs: Array  # by case: see `two_class_cuts`
+    # For thresholds: the table, all of its sorted columns, and the sample's weight of each row.
+    table: tuple[Floats, Array, Floats]
 
 
-def cut_space(n_rows: int, n_classes: int) -> CutSpace:
-    n_boundaries = math.isqrt(n_rows) + _MIN_BLOCK_LENGTH + 4
-    by_class = (n_boundaries, n_classes)
-    boundaries, known, signs = (
-        np.zeros(n_boundaries, _BOUNDARY),
-        np.zeros(n_classes),
-        np.empty(n_rows, np.int8),
-    )
-    return CutSpace(boundaries, np.zeros(by_class), np.zeros(by_class), known, signs)
+def sorted_space(columns: Array, training: TrainingSet, sample: Sample) -> SortedSpace:
+    n_rows, n_classes = len(sample.rows), sample.n_classes
+    table = training.matrix, training.ranks.sorted_columns, sample.weights
+    boundaries = np.zeros(math.isqrt(n_rows) + _MIN_BLOCK_LENGTH + 4, _BOUNDARY)
+    left, terms = np.zeros((2, len(boundaries), n_classes))
+    spare, signs = np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.int8)
+    return SortedSpace(columns, spare, boundaries, left, terms, np.zeros(n_classes), signs, table)
 
 
 @helper
 def best_sorted_cut(
-    entries: Array, cases: Array, totals: Floats, settings: Any, lookup: Floats, space: CutSpace
+    entries: Array, cases: Array, totals: Floats, settings: Any, lookup: Floats, space: SortedSpace
 ) -> tuple[float, float, int]:
     """What `gain_and_split_info` returns. The cut's place is the first entry on its right.
 

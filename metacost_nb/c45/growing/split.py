@@ -1,4 +1,8 @@
-"""Chooses a node's test: the best gain ratio among the columns of at least average gain."""
+"""The search for a node's test.
+
+`search_sorted` and `search_coded` find each column's best test. `best_column` then takes the one of
+highest gain ratio among those of at least average gain.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.growing.categories import (
-    MAX_LISTED_CATEGORIES,
-    merge_groups,
-    score_groups,
-    write_routes,
-)
+from metacost_nb.c45.growing.categories import MAX_LISTED_CATEGORIES, merge_groups, score_groups
 from metacost_nb.c45.growing.coded_cuts import best_coded_cut
 from metacost_nb.c45.growing.histograms import (
     add_column_to_histogram,
@@ -20,13 +19,11 @@ from metacost_nb.c45.growing.histograms import (
     list_bins_of_cases,
     list_occupied_bins,
 )
-from metacost_nb.c45.growing.sorted_cuts import best_sorted_cut
-from metacost_nb.c45.growing.thresholds import coded_threshold, sorted_threshold
-from metacost_nb.c45.growing.workspace import GrowthData, GrowthSettings, SplitSpace
+from metacost_nb.c45.growing.sorted_cuts import SortedSpace, best_sorted_cut
+from metacost_nb.c45.growing.workspace import CodedSpace, GrowthData, GrowthSettings
 from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE
-from metacost_nb.common.arrays import Array, Floats
+from metacost_nb.common.arrays import Array, Floats, Words
 from metacost_nb.runtime.jit import helper
-from metacost_nb.table.sorted_columns import ROW_SHIFT
 
 # The Lehmer generator of Park and Miller. Its products fit in 63 bits.
 MODULUS, _MULTIPLIER = 2**31 - 1, 48271
@@ -35,98 +32,93 @@ _MAX_CODES_PER_CASE = 1024
 
 
 @helper
-def choose_test(
-    node: Any,
-    routes: Array,
-    cases: Array,
-    sorted_columns: Array,
-    task: Any,
+def search_sorted(
     columns: Array,
-    data: GrowthData,
+    cases: Array,
+    start: int,
+    totals: Floats,
     settings: GrowthSettings,
-    space: SplitSpace,
-    merge_losses: Floats | None,
+    lookup: Floats,
+    space: SortedSpace,
 ) -> None:
-    """Search each column for its best test, and write the winner into `node`, or leave it a leaf.
+    """Record in `columns` (of COLUMN) the best cut of each sorted one at a node.
 
-    cases: the node's own. Its entries in `sorted_columns` begin at the task's `start`.
-    columns: of COLUMN. Each one's best test is recorded there.
-    merge_losses: scratch for `merge_groups`, or None if subsets are not wanted.
+    cases: the node's own. Its entries in the sorted columns begin at `start`.
+    totals: the weight of each class that is present.
     """
-    k, start, buffer = task["k"], task["start"], task["buffer"]
-    weight, lookup, subtracts = node["weight"], data.lookup, settings.subtracts
-    histograms, cuts, categories, bins, lefts = space[:5]
-    classes, totals, known = space.classes[:k], space.totals[:k], cuts.known[:k]
-    weights, occupied, words = (
-        histograms.weights[buffer],
-        histograms.occupied[buffer],
-        histograms.occupied_words[buffer],
-    )
-    # A last turn goes back to the winner, to write its test. A categorical one needs its groups
-    # again, and a second call to the inlined code that makes them would be compiled twice.
-    for turn in range(columns.size + 1):
-        j = turn if turn < columns.size else _best_column(columns, weight)
-        if j < 0:
-            return
+    for j in range(columns.size):
         column = columns[j]
-        slot, n_values = column["code_slot"], column["n_values"]
-        if not column["is_drawn"]:
-            column["gain"] = -math.inf
-            continue
-        if turn == columns.size:
-            node["feature"] = j
-            if column["is_numeric"]:
-                node["threshold"] = _threshold(j, column, cases, sorted_columns, start, data)
-                node["n_children"] = 2
-                return
-        if slot < 0:  # a sorted column
-            entries = sorted_columns[column["sorted_slot"], start : start + cases.size]
-            gain, split_info, at = best_sorted_cut(entries, cases, totals, settings, lookup, cuts)
+        if column["sorted_slot"] >= 0 and column["is_drawn"]:
+            entries = space.columns[column["sorted_slot"], start : start + cases.size]
+            gain, split_info, at = best_sorted_cut(entries, cases, totals, settings, lookup, space)
             column["gain"], column["split_info"] = gain, split_info
             column["low"], column["high"] = at - 1, at
+
+
+@helper
+def search_coded(
+    columns: Array,
+    cases: Array,
+    buffer: int,
+    weight: float,
+    labels: Words,
+    totals: Floats,
+    data: GrowthData,
+    settings: GrowthSettings,
+    space: CodedSpace,
+    merge_losses: Floats | None,
+) -> tuple[int, int]:
+    """Record in `columns` (of COLUMN) the best test of each coded one at a node of this `weight`.
+
+    labels, totals: the classes that are present, and their weights.
+    buffer: that of the node's histogram.
+    merge_losses: scratch for `merge_groups`, or None if subsets are not wanted.
+    The last column's groups stay in `space.categories`. Return what `write_routes` needs of them.
+    """
+    histograms, categories, bins, known, lefts = space
+    weights, occupied = histograms.weights[buffer], histograms.occupied[buffer]
+    words, all_groups = histograms.occupied_words[buffer], categories.groups
+    k, lookup, min_cases = labels.size, data.lookup, settings.min_cases
+    known, n_listed, rest = known[:k], 0, -1
+    for j in range(columns.size):
+        column = columns[j]
+        slot, n_values = column["code_slot"], column["n_values"]
+        if slot < 0 or not column["is_drawn"]:
             continue
 
-        # A coded column: make a group of class weights for each value that the node has.
+        # Make a group of class weights for each value that the node has.
         first: Any = np.int64(histograms.first_bins[slot])
-        if not subtracts:
+        if not settings.subtracts:
             add_column_to_histogram(data.codes[slot], cases, weights, occupied)
-        if subtracts or n_values < _MAX_CODES_PER_CASE * cases.size:
+        if settings.subtracts or n_values < _MAX_CODES_PER_CASE * cases.size:
             n_bins = list_occupied_bins(first, n_values + 1, occupied, words, bins)
         else:
             n_bins = list_bins_of_cases(data.codes[slot], n_values, cases, occupied, bins)
-        n_groups = fill_groups(
-            bins[:n_bins], classes, weights, occupied, subtracts, categories.groups
-        )
-        has_missing = n_groups > 0 and np.int64(bins[n_groups - 1]) == first + n_values
-        n_groups -= has_missing  # the group of missing values comes last, and is no branch
-        groups = categories.groups[:n_groups]
-        if n_groups < 2:
+        n = fill_groups(bins[:n_bins], labels, weights, occupied, settings.subtracts, all_groups)
+        has_missing = n > 0 and np.int64(bins[n - 1]) == first + n_values
+        n -= has_missing  # the group of missing values comes last, and is no branch
+        groups = all_groups[:n]
+
+        if n < 2:
             column["gain"] = -math.inf
         elif column["is_numeric"]:
             for c in range(k):
-                known[c] = totals[c] - (categories.groups[n_groups, c] if has_missing else 0.0)
+                known[c] = totals[c] - (all_groups[n, c] if has_missing else 0.0)
             gain, split_info, at = best_coded_cut(groups, known, weight, settings, lookup, lefts)
             column["gain"], column["split_info"] = gain, split_info
             column["low"] = np.int64(bins[at - 1]) - first
             column["high"] = np.int64(bins[at]) - first
         else:
-            rest, lists_all = -1, n_values <= MAX_LISTED_CATEGORIES
-            for g in range(n_groups):
+            n_listed, rest = n if n_values > MAX_LISTED_CATEGORIES else 0, -1
+            for g in range(n):
                 categories.present[g], categories.owner[g] = np.int64(bins[g]) - first, g
-            if merge_losses is not None:  # noqa: SIM102  (Numba drops this branch only if it stands alone)
+            if merge_losses is not None:  # noqa: SIM102 (Numba drops only a test that stands alone)
                 if n_values > 2:
-                    owner, lists_all = categories.owner, False
-                    rest = merge_groups(
-                        groups, owner, k, weight, settings.min_cases, lookup, merge_losses
-                    )
-            if turn < columns.size:
-                gain, split_info, n_large = score_groups(
-                    groups, k, weight, settings.min_cases, lookup
-                )
-                column["gain"] = gain if n_large >= 2 else -math.inf
-                column["split_info"] = split_info
-            else:
-                write_routes(node, routes, n_values, 0 if lists_all else n_groups, rest, categories)
+                    owner, n_listed = categories.owner, n
+                    rest = merge_groups(groups, owner, k, weight, min_cases, lookup, merge_losses)
+            gain, column["split_info"], n_large = score_groups(groups, k, weight, min_cases, lookup)
+            column["gain"] = gain if n_large >= 2 else -math.inf
+    return n_listed, rest
 
 
 @helper
@@ -138,12 +130,13 @@ def draw_columns(columns: Array, n_drawn: int, state: int) -> int:
     for j in range(columns.size):
         state = state * _MULTIPLIER % MODULUS
         columns[j]["is_drawn"] = is_drawn = state * (columns.size - j) < n_drawn * MODULUS
+        columns[j]["gain"] = -math.inf  # or a column that is not drawn would keep its last
         n_drawn -= is_drawn
     return state
 
 
 @helper
-def _best_column(columns: Array, weight: float) -> int:
+def best_column(columns: Array, weight: float) -> int:
     """The column of highest gain ratio among those of at least average gain, or -1 for none."""
     total, count = 0.0, 0
     for j in range(columns.size):
@@ -157,17 +150,3 @@ def _best_column(columns: Array, weight: float) -> int:
         if qualifies and gain / split_info > best_ratio + GAIN_TOLERANCE:
             best, best_ratio = j, gain / split_info
     return best
-
-
-@helper
-def _threshold(
-    j: int, column: Any, cases: Array, sorted_columns: Array, start: int, data: GrowthData
-) -> Any:
-    low, high, slot = column["low"], column["high"], column["sorted_slot"]
-    if slot < 0:
-        first = data.first_bins[column["code_slot"]]
-        return coded_threshold(first + low, first + high, data.bin_values, data.is_sampled)
-    values = data.matrix[:, j]
-    below = values[cases[sorted_columns[slot, start + low] >> ROW_SHIFT]["row"]]
-    above = values[cases[sorted_columns[slot, start + high] >> ROW_SHIFT]["row"]]
-    return sorted_threshold(below, above, values, data.sorted_columns[slot], data.weights)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from metacost_nb.common.arrays import Array, Bools, Floats
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import ROW_SHIFT
 
 
 @helper
-def coded_threshold(low: int, high: int, values: Floats, is_sampled: Bools) -> Any:
-    """`low` and `high` are the bins on each side of the cut. Both arrays are by bin."""
-    middle, bin_ = _middle(values[low], values[high]), high
+def coded_threshold(column: Any, first_bins: Ints, values: Floats, is_sampled: Bools) -> Any:
+    """For the cut recorded in a coded COLUMN. `values` and `is_sampled` are by bin."""
+    first = first_bins[column["code_slot"]]
+    bin_ = first + column["high"]
+    middle = _middle(values[first + column["low"]], values[bin_])
     while values[bin_] > middle or not is_sampled[bin_]:
         bin_ -= 1
     return values[bin_]
@@ -20,12 +22,13 @@ def coded_threshold(low: int, high: int, values: Floats, is_sampled: Bools) -> A
 
 @helper
 def sorted_threshold(
-    low: float, high: float, values: Floats, entries: Array, weights: Floats
+    j: int, column: Any, cases: Array, node_entries: Array, table: tuple[Floats, Array, Floats]
 ) -> Any:
-    """Binary search of the whole table's sorted `entries`, given the values beside the cut.
-
-    `values` and `weights` are by table row. A row outside the sample has weight 0.
-    """
+    """For the cut recorded in sorted column j, by binary search of the whole table's entries."""
+    matrix, sorted_columns, weights = table
+    values, entries = matrix[:, j], sorted_columns[column["sorted_slot"]]
+    low = values[cases[node_entries[column["low"]] >> ROW_SHIFT]["row"]]
+    high = values[cases[node_entries[column["high"]] >> ROW_SHIFT]["row"]]
     middle, start, stop = _middle(low, high), 0, entries.size
     while start < stop:
         at = (start + stop) >> 1
@@ -33,7 +36,7 @@ def sorted_threshold(
             start = at + 1
         else:
             stop = at
-    while weights[entries[start - 1] >> ROW_SHIFT] == 0.0:
+    while weights[entries[start - 1] >> ROW_SHIFT] == 0.0:  # not in the sample
         start -= 1
     return values[entries[start - 1] >> ROW_SHIFT]
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from metacost_nb.c45.growing.categories import CategorySpace, category_space
 from metacost_nb.c45.growing.histograms import ClassHistograms, can_subtract, empty_histograms
-from metacost_nb.c45.growing.sorted_cuts import CutSpace, cut_space
 from metacost_nb.c45.growing.two_class_cuts import MAX_SIGNED_WEIGHT
 from metacost_nb.c45.information import WEIGHT_TOLERANCE, tabulated_xlgx
 from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.table.ranks import Ranks
-from metacost_nb.table.training import Sample, TrainingSet
+from metacost_nb.table.training import Sample
 
 # Release 8 leaves a column out of the average gain if it has this many categories for each row.
 _MANY_VALUES = 0.3
@@ -46,28 +45,31 @@ class GrowthSettings(NamedTuple):
     subtracts: bool  # whether histograms are made by subtraction
 
 
-class SplitSpace(NamedTuple):
+class CodedSpace(NamedTuple):
+    """The memory that searching the coded columns takes."""
+
     histograms: ClassHistograms
-    cuts: CutSpace
     categories: CategorySpace
     bins: Words  # the bin of each of `categories.groups`
+    known: Floats  # by class: the weight of the cases that have a value
     lefts: Floats  # scratch for `best_coded_cut`
-    # The classes at the current node, their weights, and each class's place among them.
-    classes: Words
-    totals: Floats
-    local: Ints
+
+
+class NodeClasses(NamedTuple):
+    """The k classes that are present at the current node. Only the first k entries are in use."""
+
+    labels: Words
+    totals: Floats  # their weights
+    local: Ints  # by label: its place among them
 
 
 class GrowthData(NamedTuple):
     """What a tree is grown from. It does not change once the root is counted."""
 
-    matrix: Floats  # table rows x columns
-    sorted_columns: Array  # these four are the table's `Ranks`
-    codes: Array
+    codes: Array  # these three are the table's `Ranks`
     first_bins: Ints
     bin_values: Floats
     is_sampled: Bools  # by bin: whether the sample has that value
-    weights: Floats  # by table row
     lookup: Floats  # for `xlgx`
 
 
@@ -87,28 +89,21 @@ def growth_settings(
     )
 
 
-def growth_data(training: TrainingSet, sample: Sample, settings: GrowthSettings) -> GrowthData:
-    ranks = training.ranks
+def growth_data(ranks: Ranks, sample: Sample, settings: GrowthSettings) -> GrowthData:
     # The root's histogram will tell which values the sample has, if it is of all columns.
     is_sampled = ranks.bins_used_by(sample.rows[:0] if settings.subtracts else sample.rows)
-    coded = ranks.codes, ranks.first_bins, ranks.bin_values, is_sampled
-    return GrowthData(
-        training.matrix, ranks.sorted_columns, *coded, sample.weights, tabulated_xlgx()
-    )
+    return GrowthData(ranks.codes, ranks.first_bins, ranks.bin_values, is_sampled, tabulated_xlgx())
 
 
-def split_space(ranks: Ranks, size: int, k: int, settings: GrowthSettings) -> SplitSpace:
+def coded_space(ranks: Ranks, size: int, k: int, settings: GrowthSettings) -> CodedSpace:
     n_codes = int(ranks.n_values[ranks.code_slots >= 0].max(initial=0)) + 1
-    return SplitSpace(
-        empty_histograms(ranks, k, size, settings.subtracts),
-        cut_space(size, k),
-        category_space(n_codes, k),
-        np.zeros(n_codes + 1, np.uint64),
-        np.zeros(2 * k),
-        np.zeros(k, np.uint64),
-        np.zeros(k),
-        np.zeros(k, np.int64),
-    )
+    histograms = empty_histograms(ranks, k, size, settings.subtracts)
+    bins = np.zeros(n_codes + 1, np.uint64)
+    return CodedSpace(histograms, category_space(n_codes, k), bins, np.zeros(k), np.zeros(2 * k))
+
+
+def node_classes(k: int) -> NodeClasses:
+    return NodeClasses(np.zeros(k, np.uint64), np.zeros(k), np.zeros(k, np.int64))
 
 
 def describe_columns(ranks: Ranks, weight: float, subsets: bool) -> Array:

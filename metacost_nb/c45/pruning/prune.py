@@ -108,7 +108,7 @@ def _prune(
                 room = _lend_cases(cases, visit, visits[visit["heaviest"]])
                 if room:
                     return height, room
-                height = _push(stack, height, visit["heaviest"], np.int64(_TRY), at)
+                height = _push(stack, height, visit["heaviest"], _TRY, at)
             step["action"] = _DECIDE
         else:
             room = _take_missing(cases, visit, visits[visit["parent"]])
@@ -127,7 +127,7 @@ def _prune(
             if action == _ROUTE:
                 visit["is_whole"] = children.size == 0 or visit["first_missing"] == visit["stop"]
                 if children.size:
-                    height = _push(stack, height, at, np.int64(_PRICE), at)
+                    height = _push(stack, height, at, _PRICE, at)
             for b in range(children.size):
                 children[b]["parent"] = at
                 height = _push(stack, height, first + b, action, priced)

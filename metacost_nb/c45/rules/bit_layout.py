@@ -53,9 +53,10 @@ def bit_layout(sample: Sample, rows: Ints | None = None) -> BitLayout:
 
 
 def rows_meeting(conditions: Sequence[Condition], matrix: Floats, layout: BitLayout) -> Words:
-    """Conditions x words: the rows that meet each. It is quickest with them sorted by feature."""
+    """Conditions x words: the rows that meet each, and any padding. Sort them by feature."""
     bits = np.empty((len(conditions), len(layout.words)), np.uint64)
-    _rows_meeting(*packed(conditions), matrix, layout, np.empty(64), bits)
+    records, members = map(read_only, packed(conditions))  # as a `RuleList` has them
+    _rows_meeting(records, members, matrix, read_only(layout.rows), np.empty(64), bits)
     return bits
 
 
@@ -90,25 +91,21 @@ def weigh(bits: Any, word: int, layout: BitLayout) -> Any:
 
 @kernel
 def _rows_meeting(
-    conditions: Array,
-    members: Array,
-    matrix: Floats,
-    layout: BitLayout,
-    values: Floats,
-    bits: Words,
+    conditions: Array, members: Array, matrix: Floats, rows: Ints, values: Floats, bits: Words
 ) -> None:
     """Evaluate conditions on 64 rows at a time, into `bits` (conditions x words).
 
-    conditions, members: as `packed` gives them. values: scratch for one column of 64 rows.
+    conditions, members: as `packed` gives them. rows: as in `BitLayout`.
+    values: scratch for one column of 64 rows.
     """
-    for word in range(layout.words.size):
+    for word in range(rows.shape[0]):
         feature = np.int64(-1)
         for c in range(conditions.size):
             condition = conditions[c]
             if condition["feature"] != feature:
                 feature = condition["feature"]
-                gather(matrix, layout.rows[word], feature, values)
-            bits[c, word] = meeting(condition, members, values) & layout.words[word]["used"]
+                gather(matrix, rows[word], feature, values)
+            bits[c, word] = meeting(condition, members, values)
 
 
 @kernel

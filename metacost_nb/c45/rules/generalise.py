@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from itertools import chain
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors
 from metacost_nb.c45.rules.bit_layout import BitLayout, rows_meeting, weigh
+from metacost_nb.c45.rules.paths import LeafPaths
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
 from metacost_nb.rules.bits import ZERO
-from metacost_nb.rules.conditions import Rule
-from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import helper, kernel
 
 # Error rates this close differ only by rounding.
@@ -28,71 +27,62 @@ _PATH = np.dtype(
         ("rate", np.float64),
     ]
 )
-# Paths are taken in batches, to bound the memory of their conditions' bitsets to a few MB.
-_WORDS_PER_BATCH = 2**17
+# Paths are taken in batches of this many words of covers (1 MB), since each of a batch's conditions
+# needs a bitset too. Fewer paths than the second number would read the table too often.
+_WORDS_PER_BATCH, _MIN_BATCH = 2**17, 32
 
 
 class Candidates(NamedTuple):
-    rules: list[Rule]  # in order of class
-    covers: Words  # the rows that each one covers
+    """The distinct rules that survive generalising, in order of class."""
+
+    paths: list[list[int]]  # the conditions of each, numbered as in `LeafPaths`
+    labels: Ints
+    rates: Floats  # pessimistic error rates
+    covers: Words  # candidates x words: the rows that each covers
 
 
 def candidates(
-    paths: list[Rule],
+    leaves: LeafPaths,
     matrix: Floats,
     layout: BitLayout,
     totals: Floats,
     confidence: PruningConfidence,
 ) -> Candidates:
-    """The distinct rules that survive."""
-    paths, rules, seen = sorted(paths, key=attrgetter("label")), [], set()  # type: ignore[var-annotated]
+    order = sorted(range(len(leaves.labels)), key=leaves.labels.__getitem__)
+    starting = [leaves.paths[at] for at in order]
+    paths = np.zeros(len(order), _PATH)
+    paths["size"], paths["label"] = list(map(len, starting)), sorted(leaves.labels)
+    paths["default_rate"] = (1 - (totals + 1) / (totals.sum() + 2))[paths["label"]]
     covers = np.empty((len(paths), len(layout.words)), np.uint64)
-    default_rates = 1 - (totals + 1) / (totals.sum() + 2)
-    length = max(32, _WORDS_PER_BATCH // len(layout.words))
-    for start in range(0, len(paths), length):
-        checkpoint()
-        batch, room = paths[start : start + length], covers[len(rules) :]
-        for at, rule in _generalised(batch, matrix, layout, default_rates, confidence, room):
-            if (key := (rule.label, frozenset(rule.conditions))) not in seen:
-                seen.add(key)
-                covers[len(rules)] = room[at]
-                rules.append(rule)
-    return Candidates(rules, covers[: len(rules)])
+    survivors: dict[tuple[int, frozenset[int]], int] = {}
+    shortened: list[list[int]] = []
+    features = np.array([condition.feature for condition in leaves.conditions], np.int64)
+    places = np.empty_like(features)  # each condition's place among those that the batch uses
+    length = max(_MIN_BATCH, _WORDS_PER_BATCH // len(layout.words))
+    for first in range(0, len(paths), length):
+        batch, n_before = paths[first : first + length], len(shortened)
+        batch["start"] = np.cumsum(batch["size"]) - batch["size"]
+        listing = np.fromiter(chain.from_iterable(starting[first : first + length]), np.int64)
+        used = np.flatnonzero(np.bincount(listing))
+        used = used[np.argsort(features[used], kind="stable")]
+        places[used] = np.arange(len(used))
+        listing = places.take(listing)
+        bits = rows_meeting(leaves.conditions_of(used.tolist()), matrix, layout)
+        longest, room = int(batch["size"].max()), covers[n_before:]
+        space = np.empty((3, len(layout.words)), np.uint64), np.empty((longest, 2))
+        for part in in_batches(len(batch), longest * len(layout.words)):
+            _generalise(batch[part], listing, bits, layout, confidence, space, room[part])
 
-
-def _generalised(
-    batch: list[Rule],
-    matrix: Floats,
-    layout: BitLayout,
-    default_rates: Floats,
-    confidence: PruningConfidence,
-    covers: Words,
-) -> list[tuple[int, Rule]]:
-    """The survivors, with their places in the batch. Each path's cover is written to `covers`."""
-    # Paths share their nodes' condition objects, and an id is much cheaper to hash.
-    every = list(chain.from_iterable(rule.conditions for rule in batch))
-    shared = dict(zip(map(id, every), every, strict=True))
-    distinct = sorted(set(shared.values()))
-    number = {condition: n for n, condition in enumerate(distinct)}
-    number_by_id = {key: number[condition] for key, condition in shared.items()}
-    listing = np.fromiter(map(number_by_id.__getitem__, map(id, every)), np.int64, len(every))
-
-    paths = np.zeros(len(batch), _PATH)
-    paths["size"] = sizes = np.array([len(rule.conditions) for rule in batch])
-    paths["start"] = np.cumsum(sizes) - sizes
-    paths["label"] = [rule.label for rule in batch]
-    paths["default_rate"] = default_rates[paths["label"]]
-    space = np.empty((3, len(layout.words)), np.uint64), np.empty((sizes.max(), 2))
-    _generalise(
-        paths, listing, rows_meeting(distinct, matrix, layout), layout, confidence, space, covers
-    )
-
-    kept, numbers = [], listing.tolist()
-    for at, (start, size, label, default_rate, rate) in enumerate(paths.tolist()):
-        if size > 0 and rate < default_rate - RATE_TOLERANCE:
-            conditions = tuple(map(distinct.__getitem__, numbers[start : start + size]))
-            kept.append((at, Rule(conditions, label, rate)))
-    return kept
+        numbers, kept = used.take(listing).tolist(), []
+        for at, (start, size, label, default_rate, rate) in enumerate(batch.tolist()):
+            if size > 0 and rate < default_rate - RATE_TOLERANCE:
+                path = numbers[start : start + size]
+                if survivors.setdefault((label, frozenset(path)), first + at) == first + at:
+                    shortened.append(path)
+                    kept.append(at)
+        room[: len(kept)] = room[kept]
+    found = paths.take(list(survivors.values()))
+    return Candidates(shortened, found["label"].copy(), found["rate"], covers[: len(found)])
 
 
 @kernel
@@ -170,7 +160,7 @@ def _generalise(
 
         path["size"] = size
         for word in range(weighed.size):
-            covers[p, word] = ~fails_one[word]
+            covers[p, word] = ~fails_one[word] & layout.words[word]["used"]
 
 
 @helper

@@ -7,6 +7,7 @@ import numpy as np
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.rules.bit_layout import BitLayout, class_weights, weigh
 from metacost_nb.common.arrays import Floats, Ints, Words
+from metacost_nb.rules.bits import ZERO
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
 
@@ -48,46 +49,56 @@ def without_harmful(
     covers: Words, labels: Ints, listed: list[int], default: int, layout: BitLayout
 ) -> list[int]:
     """The list after removing, one at a time, the first rule whose removal lowers the errors."""
-    kept = listed.copy()
+    kept, words = listed.copy(), layout.words
+    right_from = np.empty((len(kept) + 1, len(words)), np.uint64)
+    right_from[-1] = np.where(words["label"] == default, words["used"], ZERO)
+    at = len(kept)
     while True:
         checkpoint()
-        harm, space = np.zeros(len(kept)), np.empty(len(kept), np.uint64)
-        _harm(covers, labels, default, np.array(kept, np.int64), layout, space, harm)
-        if not (is_harmful := harm > WEIGHT_TOLERANCE).any():
+        rules, undecided = np.array(kept, np.int64), words["used"].copy()
+        at = _first_harmful(covers, labels, rules, layout, right_from, at, undecided)
+        if at < 0:
             return kept
-        del kept[is_harmful.argmax()]
+        del kept[at]
+        right_from = right_from[1:]  # so the rules after it keep theirs, which still hold
 
 
 @kernel
-def _harm(
-    by_rule: Words,
+def _first_harmful(
+    covers: Words,
     labels: Ints,
-    default: int,
-    kept: Ints,
+    rules: Ints,
     layout: BitLayout,
-    right_after: Words,
-    harm: Floats,
-) -> None:
-    """The errors saved by removing each rule, from a backward and a forward pass over the list.
+    right_from: Words,
+    n_stale: int,
+    undecided: Words,
+) -> int:
+    """The first rule whose removal would lower the errors, or -1, by a backward and a forward pass.
 
-    by_rule: candidates x words, the rows that each covers. labels: each candidate's class.
-    kept: the list, as candidates. harm: for each of those, written here.
-    right_after: scratch for each of those: the rows of a word that the rest of the list gets right.
+    covers: candidates x words. labels: each candidate's class. rules: the list, as candidates.
+    right_from: (rules + 1) x words: the rows that the list gets right if it starts at that rule.
+        The first `n_stale` are worked out here.
+    undecided: scratch, holding every row on entry.
     """
-    for word in range(layout.words.size):
-        label, used = layout.words[word]["label"], layout.words[word]["used"]
-        covers = by_rule[:, word]
-        right = used if label == default else used ^ used
-        for i in range(kept.size - 1, -1, -1):
-            right_after[i] = right
-            right = (
-                right | covers[kept[i]] if labels[kept[i]] == label else right & ~covers[kept[i]]
-            )
-        undecided = used
-        for i in range(kept.size):
-            decided = undecided & covers[kept[i]]
-            undecided ^= decided
-            is_right = labels[kept[i]] == label
-            altered = decided & (~right_after[i] if is_right else right_after[i])
+    words = layout.words
+    for i in range(n_stale - 1, -1, -1):
+        cover, label, right, after = (
+            covers[rules[i]],
+            labels[rules[i]],
+            right_from[i],
+            right_from[i + 1],
+        )
+        for word in range(words.size):
+            is_right = words[word]["label"] == label
+            right[word] = after[word] | cover[word] if is_right else after[word] & ~cover[word]
+    for i in range(rules.size):
+        cover, right, after, harm = covers[rules[i]], right_from[i], right_from[i + 1], 0.0
+        for word in range(words.size):
+            altered = undecided[word] & (right[word] ^ after[word])
+            undecided[word] &= ~cover[word]
             if altered:
-                harm[i] += (-1.0 if is_right else 1.0) * weigh(altered, word, layout)
+                weight = weigh(altered, word, layout)
+                harm += -weight if words[word]["label"] == labels[rules[i]] else weight
+        if harm > WEIGHT_TOLERANCE:
+            return i
+    return -1

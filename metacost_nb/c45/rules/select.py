@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.c45.rules.bit_layout import BitLayout, class_weights, weigh
-from metacost_nb.c45.rules.coding import THEORY_WEIGHT, ClassTotals, exception_bits, theory_bits
-from metacost_nb.common.arrays import Bools, Floats, Words
+from metacost_nb.c45.rules.coding import (
+    THEORY_WEIGHT,
+    ClassTotals,
+    exception_bits,
+    exception_bits_floor,
+    tangents_at,
+    theory_bits,
+)
+from metacost_nb.common.arrays import Bools, Floats, Ints, Words
 from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
-from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.jit import helper, inlined, kernel
 
 MAX_EXHAUSTIVE = 10  # release 8 tries every subset of up to this many candidates
 # A set must be shorter by this share of its length to count as shorter, despite rounding.
@@ -29,28 +36,37 @@ class ClassCandidates(NamedTuple):
 
 
 class _Climb(NamedTuple):
+    """A hill climb's present set of rules, with what it takes to price every single change."""
+
     chosen: Bools
-    # Rules x (true, false positives). For a chosen rule, the rows that it alone covers; for
-    # another, the uncovered rows that it would add. One more entry holds all the covered rows.
+    # (True, false positives) x rules. For a chosen rule, the rows that it alone covers; for
+    # another, the uncovered rows that it would add. One more column holds all the covered rows.
     marginal: Floats
-    counters: Words  # how many chosen rules cover each row, a binary digit to a bitset
-    rows: Words  # the rows that no chosen rule covers, those that one does, and a spare
+    counters: Words  # words x binary digits: how many chosen rules cover each row
+    floors: Floats  # scratch, by rule
+    # The covers as a sparse matrix by word: entries [starts[w], starts[w + 1]) are word w's.
+    starts: Ints
+    rules: Words
+    covers: Words
 
 
 def select(choices: ClassCandidates, layout: BitLayout, starts: Sequence[Bools]) -> Bools:
     """Hill-climb from each start, a mask over the candidates, and return the best result."""
     n_rules, n_words = choices.covers.shape
+    words, rules = np.divmod(np.flatnonzero((choices.covers != ZERO).T), n_rules)
     climb = _Climb(
         np.zeros(n_rules, np.bool_),
-        np.zeros((n_rules + 1, 2)),
-        np.zeros((n_rules.bit_length(), n_words), np.uint64),
-        np.zeros((3, n_words), np.uint64),
+        np.zeros((2, n_rules + 1)),
+        np.zeros((n_words, n_rules.bit_length()), np.uint64),
+        np.empty(n_rules),
+        words.searchsorted(np.arange(n_words + 1)),
+        rules.view(np.uint64),
+        choices.covers[rules, words],
     )
     used, n_classes = layout.words["used"].copy(), int(layout.words["label"][-1]) + 1
     reach = class_weights(choices.covers, range(n_rules), used, layout, n_classes)
-    climb.marginal[:-1, 0] = reach[:, choices.label]
-    climb.marginal[:-1, 1] = reach.sum(axis=1) - reach[:, choices.label]
-    climb.rows[0] = ~ZERO
+    climb.marginal[0, :-1] = reach[:, choices.label]
+    climb.marginal[1, :-1] = reach.sum(axis=1) - reach[:, choices.label]
     sets, lengths = np.array(starts), np.full(len(starts), np.nan)
     while np.isnan(lengths[-1]):
         checkpoint()
@@ -125,94 +141,98 @@ def _climb_each(
     It pauses when its time is up. One call serves many starts, since each return may have to wait
     for another thread's Python.
     """
-    marginal, steps, at = climb.marginal, 0, 0
-    while at < lengths.size and steps < STEPS_PER_CALL:
+    steps = 0
+    for at in range(lengths.size):
         if lengths[at] == lengths[at]:
-            at += 1
             continue
-        wanted = sets[at]
-        steps += _move(choices, layout, climb, wanted) + 16 * wanted.size
-        true_positives, false_positives, rule_bits, count = (
-            marginal[-1, 0],
-            marginal[-1, 1],
-            0.0,
-            0.0,
-        )
+        wanted, bits, count = sets[at], 0.0, 0.0
         for rule in range(wanted.size):
-            rule_bits += choices.bits[rule] * wanted[rule]
+            bits += choices.bits[rule] * wanted[rule]
             count += wanted[rule]
-        present = exception_bits(true_positives, false_positives, choices.totals)
-        shortest = theory_bits(rule_bits, count) + present
-        fewer = theory_bits(rule_bits, max(count - 1.0, 0.0))
-        more = theory_bits(rule_bits, count + 1.0)
-        best = -1
-        for rule in range(wanted.size):
-            sign, length = (-1.0, fewer) if wanted[rule] else (1.0, more)
-            length += sign * THEORY_WEIGHT * choices.bits[rule]
-            if marginal[rule, 0] == 0.0 and marginal[rule, 1] == 0.0:
-                length += present
-            else:
-                new_true, new_false = (
-                    true_positives + sign * marginal[rule, 0],
-                    false_positives + sign * marginal[rule, 1],
-                )
-                length += exception_bits(new_true, new_false, choices.totals)
+            if wanted[rule] != climb.chosen[rule]:
+                steps += _toggle(choices, layout, climb, rule)
+        while True:
+            best, shortest = _best_change(choices, climb, bits, count)
+            if best < 0:
+                lengths[at] = shortest
+                break
+            sign = -1.0 if wanted[best] else 1.0
+            wanted[best], bits, count = sign > 0, bits + sign * choices.bits[best], count + sign
+            steps += _toggle(choices, layout, climb, best) + 2 * wanted.size
+            if steps >= STEPS_PER_CALL:
+                return
+
+
+@inlined
+def _best_change(
+    choices: ClassCandidates, climb: _Climb, bits: float, count: float
+) -> tuple[int, float]:
+    """The rule to add or remove, or -1 if none helps, and the description length that results.
+
+    `count` rules of `bits` in all are chosen. A cheap lower bound on each change's length spares
+    the logarithms of all but the few that could be the best so far.
+    """
+    chosen, floors, totals, rule_bits = climb.chosen, climb.floors, choices.totals, choices.bits
+    true, false = climb.marginal[0], climb.marginal[1]
+    all_true, all_false = true[-1], false[-1]
+    fewer, more = theory_bits(bits, max(count - 1.0, 0.0)), theory_bits(bits, count + 1.0)
+    tangents = tangents_at(all_true, all_false, totals)
+    for rule in range(floors.size):
+        sign, length = (-1.0, fewer) if chosen[rule] else (1.0, more)
+        floors[rule] = (length + sign * THEORY_WEIGHT * rule_bits[rule]) + exception_bits_floor(
+            all_true + sign * true[rule], all_false + sign * false[rule], totals, tangents
+        )
+
+    best, shortest = -1, theory_bits(bits, count) + exception_bits(all_true, all_false, totals)
+    for rule in range(floors.size):
+        if floors[rule] < shortest:
+            sign, length = (-1.0, fewer) if chosen[rule] else (1.0, more)
+            length += sign * THEORY_WEIGHT * rule_bits[rule]
+            length += exception_bits(
+                all_true + sign * true[rule], all_false + sign * false[rule], totals
+            )
             if length + BITS_TOLERANCE * (1 + abs(length)) < shortest:
                 best, shortest = rule, length
-        if best < 0:
-            lengths[at] = shortest
-        else:
-            wanted[best] = not wanted[best]
+    return best, shortest
 
 
 @helper
-def _move(choices: ClassCandidates, layout: BitLayout, climb: _Climb, wanted: Bools) -> Any:
-    """Make `wanted` the chosen set, reweighing only the rows that change. Return the work done.
+def _toggle(choices: ClassCandidates, layout: BitLayout, climb: _Climb, rule: int) -> Any:
+    """Add or remove a rule, and update the others' `marginal`. Return the work done.
 
-    Each row's count of chosen rules is a bit-sliced counter, so 64 rows are counted at once.
+    Each row's count of chosen rules is a bit-sliced counter, so 64 rows are counted at once. Only
+    the rule's rows that at most one other chosen rule covers can change another's marginal.
     """
-    chosen, counters, carry = climb.chosen, climb.counters, climb.rows[2]
-    n_toggled = 0
-    for rule in range(wanted.size):
-        if wanted[rule] != chosen[rule]:
-            n_toggled += 1
-            borrow = ZERO if wanted[rule] else ~ZERO
-            for place in range(counters.shape[0]):
-                digit, incoming = counters[place], carry if place else choices.covers[rule]
-                for word in range(carry.size):
-                    bits, added = digit[word], incoming[word]
-                    digit[word], carry[word] = bits ^ added, (bits ^ borrow) & added
-
-    steps, several = counters.size, carry
-    for word in range(several.size):
-        several[word] = ZERO
-    for place in range(1, counters.shape[0]):
-        for word in range(several.size):
-            several[word] |= counters[place, word]
-    for word in range(several.size):
-        none, one = ~(counters[0, word] | several[word]), counters[0, word] & ~several[word]
-        was_none, was_one = climb.rows[0, word], climb.rows[1, word]
-        climb.rows[0, word], climb.rows[1, word] = none, one
-        # A row that one rule covers may have changed hands, if several rules were toggled.
-        touched = (none ^ was_none) | (one ^ was_one) | (one if n_toggled > 1 else ZERO)
-        if not touched:
+    chosen, marginal, counters, _, starts, rules, covers = climb
+    sign, borrow = (-1.0, ~ZERO) if chosen[rule] else (1.0, ZERO)
+    chosen[rule] = sign > 0
+    own, own_true, own_false = choices.covers[rule], marginal[0, rule], marginal[1, rule]
+    steps = own.size
+    for word in range(own.size):
+        carry = own[word]
+        if not carry:
             continue
-        steps += wanted.size
-        side, covers = (
-            np.int64(layout.words[word]["label"] != choices.label),
-            choices.covers[:, word],
-        )
-        for rule in range(wanted.size + 1):
-            if rule == wanted.size:
-                before, after = ~was_none, ~none
-            elif covers[rule] & touched:
-                before = covers[rule] & (was_one if chosen[rule] else was_none)
-                after = covers[rule] & (one if wanted[rule] else none)
+        odd = several = ZERO  # of the count that leaves this rule out
+        for place in range(counters.shape[1]):
+            digit = counters[word, place]
+            counters[word, place] = digit ^ carry
+            if place:
+                several |= digit ^ (carry & borrow)
             else:
-                continue
-            if before != after:
-                gained = weigh(after & ~before, word, layout)
-                climb.marginal[rule, side] += gained - weigh(before & ~after, word, layout)
-    for rule in range(wanted.size):
-        chosen[rule] = wanted[rule]
+                odd = digit ^ (carry & borrow)
+            carry &= digit ^ borrow
+        few = own[word] & ~several
+        if few:
+            side = marginal[np.int64(layout.words[word]["label"] != choices.label)]
+            first, last = starts[word], starts[word + 1]
+            others, their_rows = rules[first:last], covers[first:last]
+            steps += others.size
+            for i in range(others.size):
+                # A chosen rule gains or loses the rows that it shares with this one alone, and
+                # any other rule the rows that no further chosen rule covers.
+                changed = their_rows[i] & few & (odd ^ ~ZERO * np.uint64(not chosen[others[i]]))
+                side[others[i]] -= sign * weigh(changed, word, layout)
+    marginal[0, rule], marginal[1, rule] = own_true, own_false  # the same rows, chosen or not
+    marginal[0, -1] += sign * own_true
+    marginal[1, -1] += sign * own_false
     return steps

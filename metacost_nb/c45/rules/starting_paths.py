@@ -10,9 +10,8 @@ import numpy as np
 from metacost_nb.c45.information import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import GrownTree, TreeArrays, depths_of
 from metacost_nb.c45.pruning.prune import prune
-from metacost_nb.c45.rules.paths import leaf_rules
+from metacost_nb.c45.rules.paths import LeafPaths
 from metacost_nb.common.arrays import Bools
-from metacost_nb.rules.conditions import Rule
 from metacost_nb.table.training import Sample, TrainingSet
 
 # Release 8's steps take time in proportion to rows x the sum of the leaves' squared depths, and to
@@ -33,9 +32,9 @@ def leaf_limit(weight: float, n_classes: int) -> int:
 
 def starting_paths(
     grown: GrownTree, training: TrainingSet, sample: Sample, confidence: float
-) -> tuple[list[Rule], bool]:
+) -> tuple[LeafPaths, bool]:
     """The paths, and whether the tree is large."""
-    tree = grown.arrays
+    tree, paths = grown.arrays, LeafPaths(training.schema)
     weight, leaves = tree.nodes["weight"][0], _usable_leaves(tree)
     n_leaves = leaves.sum()
     work = weight * np.square(depths_of(tree.nodes)[leaves], dtype=np.float64).sum()
@@ -43,21 +42,20 @@ def starting_paths(
     if is_large or (weight > _SMALL_WEIGHT and n_leaves > _SMALL_TREE):
         pruned = prune(grown, training.matrix, sample, confidence)
         if is_large or _usable_leaves(pruned).sum() <= _NOISE_KEEPS * n_leaves:
-            limit = leaf_limit(weight, sample.n_possible)
-            return _large_paths(tree, pruned, training, limit), True
-    return leaf_rules(tree, training.schema, leaves, tightest_only=False), False
+            _add_heaviest(paths, tree, pruned, leaf_limit(weight, sample.n_possible))
+            return paths, True
+    paths.add(tree, leaves, tightest_only=False)
+    return paths, False
 
 
-def _large_paths(
-    grown: TreeArrays, pruned: TreeArrays, training: TrainingSet, limit: int
-) -> list[Rule]:
-    kept = _heaviest(pruned, _usable_leaves(pruned), limit)
-    paths = leaf_rules(pruned, training.schema, kept, tightest_only=True)
-    n_paths = np.bincount([path.label for path in paths], minlength=grown.counts.shape[1])
+def _add_heaviest(paths: LeafPaths, grown: TreeArrays, pruned: TreeArrays, limit: int) -> None:
+    """The pruned tree's heaviest leaves, and the grown tree's for a class that is left short."""
+    paths.add(pruned, _heaviest(pruned, _usable_leaves(pruned), limit), tightest_only=True)
+    n_paths = np.bincount(paths.labels, minlength=grown.counts.shape[1])
     is_short = n_paths < _MIN_LEAVES_PER_CLASS
-    spare = _usable_leaves(grown) & is_short[grown.nodes["label"]]
-    room = min(_MIN_LEAVES_PER_CLASS * int(is_short.sum()), limit - len(paths))
-    return paths + leaf_rules(grown, training.schema, _heaviest(grown, spare, room), True)
+    if room := min(_MIN_LEAVES_PER_CLASS * int(is_short.sum()), limit - len(paths.labels)):
+        spare = _usable_leaves(grown) & is_short[grown.nodes["label"]]
+        paths.add(grown, _heaviest(grown, spare, room), tightest_only=True)
 
 
 def _usable_leaves(tree: TreeArrays) -> Bools:

@@ -1,6 +1,7 @@
 """Our speed beside the peers': whole public calls, with a warm cache, in one run.
 
 Times are CPU seconds on one thread, except in `threads`. Name the parts to run, or none for all.
+`--quick` leaves out the peers and the largest tables, and can compare two checkouts.
 """
 
 from __future__ import annotations
@@ -10,13 +11,15 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import metacost_nb as mc
-from bench import growth, memory, startup
+from bench import growth, memory, quick, startup
 from bench.data import Dataset, load, shuttle, synthetic
+from bench.peers.lightgbm_tree import lightgbm_tree
 from bench.peers.programs import J48, AbsentError, c50_tree, weka_metacost, weka_seconds
 from bench.peers.scikit import sklearn_metacost, sklearn_tree
 from bench.timing import best_times
@@ -62,15 +65,15 @@ def numeric(X: Floats, y: Ints) -> Dataset:
 
 
 def one_tree(work: str, data: Dataset, test: Dataset, repeats: int, j48: bool) -> Iterator[Row]:
-    def error(answers: Ints) -> str:
-        return f"error {(answers != test.y).mean():.2%}"
+    def error(predictions: Ints) -> str:
+        return f"error {(predictions != test.y).mean():.2%}"
 
     def tested(model: Any) -> str:
         return error(model.predict(test.X))
 
     def c50() -> tuple[float, str]:
-        seconds, answers = c50_tree(data, test.X, repeats)
-        return seconds, error(answers)
+        seconds, predictions = c50_tree(data, test.X, repeats)
+        return seconds, error(predictions)
 
     work, fit = (
         f"one tree, {work}",
@@ -81,9 +84,12 @@ def one_tree(work: str, data: Dataset, test: Dataset, repeats: int, j48: bool) -
     if j48:
         peers["J48"] = lambda: (weka_seconds(data, J48, repeats, limit=60), "")
     yield from beside(work, seconds, remark, peers)
-    yield from in_turns(
-        work, fit, "scikit-learn", partial(sklearn_tree, data.X, data.y), repeats, tested
+    scikit, lightgbm = (
+        partial(sklearn_tree, data.X, data.y),
+        partial(lightgbm_tree, data, fit().size),
     )
+    yield from in_turns(work, fit, "scikit-learn", scikit, repeats, tested)
+    yield from in_turns(work, fit, "LightGBM, as many leaves", lightgbm, max(2, repeats), tested)
 
 
 def trees() -> Iterator[Row]:
@@ -91,7 +97,7 @@ def trees() -> Iterator[Row]:
     yield from one_tree("100,000 x 20", train, test, 1, j48=False)
     for seed, data in enumerate((train, test)):
         data.X[np.random.RandomState(seed).random_sample(data.X.shape) < 0.2] = np.nan
-    yield from one_tree("100,000 x 20, 20% gaps", train, test, 1, j48=True)
+    yield from one_tree("100,000 x 20, 20% missing", train, test, 1, j48=True)
     splice = load("splice")
     yield from one_tree("splice (training error)", splice, splice, 30, j48=True)
 
@@ -172,7 +178,14 @@ TABLES: dict[str, Callable[[], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*PARTS, *TABLES]))
-    parts = parser.parse_args().parts or [*PARTS, *TABLES]
+    parser.add_argument("--quick", action="store_true", help="our own times, in a few minutes")
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="a checkout, for --quick")
+    args = parser.parse_args()
+    if args.quick or args.against:
+        if args.parts:
+            parser.error("the quick form has no parts")
+        return quick.main(args.against)
+    parts = args.parts or [*PARTS, *TABLES]
     if unknown := set(parts) - {*PARTS, *TABLES}:
         parser.error(f"no such part: {', '.join(unknown)}")
     if set(parts) & set(PARTS):

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import numbers
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,12 @@ from metacost_nb.table.frame import Coded
 from metacost_nb.table.tables import library_of
 
 Value = str | bool | int | float
+
+# What `read_table` takes for a missing value, even among words.
+MISSING_WORDS = frozenset(
+    ["", "?", "NA", "N/A", "NaN", "n/a", "nan", "#N/A", "<NA>", "NULL", "\\N"]
+)
+BOOLEANS = {"false": 0, "true": 1}
 
 _EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
 _LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
@@ -43,6 +51,7 @@ class Cells:
     def __init__(self, column: Any, where: str) -> None:
         self.where = where
         self._array, self.has_category_dtype = _as_array(column)
+        self._column = column
         if self._array.ndim != 1:
             raise ValueError(f"{where} must hold one value a row, not shape {self._array.shape}")
         if self._array.dtype.kind in "mMcV":
@@ -58,6 +67,11 @@ class Cells:
     def has_number_dtype(self) -> bool:
         return self._array.dtype.kind in "iuf"
 
+    def order(self) -> list[Value | None] | None:
+        """The categories from lowest to highest, if the column's type gives them an order."""
+        values = _declared_order(self._column) if self.has_category_dtype else None
+        return None if values is None else list(map(canonical, values))
+
     def levels(self) -> Levels:
         if self._levels is None:
             self._levels = self._find_levels()
@@ -68,14 +82,15 @@ class Cells:
         if self.has_number_dtype:
             return finite_floats(self._array, lambda place: f"{self.where}, row {place[0]},")
         levels = self.levels()
-        for value in levels.values:
+        values = [BOOLEANS.get(v.lower(), v) if isinstance(v, str) else v for v in levels.values]
+        for value in values:
             if isinstance(value, str):
                 raise TypeError(
                     f"{self.where} must hold numbers, but row {levels.first_row(value)} has the "
                     f"text {shown(value)}; write None or NaN for a missing value"
                 )
         try:
-            return levels.mapped(levels.values)
+            return levels.mapped(values)
         except OverflowError:
             raise ValueError(f"{self.where} holds a number too large for float64") from None
 
@@ -153,6 +168,26 @@ def text_key(text: str) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
+def number_key(text: str) -> str:
+    """As `text_key`, and also equal for `True` and `1`."""
+    return str(BOOLEANS.get(text.lower(), text_key(text)))
+
+
+def retyped(values: list[Any], known: Sequence[Any]) -> list[Any]:
+    """Each value as the one of `known` that is its text, or whose text it is, if just one is."""
+    exact = set(known)
+    if exact.issuperset(values):
+        return values
+    alike = defaultdict(list)
+    for value in known:
+        alike[isinstance(value, str), number_key(str(value))].append(value)
+    found = (alike[not isinstance(value, str), number_key(str(value))] for value in values)
+    return [
+        others[0] if len(others) == 1 and value not in exact else value
+        for value, others in zip(values, found, strict=True)
+    ]
+
+
 def finite_floats(array: Array, place_name: Any) -> Floats:
     """An array of numbers as float64, refusing infinities."""
     with np.errstate(over="ignore", under="ignore"):
@@ -177,9 +212,17 @@ def _as_array(column: Any) -> tuple[Array, bool]:
     library = library_of(column)
     dtype = getattr(column, "dtype", None)
     if library == "pandas" and not isinstance(dtype, np.dtype):
+        if hasattr(dtype, "pyarrow_dtype"):
+            return _as_array(_in_arrow(column))
         if str(getattr(getattr(dtype, "categories", None), "dtype", "")).startswith("interval"):
             column = getattr(column, "cat", column).rename_categories(str)  # as from pandas.cut
         return np.asarray(column.astype(object), dtype=object), str(dtype) == "category"
+    if library == "pyarrow":
+        kind = str(column.type)
+        is_whole = kind.startswith(("int", "uint")) and not column.null_count
+        if is_whole or kind in ("float", "double"):
+            return np.asarray(column), False
+        return _objects(column.to_pylist()), kind.startswith("dictionary")
     if library == "polars":
         # Polars hands integers with nulls over as floats, which would round the large ones.
         if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
@@ -190,6 +233,25 @@ def _as_array(column: Any) -> tuple[Array, bool]:
             column.tolist()
         ), False  # a masked array, which lists missing values as None
     return (_objects(column) if dtype is None else np.asarray(column)), False
+
+
+def _in_arrow(column: Any) -> Any:
+    return getattr(column, "array", column).__arrow_array__()
+
+
+def _declared_order(column: Any) -> Sequence[Any] | None:
+    if isinstance(column, Coded):
+        return column.order
+    if library_of(column) == "pyarrow":
+        whole = column.combine_chunks() if hasattr(column, "chunks") else column
+        return list(whole.dictionary.to_pylist()) if column.type.ordered else None
+    if library_of(column) == "polars":
+        return list(column.dtype.categories) if str(column.dtype).startswith("Enum") else None
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        return _declared_order(_in_arrow(column))
+    values = column.dtype.categories
+    are_ranges = str(values.dtype).startswith("interval")
+    return list(map(str, values) if are_ranges else values) if column.dtype.ordered else None
 
 
 def _small_whole_levels(array: Array) -> Levels | None:

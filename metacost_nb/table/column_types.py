@@ -9,9 +9,10 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, read_only
 from metacost_nb.common.checks import listed, plain, shown, warn
-from metacost_nb.table.cells import Cells
+from metacost_nb.table.cells import MISSING_WORDS, Cells
 from metacost_nb.table.schema import (
     Categories,
+    Order,
     Schema,
     column_name,
     finite_blocks,
@@ -22,6 +23,7 @@ from metacost_nb.table.tables import Table, is_vector, repeated
 
 # With fewer rows than this, values that all differ are no sign of an identifier.
 _FEWEST_ROWS_FOR_IDS = 5
+_ROWS_TO_BE_SURE = 10  # from here on, such a column is left out
 _CELLS_IN_CACHE = 2**15  # 256 KB as float64
 # The codes met in a column are the bits of a uint32. Its last bit stands for any other value.
 _NO_CODE = 31
@@ -32,10 +34,10 @@ def learn_schema(
 ) -> tuple[Schema, Floats]:
     """Type and encode a training table. Only rows `in_use` can introduce a category."""
     names = _names(table, feature_names)
-    is_named = table.names is not None or feature_names is not None
     declared = _declared(categorical_features, names)
     numbers, whole = table.numbers(), whole_matrix(table, names)
     categories: list[Categories | None] = [None] * len(names)
+    orders: list[Order | None] = [None] * len(names)
     if numbers is None or whole is None:
         matrix, to_read = np.empty((table.n_rows, table.n_columns)), list(range(len(names)))
     else:
@@ -49,10 +51,10 @@ def learn_schema(
         to_read = [j for j in sorted(declared) if not sizes[j]]
         matrix = whole.copy() if to_read and np.may_share_memory(whole, numbers) else whole
     for j in to_read:
-        categories[j], matrix[:, j] = _learn_column(
+        categories[j], orders[j], matrix[:, j] = _learn_column(
             table.column(j), names[j], in_use, j in declared
         )
-    return Schema(names, tuple(categories), is_named), read_only(matrix)
+    return _schema(table, names, feature_names, categories, orders), read_only(matrix)
 
 
 def _ready_codes(matrix: Floats) -> list[int]:
@@ -83,24 +85,44 @@ def scan_schema(
         for block in finite_blocks(numbers, names):
             if numbers.dtype.kind != "f":
                 is_plain &= np.abs(block).max(axis=0) < 2**53  # float64 keeps these apart
-    categories = tuple(
-        None
+    types = [
+        (None, None)
         if is_plain[j] and j not in declared
-        else _learn_column(table.column(j), name, in_use, j in declared)[0]
+        else _learn_column(table.column(j), name, in_use, j in declared)[:2]
         for j, name in enumerate(names)
-    )
-    return Schema(names, categories, table.names is not None or feature_names is not None)
+    ]
+    return _schema(table, names, feature_names, *zip(*types, strict=True))
+
+
+def _schema(
+    table: Table,
+    names: tuple[str, ...],
+    feature_names: Any,
+    categories: Sequence[Categories | None],
+    orders: Sequence[Order | None],
+) -> Schema:
+    is_named = table.names is not None or feature_names is not None
+    units = tuple(map(table.units.get, names)) if table.units else ()
+    return Schema(names, tuple(categories), is_named, tuple(orders), units, table.is_numbered)
 
 
 def _learn_column(
     column: Any, name: str, in_use: Bools, is_declared: bool
-) -> tuple[Categories | None, Floats]:
+) -> tuple[Categories | None, Order | None, Floats]:
     cells = Cells(column, column_name(name))
     known = _categories(cells, in_use, is_declared)
     if known is not None:
-        return known, positions_among(cells.levels(), known)
+        return known, _order(cells, known), positions_among(cells.levels(), known)
     cells.check_distinct_as(numbers := cells.numbers())
-    return None, numbers
+    return None, None, numbers
+
+
+def _order(cells: Cells, known: Categories) -> Order | None:
+    """A category that the order does not name, such as C5.0's N/A, is the lowest."""
+    if (values := cells.order()) is None:
+        return None
+    rank = {value: at for at, value in enumerate(values)}
+    return tuple(sorted(range(len(known)), key=lambda code: rank.get(known[code], -1)))
 
 
 def _names(table: Table, feature_names: Any) -> tuple[str, ...]:
@@ -161,26 +183,37 @@ def _categories(cells: Cells, in_use: Bools, is_declared: bool) -> Categories | 
                 f"with numbers ({number}, row {levels.first_row(number)}); write None or NaN for "
                 "a missing value, or list the column in categorical_features"
             )
-        if texts:
-            _warn_of_odd_text(cells.where, texts, int((levels.codes >= 0).sum()))
     values = levels.values
     if not in_use.all():
         seen = np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
         values = [values[code] for code in seen.tolist()]
+    if texts and not is_declared:
+        n_known = int(np.count_nonzero((levels.codes >= 0) & in_use))
+        _warn_of_odd_text(cells.where, list(map(str, values)), n_known)
+        if is_id(len(values), n_known):
+            return ()  # so every cell is missing, and no ID is memorised or saved
     return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+
+
+def is_id(n_distinct: int, n_known: int) -> bool:
+    """Whether text with so many distinct values among so many cells only names the rows."""
+    return n_known >= _ROWS_TO_BE_SURE and n_distinct > 0.95 * n_known
 
 
 def _warn_of_odd_text(where: str, texts: list[str], n_known: int) -> None:
     words = [text for text in texts if not _is_number(text)]
-    if len(words) < len(texts) and all(word.strip() in ("", "?", "NA", "N/A") for word in words):
+    is_left_out = is_id(len(texts), n_known)
+    if len(words) < len(texts) and all(word.strip() in MISSING_WORDS for word in words):
+        fate = "left out, like an ID" if is_left_out else "treated as unordered categories"
         warn(
-            f"{where} is text that is all numbers, so it is treated as unordered categories; "
-            "convert it to numbers, or list it in categorical_features if that is right"
+            f"{where} is text that is all numbers, so it is {fate}; "
+            "convert it to numbers, or list it in categorical_features if they are codes"
         )
-    elif len(texts) == n_known >= _FEWEST_ROWS_FOR_IDS:
+    elif is_left_out or len(texts) == n_known >= _FEWEST_ROWS_FOR_IDS:
+        fate = "it was left out" if is_left_out else "nothing can be learnt from it"
         warn(
-            f"{where} is text whose values are all distinct, like an ID, so nothing can be "
-            "learnt from it; drop it, or list it in categorical_features"
+            f"{where} is text whose values are all distinct, or nearly, like an ID, so {fate}; "
+            "drop it, or list it in categorical_features"
         )
 
 

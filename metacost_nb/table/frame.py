@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -18,15 +19,18 @@ class Coded(Frozen):
 
     values: tuple[Any, ...]
     codes: Array
+    order: tuple[Any, ...] | None = None  # values from lowest to highest, if they have an order
 
-    def __init__(self, values: Sequence[Any], codes: Array) -> None:
-        super().__init__(values=tuple(values), codes=codes)
+    def __init__(
+        self, values: Sequence[Any], codes: Array, order: tuple[Any, ...] | None = None
+    ) -> None:
+        super().__init__(values=tuple(values), codes=codes, order=order)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Coded:
-        return Coded(self.values, self.codes[rows])
+        return Coded(self.values, self.codes[rows], self.order)
 
     def decoded(self) -> Array:
         return np.asarray(np.array([*self.values, None], dtype=object)[self.codes])
@@ -58,6 +62,7 @@ class Frame(Frozen):
     _warned: tuple[str, ...]  # those of the notes that were also warnings
     _cells: tuple[Floats | Coded, ...]
     _n_rows: int
+    _units: Mapping[str, str] = MappingProxyType({})  # taken off the numbers of these columns
 
     @property
     def shape(self) -> tuple[int, int]:

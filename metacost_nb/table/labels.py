@@ -9,17 +9,18 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.table.cells import Cells, text_key
-from metacost_nb.table.tables import as_table, is_frame, is_vector
+from metacost_nb.table.cells import Cells, retyped, text_key
+from metacost_nb.table.tables import as_table, is_arrow_table, is_frame, is_vector, library_of
 
 MAX_CLASSES = 2000  # a cost matrix for this many takes 32 MB
 
 
 def read_labels(y: Any, name: str = "y") -> tuple[Array, Ints]:
     """The sorted distinct labels, and each row's position among them."""
-    if (is_frame(y) or isinstance(y, np.ndarray)) and y.shape[1:] == (1,):
-        y = as_table(y).column(0)
-    if not is_vector(y) or is_frame(y):
+    is_table = is_frame(y) or is_arrow_table(y)
+    if (is_table or isinstance(y, np.ndarray)) and y.shape[1:] == (1,):
+        y, is_table = as_table(y).column(0), False
+    if not is_vector(y) or is_table:
         raise TypeError(f"{name} must be one sequence of labels, not a {type(y).__name__}")
     levels = Cells(y, name).levels()
     if (levels.codes < 0).any():
@@ -40,7 +41,8 @@ def read_labels(y: Any, name: str = "y") -> tuple[Array, Ints]:
     codes = positions_in(classes, levels.values)[levels.codes]
     if classes.dtype.kind == "i" and len(classes):
         # Predictions come back as the user's own kind of number.
-        first = np.asarray(y[:1] if isinstance(y, np.ndarray) else [next(iter(y))])
+        is_array = isinstance(y, np.ndarray) or library_of(y) == "pyarrow"
+        first = np.asarray(y[:1] if is_array else [next(iter(y))])
         if first.dtype.kind == "f" or (first.dtype.kind in "iu" and isinstance(y, np.ndarray)):
             classes = classes.astype(first.dtype)
     return classes, codes
@@ -69,6 +71,11 @@ def named_labels(labels: Any, name: str) -> list[Any]:
         twice = classes[np.bincount(codes) > 1]
         raise ValueError(f"{name} names {listed(twice)} more than once")
     return list(classes[codes].tolist())
+
+
+def spelt_as(labels: list[Any], classes: Array) -> list[Any]:
+    """Each label as the class that it stands for, where only the type differs, as in 1 and "1"."""
+    return retyped(labels, classes.tolist())
 
 
 def order_by_name(labels: list[Any], names: list[Any]) -> list[int] | None:

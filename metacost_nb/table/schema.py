@@ -15,13 +15,18 @@ from metacost_nb.common.arrays import Array, Floats, read_only
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.spelling import respelt
-from metacost_nb.table.cells import Cells, Levels, Value, finite_floats
+from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, finite_floats, retyped
 from metacost_nb.table.tables import Table, as_table, repeated
+from metacost_nb.table.units import check_unit
 
 Categories = tuple[Value, ...]
+Order = tuple[int, ...]  # all the positions in a column's categories, from lowest to highest
 
 # A large array is checked this many cells at a time, so that checking it takes no memory.
 _CELLS_A_BLOCK = 2**18
+# Categories that `read_table` or `pandas.read_csv` turns into missing values.
+_LOST_IN_READING = MISSING_WORDS | {"None", "null"}
+_FEWEST_LOST = 5  # missing values; among fewer, it may be chance that such a category is absent
 
 
 class Encoded(NamedTuple):
@@ -29,48 +34,108 @@ class Encoded(NamedTuple):
 
     matrix: Floats
     table: Table
-    positions: list[int]  # of the training columns in `table`
+    positions: list[int]  # of the training columns in `table`; -1 for one that is absent
 
 
-@pickled
-class Schema(NamedTuple):
-    """The name and type of each training column."""
-
+class _Fields(NamedTuple):
     names: tuple[str, ...]
     categories: tuple[Categories | None, ...]  # None for a numeric column
     is_named: bool  # false if we made the names up, so that columns go by position
+    orders: tuple[Order | None, ...]  # None unless the column is an ordered categorical
+    units: tuple[str | None, ...]  # what `read_table` took off the column's numbers, such as "kg"
+    is_numbered: bool  # whether the training columns are known to have been labelled 0, 1, 2, ...
 
-    def encode(self, X: Any) -> Encoded:
-        table = as_table(X)
+
+@pickled
+class Schema(_Fields):
+    """The name and type of each training column."""
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        names: tuple[str, ...],
+        categories: tuple[Categories | None, ...],
+        is_named: bool,
+        orders: tuple[Order | None, ...] = (),
+        units: tuple[str | None, ...] = (),
+        is_numbered: bool = False,
+    ) -> Schema:
+        none = (None,) * len(names)
+        return super().__new__(
+            cls, names, categories, is_named, orders or none, units or none, is_numbered
+        )
+
+    def take(self, columns: Sequence[int]) -> Schema:
+        """The schema of these columns alone."""
+        names, categories, orders, units = (
+            tuple(each[j] for j in columns)
+            for each in (self.names, self.categories, self.orders, self.units)
+        )
+        return Schema(names, categories, self.is_named, orders, units)  # type: ignore[arg-type]
+
+    def encode(self, X: Any, used: Sequence[int] | None = None) -> Encoded:
+        """With `used`, only those columns are read or required; the others may hold anything."""
+        table, width = as_table(X), len(self.names)
         if table.n_rows == 0 and table.n_columns == 0:
-            return Encoded(read_only(np.empty((0, len(self.names)))), table, [])
-        positions = self._positions_in(table)
-        if all(known is None for known in self.categories):
+            return Encoded(read_only(np.empty((0, width))), table, [])
+        used = range(width) if used is None else used
+        positions = self.positions_in(table, used)
+        if all(self.categories[j] is None for j in used):
             matrix = whole_matrix(table, self.names)
             if matrix is not None:
                 return Encoded(read_only(matrix), table, positions)
-        matrix = np.empty((table.n_rows, len(positions)))
-        for j, known in enumerate(self.categories):
+        shape = table.n_rows, width
+        matrix = np.empty(shape) if len(used) == width else np.full(shape, np.nan)
+        for j in used:
             cells = Cells(table.column(positions[j]), column_name(self.names[j]))
+            known = self.categories[j]
             matrix[:, j] = cells.numbers() if known is None else _category_codes(cells, known)
+            if table.units is not None and table.names and not np.isnan(matrix[:, j]).all():
+                unit = table.units.get(table.names[positions[j]])
+                if doubt := check_unit(cells.where, unit, self.units[j]):
+                    warn(doubt)
         return Encoded(read_only(matrix), table, positions)
 
-    def _positions_in(self, table: Table) -> list[int]:
-        if table.names is None or not self.is_named:
-            if table.n_columns != len(self.names):
-                raise ValueError(
-                    f"X has {table.n_columns} columns, but the model was trained on "
-                    f"{len(self.names)}: {listed(self.names)}"
-                )
-            return list(range(table.n_columns))
-        position = {name: j for j, name in enumerate(table.names)}
-        if absent := [name for name in self.names if name not in position]:
+    def positions_in(self, table: Table, used: Sequence[int]) -> list[int]:
+        """Where each training column is in the table; -1 for an absent one that is not `used`."""
+        labels, names = table.names, self.names
+        if table.is_numbered and self.is_named:  # as when a frame has lost its column of labels
+            labels = _numbers_to(table.n_columns)
+            labels = labels if set(labels).issuperset(names) else None
+        if labels is None or not self.is_named:
+            return self._positions_without_names(table)
+        position = {label: j for j, label in enumerate(labels)}
+        if absent := [names[j] for j in used if names[j] not in position]:
             raise ValueError(
-                f"X lacks the training columns {listed(absent)}; it has {listed(table.names)}"
+                f"X lacks the training columns {listed(absent)}; it has {listed(labels)}"
             )
-        if twice := [name for name in repeated(table.names) if name in self.names]:
+        if len(position) < len(labels) and (
+            twice := sorted({names[j] for j in used}.intersection(repeated(labels)))
+        ):
             raise ValueError(f"X has more than one column named {listed(twice)}")
-        return [position[name] for name in self.names]
+        return [position.get(name, -1) for name in names]
+
+    def _positions_without_names(self, table: Table) -> list[int]:
+        """In order, unless the columns are pandas' 0, 1, 2, ... in another order."""
+        width, labels = len(self.names), table.names
+        if table.n_columns != width:
+            raise ValueError(
+                f"X has {table.n_columns} columns, but the model was trained on "
+                f"{width}: {listed(self.names)}"
+            )
+        if labels is None or labels == (numbers := _numbers_to(width)) or {*labels} != {*numbers}:
+            return list(range(width))
+        if not self.is_numbered:
+            warn(
+                f"the columns of X are numbered {listed(map(int, labels))}, and were taken by "
+                "those numbers; to take them in the order that they stand, pass an array"
+            )
+        return sorted(range(width), key=lambda j: int(labels[j]))
+
+
+def _numbers_to(width: int) -> tuple[str, ...]:
+    return tuple(map(str, range(width)))
 
 
 def column_name(name: str) -> str:
@@ -105,7 +170,7 @@ def _finite(numbers: Array, names: Sequence[str], first_row: int) -> Floats:
 
 
 def _category_codes(cells: Cells, known: Categories) -> Floats:
-    levels = cells.levels()
+    levels = Levels(retyped(cells.levels().values, known), cells.levels().codes)
     is_text = {isinstance(value, str) for value in known}
     for value in levels.values:
         if known and isinstance(value, str) not in is_text:
@@ -113,6 +178,13 @@ def _category_codes(cells: Cells, known: Categories) -> Floats:
                 f"{cells.where} had {'text' if True in is_text else 'no text'} in training "
                 f"({listed(known, 4)}), but row {levels.first_row(value)} has {shown(value)}"
             )
+    lost = sorted(_LOST_IN_READING.intersection(known).difference(levels.values))
+    if lost and np.count_nonzero(levels.codes < 0) >= _FEWEST_LOST:
+        warn(
+            f"{cells.where} has missing values and no {shown(lost[0])}, which was a category in "
+            "training; if a reader took it for missing, use read_table(path, like=model), or "
+            "keep_default_na=False in pandas"
+        )
     seen = set(known)
     unseen = [value for value in levels.values if value not in seen]
     if unseen and (slip := respelt(unseen, known)):

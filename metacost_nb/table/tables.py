@@ -1,7 +1,6 @@
 """One view of every kind of table that a user may pass. Nothing here reads a cell.
 
-This is the only module that asks which kind a table is: a new kind is a subclass of `Table` and a
-line in `as_table`.
+A new kind is a subclass of `Table` and a line in `as_table`.
 """
 
 from __future__ import annotations
@@ -10,7 +9,7 @@ import copy
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,9 @@ from metacost_nb.table.frame import Coded, Frame, Row, new_frame
 
 class Table(ABC):
     """The user's `source`, with its shape and its column names (None if it has none)."""
+
+    is_numbered = False  # whether its columns have pandas' default labels, 0, 1, 2, ...
+    units: Mapping[str, str] | None = None  # by column; None if the source cannot show units
 
     def __init__(self, source: Any, shape: Sequence[int], names: Sequence[Any] | None) -> None:
         self.source = source
@@ -104,10 +106,9 @@ class _Rows(Table):
                     f"row {number} of X has {len(row)} values, but row 0 has {len(source[0])}"
                 )
         super().__init__(source, (len(source), len(source[0]) if source else 0), None)
-        self._columns = list(zip(*source, strict=True))
 
     def column(self, position: int) -> Any:
-        return self._columns[position]
+        return [row[position] for row in self.source]
 
     def take_rows(self, rows: Ints) -> Any:
         return [copy.copy(self.source[row]) for row in rows.tolist()]
@@ -153,7 +154,7 @@ class _Columns(Table):
             if not is_vector(values):
                 raise ValueError(
                     f"column {key!r} of X must be a sequence with a value for each row, not a "
-                    f"{type(values).__name__}; write [row] to pass one row as a dict"
+                    f"{type(values).__name__}"
                 )
             if len(values) != len(first := source[self._keys[0]]):
                 raise ValueError(
@@ -177,8 +178,9 @@ class _Columns(Table):
 
 class _Pandas(Table):
     def __init__(self, source: Any) -> None:
-        names = list(source.columns)
-        super().__init__(source, source.shape, None if is_default_axis(names) else names)
+        names = source.columns.tolist()
+        self.is_numbered = is_default_axis(names)
+        super().__init__(source, source.shape, None if self.is_numbered else names)
 
     def column(self, position: int) -> Any:
         return self.source.iloc[:, position]
@@ -211,9 +213,32 @@ class _Polars(Table):
         return type(self.source)(_donated(self, donors))
 
 
+class _Arrow(Table):
+    """A table or record batch, without the row labels that pandas leaves in one as columns."""
+
+    def __init__(self, source: Any) -> None:
+        names = source.schema.names
+        kept = [j for j, name in enumerate(names) if not name.startswith("__index_level_")]
+        source = source.select(kept)
+        super().__init__(source, (source.num_rows, len(kept)), source.schema.names)
+
+    def column(self, position: int) -> Any:
+        return self.source.column(position)
+
+    def take_rows(self, rows: Ints) -> Any:
+        return self.splice([rows] * self.n_columns)
+
+    def take_columns(self, positions: list[int]) -> Any:
+        return self.source.select(positions)
+
+    def splice(self, donors: list[Ints]) -> Any:
+        return type(self.source).from_arrays(_donated(self, donors), schema=self.source.schema)
+
+
 class _FromFile(Table):
     def __init__(self, source: Frame) -> None:
         super().__init__(source, source.shape, source.columns)
+        self.units = source._units
 
     def column(self, position: int) -> Any:
         return self.source._cells[position]
@@ -226,7 +251,7 @@ class _FromFile(Table):
 
     def splice(self, donors: list[Ints]) -> Any:
         columns = zip(self.source.columns, _donated(self, donors), strict=True)
-        return new_frame(dict(columns), len(donors[0]))
+        return new_frame(dict(columns), len(donors[0]), _units=dict(self.source._units))
 
 
 def as_table(X: Any) -> Table:
@@ -238,8 +263,10 @@ def as_table(X: Any) -> Table:
         return _Matrix(np.asarray(X) if isinstance(X, np.matrix) else X)
     if is_frame(X):
         return _Pandas(X) if library_of(X) == "pandas" else _Polars(X)
+    if is_arrow_table(X):
+        return _Arrow(X)
     if isinstance(X, Mapping):
-        return _Columns(X)
+        return _Records([X]) if is_record(X) else _Columns(X)
     if isinstance(X, (list, tuple)):
         if X and all(isinstance(row, Row) for row in X):
             return _Records([dict(zip(row.names, row, strict=True)) for row in X])
@@ -247,21 +274,32 @@ def as_table(X: Any) -> Table:
     hint = "; call X.toarray() first" if hasattr(X, "toarray") else ""
     raise TypeError(
         "X must be a 2-D array, a list of rows, a dict of columns, a structured array, "
-        f"or a pandas or Polars DataFrame, not a {type(X).__name__}{hint}"
+        f"or a pandas, Polars or Arrow table, not a {type(X).__name__}{hint}"
     )
 
 
+def is_record(X: Mapping[Any, Any]) -> bool:
+    """Whether a dict is one row, and not a dict of columns."""
+    first = next(iter(X.values()), ())
+    return not is_vector(first) and not isinstance(first, (Mapping, set, frozenset, Iterator))
+
+
 def library_of(value: Any) -> str | None:
-    """Which frame library a value is from, found without importing either."""
+    """Which frame library a value is from, found without importing any."""
     if type(value) is np.ndarray:
         return None
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    return next((name for name in packages if name in ("pandas", "polars")), None)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), None)
 
 
 def is_frame(value: Any) -> bool:
+    """Whether it is a pandas or Polars DataFrame."""
     is_named_so = any(kind.__name__ == "DataFrame" for kind in type(value).__mro__)
     return is_named_so and library_of(value) is not None
+
+
+def is_arrow_table(value: Any) -> bool:
+    return library_of(value) == "pyarrow" and hasattr(value, "num_columns")
 
 
 def is_default_axis(labels: list[Any]) -> bool:
@@ -287,5 +325,9 @@ def _donated(table: Table, donors: list[Ints]) -> list[Any]:
 def _take(values: Any, rows: Ints) -> Any:
     if hasattr(values, "iloc"):
         return values.iloc[rows]
+    if library_of(values) == "pyarrow":
+        if str(values.type) == "string_view":  # Polars' text, which Arrow cannot take rows from
+            return values.cast("large_string").take(rows).cast(values.type)
+        return values.take(rows)
     is_array = hasattr(values, "dtype") or isinstance(values, Coded)
     return values[rows] if is_array else [values[row] for row in rows.tolist()]

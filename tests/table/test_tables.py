@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 
@@ -22,6 +23,10 @@ def rows_of(X):
     return [list(row) for row in zip(*(cells.tolist() for cells in X.values()), strict=True)]
 
 
+def values(X, position):
+    return np.asarray(as_table(X).column(position)).tolist()
+
+
 FORMS = {
     "lists": lambda X: {name: cells.tolist() for name, cells in X.items()},
     "rows": rows_of,
@@ -31,6 +36,8 @@ FORMS = {
     "pandas": pd.DataFrame,
     "nullable": lambda X: pd.DataFrame(X).convert_dtypes(),
     "polars": lambda X: pl.DataFrame({name: cells.tolist() for name, cells in X.items()}),
+    "arrow": lambda X: pa.table(FORMS["lists"](X)),
+    "arrow views": lambda X: pa.table(FORMS["polars"](X)),
 }
 
 
@@ -132,7 +139,7 @@ def test_odd_text_gets_a_warning_unless_declared(cells, message, recwarn):
         ([[1]] * 7 + [[1, 2]], {}, "row 7 of X has 2 values"),
         ([{"a": 1}] * 7 + [{"b": 1}], {}, "row 7 of X must be a dict with the keys"),
         ({"a": SIZE, "b": [1]}, {}, "'b' of X has 1 values"),
-        ({"a": 1}, {}, "must be a sequence"),
+        ({"a": SIZE, "b": 1}, {}, "must be a sequence"),
         ({"a": np.zeros((8, 2))}, {}, "one value a row"),
         (np.zeros((8, 2), [("a", float)]), {}, "one dimension"),
         ({"a": [*SIZE[:7], np.inf]}, {}, "'a' of X, row 7, is infinite"),
@@ -200,5 +207,5 @@ def test_every_form_of_table_gives_columns_and_splices_as_its_own_kind(form):
     second, spliced = table.take_columns([1]), table.splice([np.array([7, 7]), np.array([0, 4])])
     assert type(second) is type(spliced) is type(X)
     assert as_table(spliced).names == table.names
-    assert list(as_table(second).column(0)) == COLOUR
-    assert [list(as_table(spliced).column(j)) for j in (0, 1)] == [[8, 8], ["red", "blue"]]
+    assert values(second, 0) == COLOUR
+    assert [values(spliced, j) for j in (0, 1)] == [[8, 8], ["red", "blue"]]

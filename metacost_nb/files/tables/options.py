@@ -29,9 +29,6 @@ class ReadingOptions(NamedTuple):
     skip_rows: int | None = None
 
 
-Options = ReadingOptions  # until cli/ has moved
-
-
 def checked_options(**given: Any) -> ReadingOptions:
     """`None` stands for an option that was not given."""
     return ReadingOptions(

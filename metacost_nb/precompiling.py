@@ -9,8 +9,8 @@ import numpy as np
 
 import metacost_nb as mc
 from metacost_nb.files.tables.text.scanner import scan
-from metacost_nb.runtime.compile_hooks import unsaved
-from metacost_nb.runtime.jit import eagerly, numba_import_error
+from metacost_nb.runtime.cache_files import unsaved
+from metacost_nb.runtime.jit import forced_tier, numba_import_error
 
 
 def precompile() -> None:
@@ -24,7 +24,7 @@ def precompile() -> None:
 
     if is_switched_off():
         raise RuntimeError("nothing can be compiled while NUMBA_DISABLE_JIT is set")
-    with eagerly(), warnings.catch_warnings():
+    with forced_tier("compiled"), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         _run_every_method()
     if unsaved:
@@ -32,7 +32,6 @@ def precompile() -> None:
 
 
 def _run_every_method() -> None:
-    """All on this thread, the only one that compiles eagerly."""
     X, y = _table()
     C = {0: 2.0, 1: 3.0}
     models = [

@@ -3,6 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from metacost_nb.runtime import tiers
+
+# The tests' jobs are too small to be compiled unasked. NUMBA_DISABLE_JIT=1 forces the other tier.
+tiers.forced = tiers.forced or "compiled"
+
 # One setting scales every property, so no test sets max_examples but through `examples`.
 SCALE = float(os.environ.get("EXAMPLES_SCALE", "1"))
 

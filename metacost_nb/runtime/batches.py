@@ -5,6 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 
+from metacost_nb.runtime.workload import outlook
+
 # Kernels return to Python after about this many steps, some tens of milliseconds.
 STEPS_PER_CALL = 10_000_000
 
@@ -27,7 +29,12 @@ def checkpoint() -> None:
 
 
 def in_batches(n_items: int, steps_each: int) -> Iterator[slice]:
+    """Slices of the items, each worth one call of a kernel, which learns how much work is left."""
     length = max(1, STEPS_PER_CALL // max(1, steps_each))
-    for start in range(0, n_items, length):
-        checkpoint()
-        yield slice(start, start + length)
+    try:
+        for start in range(0, n_items, length):
+            checkpoint()
+            outlook.batched_steps = (n_items - start) * steps_each
+            yield slice(start, start + length)
+    finally:
+        outlook.batched_steps = 0

@@ -1,18 +1,9 @@
-"""Compiled kernels on disk.
-
-Numba's own cache can serve stale code after an upgrade, cannot be read from a read-only install,
-raises on a full disk or a damaged file, and mixes up entries when two processes write at once.
-Here each entry is one checksummed file, named by all that it depends on and put in place
-atomically. Any trouble is only a miss.
-"""
+"""Stands in for Numba's cache, and keeps compiled kernels in our own files."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import os
-import sys
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -21,63 +12,35 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from metacost_nb.common.atomic import write_atomically
-from metacost_nb.runtime.compile_hooks import announce_compile, unsaved
+from metacost_nb.runtime.cache_files import read_entry, unsaved, write_entry
 
-_CHECKSUM_LENGTH = hashlib.sha256().digest_size
 # Looked up now, since a failure to load an entry would pass for a miss.
 _reduce, _rebuild = CompileResult._reduce, CompileResult._rebuild
 
 
-def cache_folders() -> list[Path]:
-    """Where entries are kept. Never a shared folder such as /tmp, since they hold code."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "metacost_nb")]
-    folders = [Path(__file__).parent.parent / "__pycache__" / "kernels"]
-    personal = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
-    personal = personal or os.path.expanduser("~/.cache")
-    return [*folders, Path(personal, "metacost_nb")] if os.path.isabs(personal) else folders
-
-
 class CodeCache(NullCache):
-    def __init__(self, name: str, recipe: str) -> None:
-        self._name, self._recipe = name, recipe
+    def __init__(
+        self, kernel: Callable[..., Any], options: object, on_miss: Callable[[], object]
+    ) -> None:
+        self._kernel, self._options, self._on_miss = kernel, options, on_miss
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's cache would first load its whole library of implementations, and SciPy with it.
         # That is most of a start-up, and code that is already compiled needs none of it.
-        file_name = self._file_name(sig, target_context.codegen())
-        for folder in cache_folders():
+        if payload := read_entry(self._kernel, self._variant(sig, target_context.codegen())):
             with contextlib.suppress(Exception):
-                content = (folder / file_name).read_bytes()
-                checksum, payload = content[:_CHECKSUM_LENGTH], content[_CHECKSUM_LENGTH:]
-                if checksum == _checksum(file_name, payload):
-                    parts = cloudpickle.loads(payload)
-                    return _rebuild(target_context, *parts)
-        announce_compile()
+                return _rebuild(target_context, *cloudpickle.loads(payload))
+        self._on_miss()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
-            unsaved[self._name] = "its code holds addresses of this process"
-            return
-        file_name, payload = self._file_name(sig, cres.codegen), serialize.dumps(_reduce(cres))
-        troubles = []
-        for folder in cache_folders():
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                write_atomically(folder / file_name, _checksum(file_name, payload) + payload)
-                return
-            except OSError as error:
-                troubles.append(f"{folder}: {error.strerror}")
-        remedy = "set NUMBA_CACHE_DIR to a folder of your own that has room"
-        unsaved[self._name] = "; ".join([*troubles, remedy])
+            unsaved[self._kernel] = "its code holds addresses of this process"
+        else:
+            payload = serialize.dumps(_reduce(cres))
+            write_entry(self._kernel, self._variant(sig, cres.codegen), payload)
 
-    def _file_name(self, sig: Any, codegen: Any) -> str:
-        host = sys.implementation.cache_tag, numba.__version__, codegen.magic_tuple()
-        key = hashlib.sha256(repr((self._recipe, str(sig), host)).encode()).hexdigest()
-        return f"{self._name}-{key[:24]}.bin"
-
-
-def _checksum(file_name: str, payload: bytes) -> bytes:
-    return hashlib.sha256(file_name.encode() + payload).digest()
+    def _variant(self, sig: Any, codegen: Any) -> str:
+        checks_bounds = getattr(numba.config, "BOUNDSCHECK", None)
+        host = numba.__version__, codegen.magic_tuple()
+        return repr((str(sig), self._options, checks_bounds, host))

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 _lock = threading.RLock()
 _listeners: list[Callable[[], object]] = []
-# For each kernel that this process compiled and could not save, why not.
-unsaved: dict[str, str] = {}
 
 
 @cache
@@ -40,5 +39,14 @@ def on_compile(callback: Callable[[], object]) -> Iterator[None]:
 
 
 def announce_compile() -> None:
-    for callback in list(_listeners):
+    for callback in list(_listeners) or [_tell_terminal]:
         callback()
+
+
+@cache
+def _tell_terminal() -> None:
+    """Explain the wait to a person, once. Logs and pipes get nothing."""
+    with suppress(AttributeError, OSError, ValueError):  # a program may have no usable stderr
+        if sys.stderr.isatty():
+            notice = "metacost_nb: compiling; this happens once, and later runs use the cache"
+            print(notice, file=sys.stderr, flush=True)

@@ -7,17 +7,17 @@ they are given up in turn, down to plain `njit`, which gives the same results.
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
 from typing import Any
 
 import numba
 import numba.extending
-import numpy as np
 
 from metacost_nb.common.checks import warn
-from metacost_nb.runtime.compile_hooks import announce_compile, compile_lock, unsaved
+from metacost_nb.runtime.cache_files import unsaved
+from metacost_nb.runtime.compile_hooks import announce_compile, compile_lock
 from metacost_nb.runtime.helper import Helper, Inlined
 
 # Set on every function, or a helper inherits them from whichever caller compiles it first.
@@ -30,7 +30,6 @@ _OPTIONS = _PUBLIC_OPTIONS | {
     "_nrt": False,  # no allocation, and so no reference counts in the loops
     "no_cfunc_wrapper": True,
 }
-_CONSTANTS = (int, float, str, tuple, np.generic, np.dtype)
 
 
 class Mode(IntEnum):
@@ -41,6 +40,10 @@ class Mode(IntEnum):
     QUICK = 2  # those, and the pipeline that compiles sooner
 
 
+class _NotCachedError(Exception):
+    """Stops Numba between missing the cache and compiling."""
+
+
 mode = Mode.QUICK
 _has_warned = False
 
@@ -49,17 +52,30 @@ def is_switched_off() -> bool:
     return bool(getattr(numba.config, "DISABLE_JIT", False))
 
 
-def compiled(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    """The kernel compiled for arguments like these, or loaded. The caller holds the lock."""
+def compiled(function: Callable[..., Any], args: tuple[Any, ...], only_from_cache: bool) -> Any:
+    """The kernel for arguments like these, or None if it had to be cached and is not.
+
+    The caller holds the compile lock.
+    """
     global mode, _has_warned
     if is_switched_off():
         return function
+
+    def on_miss() -> None:
+        if only_from_cache:
+            raise _NotCachedError
+        announce_compile()
+
     signature, best, errors = tuple(map(numba.typeof, args)), mode, []
     while True:
         try:
-            dispatcher = _kernel_dispatcher(function)
+            dispatcher = _kernel_dispatcher(function, on_miss)
             dispatcher.compile(signature)
+            only_from_cache = False  # a call with other types will compile as it needs
             break
+        except _NotCachedError:
+            mode = best
+            return None
         except Exception as error:
             errors.append(error)
             if mode == Mode.PLAIN:  # so the internals were not the cause
@@ -76,18 +92,22 @@ def compiled(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     return dispatcher
 
 
-def _kernel_dispatcher(function: Callable[..., Any]) -> Any:
-    dispatcher: Any = numba.njit(**(_OPTIONS if mode else _PUBLIC_OPTIONS))(function)
+def _kernel_dispatcher(function: Callable[..., Any], on_miss: Callable[[], None]) -> Any:
+    options = _OPTIONS if mode >= Mode.CACHED else _PUBLIC_OPTIONS
+    if mode == Mode.QUICK:
+        from metacost_nb.runtime.quick_pipeline import KernelPipeline
+
+        options = options | {"pipeline_class": KernelPipeline}
+    dispatcher: Any = numba.njit(**options)(function)
     dispatcher.compile = _without_collection(dispatcher.compile)
     if mode == Mode.PLAIN:
-        announce_compile()
-        unsaved[function.__name__] = f"the cache does not work with Numba {numba.__version__}"
+        on_miss()
+        unsaved[function] = f"the cache does not work with Numba {numba.__version__}"
     else:
         from metacost_nb.runtime.code_cache import CodeCache
 
-        recipe = [_OPTIONS, getattr(numba.config, "BOUNDSCHECK", None), *_ingredients(function)]
         del dispatcher._cache  # raises if Numba no longer looks there
-        dispatcher._cache = CodeCache(function.__name__.strip("_"), repr(recipe))
+        dispatcher._cache = CodeCache(function, _OPTIONS, on_miss)
     return dispatcher
 
 
@@ -98,9 +118,9 @@ def _helper_dispatcher(helper: Helper[..., Any], mode: Mode) -> Any:
     if mode >= Mode.CACHED:
         options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": type(helper) is Inlined}
     if mode == Mode.QUICK:
-        from metacost_nb.runtime.link_only import LinkOnly
+        from metacost_nb.runtime.quick_pipeline import HelperPipeline
 
-        options = options | {"pipeline_class": LinkOnly}
+        options = options | {"pipeline_class": HelperPipeline}
     return numba.njit(**options)(helper.python)
 
 
@@ -125,19 +145,3 @@ def _without_collection(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
                     gc.enable()
 
     return paused
-
-
-def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
-    """All that Numba bakes into the function: its code, constants, helpers and tuple layouts."""
-    code = function.__code__
-    yield code.co_code, code.co_consts, code.co_names, function.__defaults__
-    for name, value in sorted(function.__globals__.items()):
-        if isinstance(value, type) and hasattr(value, "_fields"):
-            yield value._fields
-        elif name in code.co_names and isinstance(value, Helper):
-            yield type(value).__name__
-            yield from _ingredients(value.python)
-        elif name in code.co_names and isinstance(value, np.ndarray):
-            yield name, value.dtype, value.tolist()
-        elif name in code.co_names and isinstance(value, _CONSTANTS):
-            yield name, value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,3 +21,14 @@ class Helper(Generic[P, R]):
 
 class Inlined(Helper[P, R]):
     """A helper too long for LLVM to inline unasked, whose call would cost as much as its work."""
+
+
+def with_helpers(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """The function and each helper that it reaches, once each."""
+    found = [function]
+    for caller in found:
+        for name in caller.__code__.co_names:
+            value = caller.__globals__.get(name)
+            if isinstance(value, Helper) and value.python not in found:
+                found.append(value.python)
+    return found

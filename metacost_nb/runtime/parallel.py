@@ -13,6 +13,7 @@ import numpy as np
 
 from metacost_nb.common.checks import shown, whole_number
 from metacost_nb.runtime.batches import watch
+from metacost_nb.runtime.workload import TaskLoop
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,6 +55,8 @@ class Workers:
             raise TypeError(
                 f"executor must be an instance; write {executor.__name__}(), with brackets"
             )
+        if hasattr(executor, "get_executor"):  # a Dask client, whose futures `wait` cannot take
+            executor = executor.get_executor(pure=False)
         if progress is not None and not callable(progress):
             raise TypeError(f"progress must be a function of (done, total): {shown(progress)}")
         self._executor: Executor | None = executor
@@ -102,13 +105,13 @@ class Workers:
                     "model was fitted; start a new executor, with fewer workers or smaller tasks"
                 ) from error
         elif min(self._n_jobs, total) <= 1:
-            yield from map(task, items)
+            yield from map(TaskLoop(task, total), items)
         else:
             abandoned = threading.Event()
             # A pool for each call, since threads do not survive a fork.
             pool = ThreadPoolExecutor(self._n_jobs, initializer=watch, initargs=(abandoned,))
             try:
-                yield from _in_order(pool, task, items, ahead=2 * self._n_jobs)
+                yield from _in_order(pool, TaskLoop(task, total), items, ahead=2 * self._n_jobs)
             finally:
                 abandoned.set()
                 pool.shutdown(wait=False)

@@ -69,7 +69,7 @@ def outcome():
     with tempfile.TemporaryDirectory() as cache, warnings.catch_warnings(record=True) as caught:
         os.environ["NUMBA_CACHE_DIR"] = cache
         warnings.simplefilter("always")
-        results = [int(run(np.array([1, 20]))) for run in (first, last)]
+        results = [run.sized(1e9)(np.array([1, 20])) for run in (first, last)]
         return {
             "results": results,
             "compiled": all(run._dispatcher.signatures for run in (first, last)),

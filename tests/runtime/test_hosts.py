@@ -17,12 +17,14 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="the hosts are set up in Linux's ways"),
 ]
 
-# MetaCost round a black box, sized so that relabelling is the one kernel worth compiling.
+# MetaCost round a black box, so that relabelling is the one kernel.
 PRELUDE = """
 import os, sys, threading
 import numpy as np
 import metacost_nb as mc
 from metacost_nb.runtime.jit import on_compile
+from metacost_nb.runtime import tiers
+tiers.forced = "compiled"
 
 class Memory:
     def __init__(self, X, y):

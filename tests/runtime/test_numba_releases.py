@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -30,12 +31,18 @@ USED_BY_PIPELINE = [
     "numba.core.codegen",
     "JITCodeLibrary",
     "Compiler",
+    "_optimize_functions",
     "_optimize_final_module",
     "_finalize_final_module",
     "_get_module_for_linking",
     "_final_module",
     "_finalized",
+    "_codegen",
+    "enable_object_caching",
+    "define_pipelines",
 ]
+if numba.version_info.short >= (0, 62):
+    USED_BY_PIPELINE += ["_data_layout", "_module_pass_manager"]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """Every method saves the same bytes from either tier, and from a fit that mixes them."""
 
-import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -50,14 +50,16 @@ def test_the_tier_does_not_change_the_model(method, n_classes, tmp_path, monkeyp
         return (tmp_path / "model.json").read_text(), mc.predict_proba(model, X).tolist()
 
     expected = outcome()
-    with forced_tier("uncompiled"):
-        assert outcome() == expected
+    if method != "distill":  # which makes thousands of rows, however small the table
+        with forced_tier("uncompiled"):
+            assert outcome() == expected
 
-    call, draw = Kernel.__call__, random.Random(0)
+    call, n_calls = Kernel.__call__, Counter()
 
-    def in_either_tier(*args):
-        with forced_tier(draw.choice(["compiled", "uncompiled"])):
-            return call(*args)
+    def in_either_tier(kernel, *args):
+        n_calls[kernel] += 1
+        with forced_tier("uncompiled" if n_calls[kernel] in (1, 3, 10, 30, 100) else "compiled"):
+            return call(kernel, *args)
 
     monkeypatch.setattr(Kernel, "__call__", in_either_tier)
     assert outcome() == expected

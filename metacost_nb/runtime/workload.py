@@ -5,14 +5,14 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 class _Outlook(threading.local):
-    loops: tuple[TaskLoop[object, object], ...] = ()  # the innermost first
+    loops: tuple[TaskLoop[Any, Any], ...] = ()  # the innermost first
     batched_steps = 0  # left in the loop over batches that this thread is in
 
 
@@ -29,7 +29,7 @@ class TaskLoop(Generic[T, R]):
 
     def __call__(self, item: T) -> R:
         self.started += 1
-        before, outlook.loops = outlook.loops, (self, *self._outer)  # type: ignore[assignment]
+        before, outlook.loops = outlook.loops, (self, *self._outer)
         try:
             return self._task(item)
         finally:

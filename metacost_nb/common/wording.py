@@ -9,8 +9,6 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 
-_MAX_COST_LINES = 20  # so that a model of many classes still prints its rules on the first screen
-
 
 def literal(value: Any) -> str:
     """A value that reads back as itself: quoted text, or a number with every digit it needs."""
@@ -56,31 +54,6 @@ def support(counts: Floats, classes: Sequence[Any]) -> str:
     """The training rows behind a rule or leaf: "100 rows: good 70, bad 30"."""
     rows = counted(counts.sum(), "row")
     return f"{rows}: {class_counts_text(counts, classes)}" if counts.any() else rows
-
-
-def cost_lines(matrix: Floats, classes: Sequence[Any]) -> list[str]:
-    """A predicted x true matrix in words, the costliest mistakes first."""
-    names = [name_text(label) for label in classes]
-    entries: list[tuple[float, str | None, str]] = []
-    for true, column in enumerate(matrix.T):
-        wrong = np.delete(np.arange(len(names)), true)
-        if len(wrong) > 1 and (column[wrong] == column[wrong[0]]).all():
-            entries.append((column[wrong[0]], f"anything but {names[true]}", names[true]))
-        else:
-            costliest = wrong[np.argsort(-column[wrong], kind="stable")[: _MAX_COST_LINES + 1]]
-            entries += [(column[other], names[other], names[true]) for other in costliest]
-        if column[true] != 0:
-            entries.append((column[true], names[true], names[true]))
-    entries.sort(key=lambda entry: -entry[0])
-    lines = [
-        f"  Predicting {predicted} when the truth is {true} costs {cost:.12g}."
-        for cost, predicted, true in entries[:_MAX_COST_LINES]
-    ]
-    if len(entries) > _MAX_COST_LINES:
-        lines.append("  The other answers cost no more than that; see the matrix for each.")
-    elif (free := np.diagonal(matrix) == 0).any():
-        lines.append(f"  {'A' if free.all() else 'Any other'} correct answer costs nothing.")
-    return ["Costs:", *lines]
 
 
 exact, bare, amount, shares = literal, name_text, weight_text, class_counts_text

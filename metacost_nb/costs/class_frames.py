@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from metacost_nb.common.arrays import Array
 from metacost_nb.common.checks import listed
-from metacost_nb.table.labels import named_labels
+from metacost_nb.table.labels import named_labels, order_by_name
 from metacost_nb.table.tables import as_table, is_default_axis, library_of
 
 Reader = Callable[[Array], Array]
@@ -74,8 +74,5 @@ def named_square(
 
 def _spelt_as(rows: list[Any], columns: list[Any]) -> list[Any]:
     """A header read from a file is text, even where the labels are numbers."""
-    for spelt in (str, lambda name: str(name).removesuffix(".0")):
-        row_named = {spelt(name): name for name in rows}
-        if len(row_named) == len(columns) and row_named.keys() == set(map(spelt, columns)):
-            return [row_named[spelt(name)] for name in columns]
-    return columns
+    order = order_by_name(columns, rows) if len(rows) == len(columns) else None
+    return columns if order is None else [rows[at] for at in order]

@@ -4,49 +4,96 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Bools, Floats, Frozen, read_only
+from metacost_nb.common.arrays import Array, Floats, Frozen, read_only, replaced
 from metacost_nb.common.checks import (
     ConstantModelWarning,
-    TransposedCostsWarning,
     listed,
     number_array,
     one_of,
-    real_number,
+    plain,
     shown,
     warn,
 )
-from metacost_nb.common.spelling import misspelt, respelt
-from metacost_nb.common.wording import cost_lines
+from metacost_nb.common.spelling import respelt
 from metacost_nb.costs.class_frames import class_frame
-from metacost_nb.table.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
-from metacost_nb.table.tables import is_frame, is_vector
+from metacost_nb.costs.formulas import cost_entry, parse_formula, read_amounts
+from metacost_nb.costs.slips import warn_of_slips
+from metacost_nb.costs.wording import cost_lines
+from metacost_nb.table.labels import (
+    MAX_CLASSES,
+    named_labels,
+    positions_in,
+    sorted_labels,
+    spelt_as,
+)
+from metacost_nb.table.schema import Schema
+from metacost_nb.table.tables import Table, as_table, is_frame, is_vector, library_of
 
 
 class Costs(Frozen):
     """What each prediction costs. Make one with `cost_matrix`.
 
-    `matrix[i, j]` is the cost of predicting `classes[i]` when the truth is `classes[j]`; costs
-    given row by row have a leading axis of rows. `classes` is sorted, or None if they were not
-    named, and then the axes follow the sorted labels of the data.
+    `matrix[i, j]` is the cost of predicting `classes[i]` when the truth is `classes[j]`, or NaN
+    where that is a formula of the row; costs given row by row have a leading axis of rows.
+    `classes` is sorted, or None if they were not named, and then the axes follow the sorted labels
+    of the data.
     """
 
     classes: Array | None
     matrix: Floats
+    _formulas: tuple[tuple[int, int, str], ...] = ()  # predicted class, true class, text
 
-    def __init__(self, classes: Array | None, matrix: Floats) -> None:
-        super().__init__(classes=classes, matrix=matrix)
+    def __init__(self, classes: Array | None, matrix: Array) -> None:
+        if matrix.dtype != object:
+            super().__init__(classes=classes, matrix=matrix)
+            return
+        formulas = tuple((*at, cost) for at, cost in np.ndenumerate(matrix) if type(cost) is str)
+        numbers = [np.nan if type(cost) is str else cost for cost in matrix.flat]
+        matrix = np.array(numbers, np.float64).reshape(matrix.shape)
+        super().__init__(classes=classes, matrix=matrix, _formulas=formulas)
 
     def _names(self) -> list[Any] | None:
         return None if self.classes is None else list(self.classes.tolist())
 
+    def _entries(self) -> Array:
+        """The matrix, with each formula's text in its place."""
+        entries = self.matrix.astype(object) if self._formulas else self.matrix
+        for predicted, true, text in self._formulas:
+            entries[predicted, true] = text
+        return entries
+
+    def _matrix_for(self, n_rows: int, X: Any, schema: Schema | None) -> Floats:
+        """One matrix, or one for each row of `X`."""
+        if self.matrix.ndim == 3 and len(self.matrix) != n_rows:
+            raise ValueError(
+                f"C has a matrix for each of {len(self.matrix)} rows, but there are {n_rows}"
+            )
+        if not self._formulas:
+            return self.matrix
+        if X is None:
+            raise ValueError(
+                f"C has the formula {shown(self._formulas[0][2])}, so it needs the rows that it is "
+                "worked out from; pass them as X, or give numbers where a function takes no X"
+            )
+        if (table := X if isinstance(X, Table) else as_table(X)).n_rows != n_rows:
+            raise ValueError(f"X has {table.n_rows} rows, but costs are needed for {n_rows}")
+        matrices = np.repeat(self.matrix[None], n_rows, axis=0)
+        if n_rows:
+            amounts = read_amounts(cost_columns(self), table, schema)
+            values = cache(lambda text: parse_formula(text).values(amounts))
+            for predicted, true, text in self._formulas:
+                matrices[:, predicted, true] = values(text)
+        return read_only(matrices)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Costs):
             return NotImplemented
-        return self._names() == other._names() and np.array_equal(self.matrix, other.matrix)
+        return self._names() == other._names() and np.array_equal(self._entries(), other._entries())
 
     def __hash__(self) -> int:
         return hash((self.matrix.shape, tuple(self._names() or ())))
@@ -55,10 +102,10 @@ class Costs(Frozen):
         if self.matrix.ndim == 3:
             return f"Costs: a matrix for each of {len(self.matrix):,} rows."
         names = self._names() or list(range(len(self.matrix)))
-        return "\n".join(cost_lines(self.matrix, names))
+        return "\n".join(cost_lines(self.matrix, self._entries(), names))
 
     def __repr__(self) -> str:
-        values = self.matrix.tolist() if self.matrix.size <= 100 else self.matrix
+        values = self._entries().tolist() if self.matrix.size <= 100 else self._entries()
         return f"cost_matrix({values!r}, rows='predicted', classes={self._names()})"
 
 
@@ -73,7 +120,8 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
     """Costs from a matrix, a frame or a nested dict.
 
     `rows` says what the rows (or outer keys) are: "true" or "predicted". `classes` names the
-    axes in the order given. Pairs left out of a dict cost 1, or 0 on the diagonal.
+    axes in the order given. Pairs left out of a dict cost 1, or 0 on the diagonal. A cost may be a
+    formula of the row, such as "0.6 * Amount".
     """
     one_of(rows, "rows", ("true", "predicted"))
     names = None if classes is None else named_labels(classes, "classes")
@@ -91,79 +139,83 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
         raise ValueError(
             f"classes has {len(names)} names, but the matrix is for {matrix.shape[-1]} classes"
         )
+    return _in_sorted_order(names, matrix)
+
+
+def _in_sorted_order(names: list[Any], entries: Array) -> Costs:
     ordered = sorted_labels(names, "classes")
     order = np.argsort(positions_in(ordered, names))
-    return Costs(ordered, matrix[..., order, :][..., order])
+    return Costs(ordered, entries[..., order, :][..., order])
 
 
 def bind_costs(
-    C: Any, labels: Array, n_rows: int, *, allow_absent: bool = False
+    C: Any,
+    labels: Array,
+    n_rows: int,
+    *,
+    allow_absent: bool = False,
+    X: Any = None,
+    schema: Schema | None = None,
 ) -> tuple[Array, Floats]:
     """The classes that `C` and the sorted `labels` name together, and the matrix over them.
 
-    A plain dict may name a class outside `labels` only if `allow_absent`.
+    A plain dict may name a class outside `labels` only if `allow_absent`. Formulas are worked out
+    from the user's table `X`, whose columns `schema` names if it does not itself.
     """
+    costs = stated_costs(C, labels, allow_absent)
+    assert costs.classes is not None
+    return costs.classes, costs._matrix_for(n_rows, X, schema)
+
+
+def stated_costs(C: Any, labels: Array, allow_absent: bool = False) -> Costs:
+    """`C` over the classes that `bind_costs` gives, with its formulas not yet worked out."""
     C = as_named_costs(C)
     if isinstance(C, Mapping):
         return _from_plain_dict(C, labels, allow_absent)
-    matrix = C.matrix if isinstance(C, Costs) else _square(C, "C")
-    if matrix.ndim == 3 and len(matrix) != n_rows:
-        raise ValueError(f"C has a matrix for each of {len(matrix)} rows, but there are {n_rows}")
-    if not isinstance(C, Costs) or C.classes is None:
-        if matrix.shape[-1] != len(labels):
+    costs = C if isinstance(C, Costs) else Costs(None, _square(C, "C"))
+    if costs.classes is None:
+        if costs.matrix.shape[-1] != len(labels):
             raise ValueError(
-                f"C is for {matrix.shape[-1]} classes, but there are {len(labels)} "
+                f"C is for {costs.matrix.shape[-1]} classes, but there are {len(labels)} "
                 f"({listed(labels)}); to have a class without rows, name the classes with "
                 "cost_matrix(C, rows='predicted', classes=[...]), or pass model.costs"
             )
-        return labels, read_only(matrix)
-    if len(unknown := labels[positions_in(C.classes, labels) < 0]):
+        return replaced(costs, classes=labels)
+    named = costs.classes.tolist()
+    if (spelt := spelt_as(named, labels)) != named:
+        costs = _in_sorted_order(named_labels(spelt, "C"), costs._entries())
+    classes = costs.classes
+    assert classes is not None
+    if len(unknown := labels[positions_in(classes, labels) < 0]):
         raise ValueError(
-            f"C has no costs for {listed(unknown)}; it knows the classes {listed(C.classes)}"
+            f"C has no costs for {listed(unknown)}; it knows the classes {listed(classes)}"
         )
-    if len(labels) == len(C.classes):
-        return labels, matrix
+    if len(labels) == len(classes):
+        return replaced(costs, classes=labels)
     if not allow_absent:
-        _warn_of_slips(C.classes, matrix, has_rows=positions_in(labels, C.classes) >= 0)
-    return sorted_labels([*labels.tolist(), *C.classes.tolist()], "C"), matrix
+        warn_of_slips(classes, costs.matrix, has_rows=positions_in(labels, classes) >= 0)
+    return replaced(costs, classes=sorted_labels([*labels.tolist(), *classes.tolist()], "C"))
 
 
-def _warn_of_slips(classes: Array, matrix: Floats, has_rows: Bools) -> None:
-    """A class without rows is a reject option, unless it is misspelt or on the wrong axis."""
-    if slip := misspelt(classes[~has_rows].tolist(), classes[has_rows].tolist()):
-        warn(
-            f"C names {shown(slip[0])}, which no row has, so it is taken as a reject option; "
-            f"if it means {shown(slip[1])}, spell it so, or that class lacks those costs"
-        )
-    elif (at := _transposed_reject_option(matrix, has_rows)) is not None:
-        warn(
-            f"C may be transposed: it has costs for a true {shown(classes[at])}, which no row "
-            "has, and none for predicting it; if it is a reject option, swap the axes, as "
-            "rows='true' and rows='predicted' do in cost_matrix",
-            TransposedCostsWarning,
-        )
-
-
-def _transposed_reject_option(matrix: Floats, has_rows: Bools) -> int | None:
-    """A class without rows that has only the default costs as a prediction, but would be a
-    useful one with the axes swapped. A rare class that is costly to miss would not."""
-    if matrix.ndim == 3:
-        return None
-    swapped = matrix[has_rows].T
-    real = swapped[has_rows]
-    for at in np.flatnonzero(~has_rows).tolist():
-        is_only_a_truth = (matrix[at, has_rows] == 1).all() and not np.isin(
-            swapped[at], (0, 1)
-        ).all()
-        if is_only_a_truth and (swapped[at] < real).any(axis=1).all():
-            return int(at)
-    return None
+def cost_columns(C: Any) -> tuple[str, ...]:
+    """The columns that the formulas in `C` name."""
+    C = as_named_costs(C)
+    if isinstance(C, Mapping):
+        entries = list(C.values())
+    elif isinstance(C, Costs):
+        entries = [text for _, _, text in C._formulas]
+    else:
+        entries = list(_square(C, "C").flat) if _has_text(C) else []
+    texts = dict.fromkeys(entry for entry in entries if isinstance(entry, str))
+    return tuple(dict.fromkeys(name for text in texts for name in parse_formula(text).columns))
 
 
 def as_named_costs(C: Any) -> Any:
     """`C`, or the costs that it stands for, unless it hides which axis is the truth."""
     if isinstance(C, CostSource):
         return C._as_costs()
+    if library_of(C) == "pandas" and type(C).__name__ == "Series":
+        return dict(zip(named_labels(list(C.index), "the index of C"), C.tolist(), strict=True))
     is_nested = isinstance(C, Mapping) and any(
         isinstance(value, Mapping) or is_vector(value) for value in C.values()
     )
@@ -200,13 +252,19 @@ def warn_if_one_answer(classes: Array, matrix: Floats) -> bool:
     return bool(always_best.any())
 
 
-def _square(values: Any, name: str) -> Floats:
+def _square(values: Any, name: str) -> Array:
+    """Floats, or objects if some are formulas."""
     if not is_vector(values):
         raise TypeError(
             f"{name} must be a cost matrix, or a dict of the cost of missing each class, "
             f"not {shown(values)}"
         )
-    matrix = number_array(values, name)
+    if _has_text(values):
+        matrix = np.array(values, object)
+        for at, cost in np.ndenumerate(matrix):
+            matrix[at] = cost_entry(cost, f"{name}{list(at)}")
+    else:
+        matrix = number_array(values, name)
     if matrix.ndim not in (2, 3) or not matrix.shape[-1] == matrix.shape[-2] > 0:
         raise ValueError(
             f"{name} must be K x K for K classes, or rows x K x K, not shape {matrix.shape}"
@@ -214,29 +272,34 @@ def _square(values: Any, name: str) -> Floats:
     return matrix
 
 
-def _from_plain_dict(
-    costs: Mapping[Any, Any], labels: Array, allow_absent: bool
-) -> tuple[Array, Floats]:
-    named = named_labels(list(costs), "C")
+def _has_text(values: Any) -> bool:
+    """Whether it is one matrix, with text among its entries."""
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "OU":
+        return False
+    is_matrix = is_vector(values) and all(map(is_vector, values))
+    return is_matrix and any(isinstance(cost, str) for row in values for cost in row)
+
+
+def _from_plain_dict(costs: Mapping[Any, Any], labels: Array, allow_absent: bool) -> Costs:
+    named = named_labels(spelt_as([plain(name) for name in costs], labels), "C")
     absent = [name for name, at in zip(named, positions_in(labels, named), strict=True) if at < 0]
     if absent and (not allow_absent or respelt(absent, labels.tolist())):
         raise ValueError(f"C has a cost for {listed(absent)}, but the labels are {listed(labels)}")
     classes = sorted_labels([*labels.tolist(), *absent], "C") if absent else labels
-    missed = np.ones(len(classes))
-    missed[positions_in(classes, named)] = [
-        real_number(cost, f"C[{shown(name)}]") for name, cost in costs.items()
-    ]
-    return classes, miss_matrix(missed)
+    given = [cost_entry(cost, f"C[{shown(name)}]") for name, cost in costs.items()]
+    missed = np.ones(len(classes), object if str in map(type, given) else np.float64)
+    missed[positions_in(classes, named)] = given
+    return Costs(classes, miss_matrix(missed))
 
 
-def miss_matrix(missed: Floats) -> Floats:
+def miss_matrix(missed: Array) -> Array:
     """The matrix in which a mistake costs what its true class costs to miss."""
     return read_only(np.where(np.eye(len(missed), dtype=bool), 0.0, missed))
 
 
 def _from_nested_dict(
     values: Mapping[Any, Any], names: list[Any] | None
-) -> tuple[list[Any], Floats]:
+) -> tuple[list[Any], Array]:
     found = named_labels(list(values), "values")
     for outer, inner in values.items():
         if not isinstance(inner, Mapping):
@@ -253,17 +316,18 @@ def _from_nested_dict(
     position = {name: at for at, name in enumerate(names)}
     if unknown := {name for name in found if name not in position}:
         raise ValueError(f"values has costs for {listed(unknown)}, but classes is {listed(names)}")
-    matrix = 1 - np.eye(len(names))
+    matrix: Array = 1 - np.eye(len(names))
     for outer, inner in values.items():
         for key, cost in inner.items():
-            where = f"values[{shown(outer)}][{shown(key)}]"
-            matrix[position[outer], position[key]] = real_number(cost, where)
+            entry = cost_entry(cost, f"values[{shown(outer)}][{shown(key)}]")
+            matrix = matrix.astype(object, copy=False) if isinstance(entry, str) else matrix
+            matrix[position[outer], position[key]] = entry
     return names, matrix
 
 
 def _from_frame(
     values: Any, names: list[Any] | None, are_rows_true: bool
-) -> tuple[list[Any] | None, Floats]:
+) -> tuple[list[Any] | None, Array]:
     frame = class_frame(values)
     if frame.has_reject_option(are_rows_true):
         return _from_nested_dict(frame.as_nested_dict(), names)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
 from metacost_nb.common.checks import ConstantModelWarning, listed, shown, warn
+from metacost_nb.common.layout import TextTable, as_html
 from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.model.predictor import Predictor
+from metacost_nb.model.profile import Profile, warn_of_new_missing
 from metacost_nb.table.cells import Value
 from metacost_nb.table.labels import positions_in
+from metacost_nb.table.one_row import row_reader
 from metacost_nb.table.schema import Encoded, Schema
 
 
@@ -38,25 +43,39 @@ class Estimator(Frozen):
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         raise NotImplementedError
 
-    def _own_costs(self) -> Costs | None:
-        return None
-
 
 class Model(Estimator):
     """A fitted classifier. It cannot be changed; print it to read it.
 
     `classes` are the sorted labels. `costs` are those that it was fitted for: None if it is
-    cost-blind or had costs row by row.
+    cost-blind or had an array of costs for each row.
     """
 
     costs: Costs | None
     _predictor: Predictor
     _method: str
+    _notes: tuple[str, ...] = ()  # lines about the fit, printed below the costs
+    _profile: Profile | None = None
+    _saves_counts: bool = False  # whether `save` keeps the profile unasked
+    _abridged: tuple[int, ...] = ()  # the features that keep only the categories that it names
+
+    def __getstate__(self) -> dict[str, Any]:
+        cached = ("_used_features", "_one_row")
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     @property
     def size(self) -> int:
         """Its non-empty leaves, rules (without the default) or prototypes; 0 for a black box."""
         return self._predictor.size
+
+    @property
+    def n_conditions(self) -> int:
+        """Its thresholds, category values named and tests for a missing value.
+
+        A tree counts the branches of each split less one, an ensemble sums its members, and
+        prototypes and black boxes count 0.
+        """
+        return self._predictor.n_conditions
 
     @property
     def weights(self) -> Floats:
@@ -66,19 +85,45 @@ class Model(Estimator):
         return weights
 
     def predict(self, X: Any) -> Array:
-        """The label for each row of `X`."""
+        """The label for each row of `X`, which needs only the columns that the model uses."""
+        if (shortcut := self._one_row) is not None and (row := shortcut[0](X)) is not None:
+            label = shortcut[1](row)
+            return self.classes[label : label + 1].copy()
         return self.classes[self._predictor.decide(*self._encode(X))]
+
+    @cached_property
+    def _used_features(self) -> tuple[int, ...]:
+        used = self._predictor.used_features()
+        return tuple(range(len(self._schema.names)) if used is None else sorted(used))
+
+    @cached_property
+    def _one_row(self) -> tuple[Callable[[Any], Any], Callable[[Any], int]] | None:
+        """Functions that read and decide a single row in plain Python, which beats any array."""
+        decide = self._predictor.row_decider()
+        return None if decide is None else (row_reader(self._schema, self._used_features), decide)
+
+    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
+        data = self._schema.encode(X, self._used_features)
+        if self._profile is not None:
+            warn_of_new_missing(self._profile, data.matrix, self._schema, self._abridged)
+        return data, np.arange(len(data.matrix), dtype=np.int64)
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self._predictor.probabilities(data, rows)
 
-    def _own_costs(self) -> Costs | None:
-        return self.costs
-
     def __str__(self) -> str:
         lines = self._predictor.describe(self._schema, self.classes.tolist())
-        costs = [] if self.costs is None else [str(self.costs)]
-        return "\n".join([self._method, *costs, *lines])
+        return "\n".join([*self._heading(), *lines])
+
+    def _heading(self) -> list[str]:
+        return [self._method, *([] if self.costs is None else [str(self.costs)]), *self._notes]
+
+    def _repr_html_(self) -> str | None:
+        classes = self.classes.tolist()
+        if (table := self._predictor.rule_table(self._schema, classes)) is None:
+            return None
+        lines = [*self._heading(), self._predictor.describe(self._schema, classes)[0]]
+        return as_html(["\n".join(lines), TextTable(table[0], table[1:], len(table[0]))])
 
     def __repr__(self) -> str:
         return f"<Model: {self._method}; size {self.size}; classes {listed(self.classes)}>"
@@ -111,19 +156,22 @@ def predict_proba(model: Estimator, X: Any) -> Floats:
 
 def expected_costs(model: Estimator, X: Any, C: Any = None) -> Floats:
     """Rows x classes: the risk of each prediction, under `C` or else the model's own costs."""
-    return risks_of(model, predict_proba(model, X), C)
+    return risks_of(model, predict_proba(model, X), C, X)[1]
 
 
-def risks_of(model: Estimator, probabilities: Floats, C: Any) -> Floats:
-    classes, matrix = bind_costs(costs_of(model, C), model.classes, len(probabilities))
+def risks_of(model: Estimator, probabilities: Floats, C: Any, X: Any) -> tuple[Array, Floats]:
+    """The classes that the model and the costs name, and each row's risk of predicting each."""
+    C, n_rows = costs_of(model, C), len(probabilities)
+    classes, matrix = bind_costs(C, model.classes, n_rows, X=X, schema=model._schema)
     if len(classes) > len(model.classes):
         matrix = matrix[..., positions_in(classes, model.classes)]
     with np.errstate(under="ignore"):
-        return np.asarray(np.matmul(matrix, probabilities[:, :, None])[:, :, 0])
+        return classes, np.asarray(np.matmul(matrix, probabilities[:, :, None])[:, :, 0])
 
 
-def costs_of(model: Estimator, C: Any) -> Any:
-    if C is None and (C := model._own_costs()) is None:
+def costs_of(model: Any, C: Any) -> Any:
+    """`C`, or else the model's own costs. The model may be a user's own classifier."""
+    if C is None and (C := getattr(model, "costs", None)) is None:
         raise ValueError("pass C: this model was fitted without costs, or with costs row by row")
     return C
 

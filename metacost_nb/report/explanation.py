@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, Frozen
+from metacost_nb.common.arrays import Bools, Floats, Frozen
 from metacost_nb.common.checks import shown
 from metacost_nb.common.layout import Block, TextTable, as_html, as_text
 from metacost_nb.common.pickling import pickled
-from metacost_nb.common.wording import name_text, support
-from metacost_nb.costs.forms import bind_costs
+from metacost_nb.common.wording import literal, name_text, support
+from metacost_nb.costs.forms import stated_costs
 from metacost_nb.model.model import Model, as_model, risks_of
 from metacost_nb.model.predictor import Part
+from metacost_nb.model.profile import given_values
+from metacost_nb.rules.conditions import Condition, condition_text
+from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
 
 # With the table of risks, so many lines fit on one screen.
 _MOST_REASONS_SHOWN = 12
+# Lenders give an applicant at most about four principal reasons.
+_MOST_NEAR_MISSES = 4
 # Risks closer than this share of the largest differ only by rounding, and are tied.
 _TIE = 1e-9
 
@@ -43,12 +50,34 @@ class Reason(NamedTuple):
         return f"{self.title}{share}: {tests} -> {name_text(self.label)}  [{rows}]"
 
 
+@pickled
+class NearMiss(NamedTuple):
+    """A rule with another prediction that the row would have matched, but for `conditions`.
+
+    `values` has the row's own value for each of those, or None where it is missing or unseen.
+    """
+
+    rule: int
+    label: Any
+    conditions: tuple[str, ...]
+    values: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        values = ("missing or unseen" if value is None else literal(value) for value in self.values)
+        needs = (
+            f"{text} (it is {value})" for text, value in zip(self.conditions, values, strict=True)
+        )
+        return f"rule {self.rule} ({name_text(self.label)}) needs {' and '.join(needs)}"
+
+
 class Explanation(Frozen):
     """One row's prediction, and the grounds for it. Print it to read it.
 
     `reasons` has the largest share first. There are several in an ensemble, and in a tree that
     met a missing value; a black box has none. `missing` names the row's missing or unseen values.
-    `probabilities` and `risks` are dicts by class, or None where they are not known.
+    `probabilities` and `risks` are dicts by class, or None where they are not known. When a list's
+    default decides, `near_misses` has the rules with another prediction that the row fails by the
+    fewest conditions.
     """
 
     label: Any
@@ -56,6 +85,7 @@ class Explanation(Frozen):
     missing: tuple[str, ...]
     probabilities: dict[Any, float] | None
     risks: dict[Any, float] | None
+    near_misses: tuple[NearMiss, ...] = ()
 
     @property
     def conditions(self) -> tuple[str, ...]:
@@ -84,7 +114,8 @@ class Explanation(Frozen):
             return "a black box"
         first = next((r for r in self.reasons if r.label == self.label), self.reasons[0])
         others = f" (and {len(self.reasons) - 1} more)" if len(self.reasons) > 1 else ""
-        return f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
+        grounds = f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
+        return "; ".join([grounds, *map(str, self.near_misses)])
 
     def __str__(self) -> str:
         return "\n".join(map(as_text, self._blocks()))
@@ -107,6 +138,7 @@ class Explanation(Frozen):
         lines = [str(reason) for reason in self.reasons[:_MOST_REASONS_SHOWN]]
         if rest := self.reasons[_MOST_REASONS_SHOWN:]:
             lines.append(f"and {len(rest):,} more ({100 * sum(r.share for r in rest):.3g}%)")
+        lines += map(str, self.near_misses)
         return lines or ["A black box gave it, so there are no conditions to show."]
 
     def _table(self) -> list[list[str]]:
@@ -149,24 +181,83 @@ def explain(model: Model, row: Any, C: Any = None) -> Explanation:
     return next(explain_rows(model, X, C))
 
 
-def explain_rows(model: Model, X: Any, C: Any = None) -> Iterator[Explanation]:
-    data, rows = as_model(model)._encode(X)
-    predictor, classes = model._predictor, model.classes.tolist()
+def explain_rows(
+    model: Model, X: Any, C: Any = None, *, with_risks: bool = True
+) -> Iterator[Explanation]:
+    """Without risks, the rows need none of the amounts that the model's costs name."""
+    data, is_missing = _encoded(as_model(model), X)
+    predictor, classes, rows = model._predictor, model.classes.tolist(), np.arange(len(data.matrix))
     labels, C = predictor.decide(data, rows), model.costs if C is None else C
     probabilities = predictor.probabilities(data, rows) if predictor.has_probabilities else None
-    choices, risks = classes, None
-    if C is not None:
-        choices = bind_costs(C, model.classes, len(rows))[0].tolist()
-        risks = None if probabilities is None else risks_of(model, probabilities, C)
+    choices, risks = model.classes, None
+    if C is not None and probabilities is None:
+        stated_costs(C, model.classes)  # only to refuse wrong costs
+    elif C is not None and probabilities is not None and with_risks:
+        choices, risks = risks_of(model, probabilities, C, X)
+    column = cache(lambda feature: given_values(data, feature, model._schema))
+
+    def value(row: int, feature: int) -> Any:
+        if is_missing[row, feature]:
+            return None
+        if model._schema.categories[feature] is None:
+            return float(data.matrix[row, feature])
+        return column(feature).values[column(feature).codes[row]]
+
     for row in rows.tolist():
         parts = sorted(predictor.parts(data, row, model._schema), key=lambda part: -part.share)
         yield Explanation(
             label=classes[labels[row]],
             reasons=tuple(_reason(part, classes) for part in parts),
-            missing=tuple(model.feature_names[j] for j in np.isnan(data.matrix[row]).nonzero()[0]),
+            missing=tuple(model.feature_names[j] for j in is_missing[row].nonzero()[0]),
             probabilities=None if probabilities is None else _by(classes, probabilities[row]),
-            risks=None if risks is None else _by(choices, risks[row]),
+            risks=None if risks is None else _by(choices.tolist(), risks[row]),
+            near_misses=_near_misses(model, data.matrix[row].tolist(), partial(value, row)),
         )
+
+
+def _encoded(model: Model, X: Any) -> tuple[Encoded, Bools]:
+    """Every training column that `X` has, and where their values are missing or unseen."""
+    schema, names = model._schema, as_table(X).names
+    features = list(range(len(schema.names)))
+    if names is not None and schema.is_named:
+        given = {*names, *(schema.names[feature] for feature in model._used_features)}
+        features = [feature for feature in features if schema.names[feature] in given]
+    data = schema.encode(X, features)
+    is_missing = np.zeros(data.matrix.shape, bool)
+    is_missing[:, features] = np.isnan(data.matrix[:, features])
+    for feature in features if len(is_missing) else ():
+        if schema.categories[feature] == () or feature in model._abridged:
+            is_missing[:, feature] = given_values(data, feature, schema).codes < 0
+    return data, is_missing
+
+
+def _near_misses(
+    model: Model, row: list[float], value: Callable[[int], Any]
+) -> tuple[NearMiss, ...]:
+    rule_list, schema = model._predictor, model._schema
+    if not isinstance(rule_list, RuleList):
+        return ()
+    failed = {}
+    for at, rule in enumerate(rule_list.rules):
+        if not (conditions := tuple(c for c in rule.conditions if not c.holds(row[c.feature]))):
+            return ()
+        if rule.label != rule_list.labels[-1]:
+            failed[at] = conditions
+
+    fewest = min(map(len, failed.values()), default=0)
+    nearest: dict[tuple[Condition, ...], int] = {}
+    for at, conditions in failed.items():
+        if len(conditions) == fewest and len(nearest) < _MOST_NEAR_MISSES:
+            nearest.setdefault(conditions, at)  # two rules may give the same reason
+    return tuple(
+        NearMiss(
+            at + 1,
+            model.classes.tolist()[rule_list.rules[at].label],
+            tuple(condition_text(condition, schema) for condition in conditions),
+            tuple(value(condition.feature) for condition in conditions),
+        )
+        for conditions, at in nearest.items()
+    )
 
 
 def _reason(part: Part, classes: list[Any]) -> Reason:

@@ -40,9 +40,13 @@ def meeting(condition: Any, members: Array, values: Floats) -> Any:
     """The bitset of those of up to 64 `values` that meet a CONDITION record.
 
     All are compared with its interval. If it lists `members` (sorted category codes), those
-    inside the interval are then looked up by binary search.
+    inside the interval are then looked up by binary search. "Is missing" takes the NaNs.
     """
     low, high, met = condition["low"], condition["high"], ZERO
+    if condition["n_members"] < 0:
+        for b in range(values.size):
+            met |= np.uint64(values[b] != values[b]) << np.uint64(b)
+        return met
     if values.size == 64:  # the same loop, which a fixed length makes a few vector compares
         for b in range(64):
             met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)

@@ -1,9 +1,14 @@
-"""A condition on one column: what a branch asks of a row, and how that reads."""
+"""A condition on one column: what a rule or a branch asks of a row, and how that reads.
+
+A new kind of condition needs a constructor and its text here, its syntax in parsing.py, and its
+entry in files/model/rules.py. Matching and the exports read only `low`, `high` and `members`.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +18,8 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import literal, name_text
 from metacost_nb.table.schema import Schema
 
+IS_MISSING, IS_NOT_MISSING, NOT_IN = "is missing", "is not missing", "not in"
+
 # The form that kernels read. Members are listed only where the interval alone would not do.
 CONDITION = np.dtype(
     [
@@ -20,22 +27,42 @@ CONDITION = np.dtype(
         ("high", np.float64),
         ("feature", np.int64),
         ("first_member", np.int32),
-        ("n_members", np.int32),
+        ("n_members", np.int32),  # -1 marks "is missing"
     ]
 )
 
 
 @pickled
 class Condition(NamedTuple):
-    """low < x <= high, and for a categorical column, x among the sorted `members` too.
+    """low < x <= high, and x among the sorted category codes `members` if there are any.
 
-    A missing value fails every condition.
+    A missing or unseen value meets "is missing", and fails every other condition. `operator` says
+    how it reads where that is not plain from the rest, and `named` are then the categories shown.
     """
 
     feature: int
     low: float
     high: float
     members: tuple[int, ...] = ()
+    operator: str = ""
+    named: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """How many thresholds, category values or tests for a missing value it states."""
+        n_bounds = 1 if self.operator else (self.low > -math.inf) + (self.high < math.inf)
+        return len(self.named or self.members) or int(n_bounds)
+
+    @property
+    def threshold(self) -> float:
+        """The number that a numeric "<", ">=" or "=" states."""
+        return math.nextafter(self.high if self.operator == "<" else self.low, math.inf)
+
+    def holds(self, value: float) -> bool:
+        """Whether one encoded value meets it."""
+        if not self.low < value <= self.high:
+            return value != value and self.operator == IS_MISSING
+        return not self.members or self.members[bisect_left(self.members, value)] == value
 
 
 @pickled
@@ -45,30 +72,86 @@ class Rule(NamedTuple):
     error_rate: float = math.nan  # C4.5's pessimistic estimate, which is only printed
 
 
+def above(feature: int, threshold: float) -> Condition:
+    return Condition(feature, threshold, math.inf)
+
+
+def at_most(feature: int, threshold: float) -> Condition:
+    return Condition(feature, -math.inf, threshold)
+
+
+def compared(feature: int, operator: str, threshold: float) -> Condition:
+    """A numeric column's ">", "<=", "<", ">=" or "=". The last three use the float just below."""
+    if operator in (">", "<="):
+        return (above if operator == ">" else at_most)(feature, threshold)
+    below = math.nextafter(threshold, -math.inf)
+    if math.isinf(below):
+        raise ValueError(f"no number lies below {threshold}")
+    bounds = {"<": (-math.inf, below), ">=": (below, math.inf), "=": (below, threshold)}
+    return Condition(feature, *bounds[operator], operator=operator)
+
+
+def is_missing(feature: int) -> Condition:
+    return Condition(feature, math.inf, -math.inf, operator=IS_MISSING)
+
+
+def is_not_missing(feature: int) -> Condition:
+    return Condition(feature, -math.inf, math.inf, operator=IS_NOT_MISSING)
+
+
 def among(feature: int, members: Sequence[int]) -> Condition:
+    """`members` are sorted."""
     return Condition(feature, members[0] - 1.0, float(members[-1]), tuple(members))
+
+
+def not_among(feature: int, codes: Sequence[int], n_categories: int) -> Condition:
+    return _reading_as(NOT_IN, codes, feature, set(range(n_categories)).difference(codes))
+
+
+def from_category(feature: int, order: Sequence[int], code: int) -> Condition:
+    """`order` has the column's category codes from the lowest to the highest."""
+    return compared_category(feature, ">=", order, code)
+
+
+def up_to_category(feature: int, order: Sequence[int], code: int) -> Condition:
+    return compared_category(feature, "<=", order, code)
+
+
+def compared_category(feature: int, operator: str, order: Sequence[int], code: int) -> Condition:
+    at = list(order).index(code)
+    passing = {"<": order[:at], "<=": order[: at + 1], ">=": order[at:], ">": order[at + 1 :]}
+    return _reading_as(operator, [code], feature, passing[operator])
+
+
+def _reading_as(
+    operator: str, named: Iterable[int], feature: int, passing: Iterable[int]
+) -> Condition:
+    if not (members := sorted(map(int, passing))):
+        raise ValueError("no category of the column would meet the condition")
+    return among(feature, members)._replace(operator=operator, named=tuple(sorted(map(int, named))))
 
 
 def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
     """The conditions as CONDITION records, and the members that those point to."""
     records, members = [], []  # type: ignore[var-annotated]
-    for feature, low, high, categories in conditions:
-        listed = categories if len(categories) < high - low else ()
-        records.append((low, high, feature, len(members), len(listed)))
+    for feature, low, high, passing, operator, _ in conditions:
+        listed = passing if len(passing) < high - low else ()
+        n_members = -1 if operator == IS_MISSING else len(listed)
+        records.append((low, high, feature, len(members), n_members))
         members += listed
     return np.array(records, CONDITION), np.array(members, np.int64)
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:
-    name, categories = (
-        name_text(schema.names[condition.feature]),
-        schema.categories[condition.feature],
-    )
-    if categories is None:
-        if condition.low == -math.inf:
-            return f"{name} <= {literal(condition.high)}"
-        if condition.high == math.inf:
-            return f"{name} > {literal(condition.low)}"
-        return f"{name} > {literal(condition.low)} and {name} <= {literal(condition.high)}"
-    values = [literal(categories[member]) for member in condition.members]
-    return f"{name} = {values[0]}" if len(values) == 1 else f"{name} in {{{', '.join(values)}}}"
+    feature, low, high, members, operator, named = condition
+    name, categories = name_text(schema.names[feature]), schema.categories[feature]
+    if operator in (IS_MISSING, IS_NOT_MISSING):
+        return f"{name} {operator}"
+    if categories is not None:
+        values = ", ".join(literal(categories[code]) for code in named or members)
+        operator = operator or ("=" if len(members) == 1 else "in")
+        return f"{name} {operator} " + (f"{{{values}}}" if operator in ("in", NOT_IN) else values)
+    if operator:
+        return f"{name} {operator} {literal(condition.threshold)}"
+    bounds = (">", low), ("<=", high)
+    return " and ".join(f"{name} {sign} {literal(at)}" for sign, at in bounds if math.isfinite(at))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +12,16 @@ from metacost_nb.common.arrays import Array, Floats, Ints, read_only, replaced
 from metacost_nb.common.wording import counted, name_text, support
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
-from metacost_nb.rules.conditions import Rule, condition_text, packed
+from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, among, condition_text, packed
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.schema import Encoded, Schema
 
 if TYPE_CHECKING:
     from metacost_nb.table.training import Sample, TrainingSet
+
+# In the line that opens a printed list, by which parsing.py finds where the rules begin.
+HEADING = "The first that matches decides"
 
 
 class RuleList(Predictor):
@@ -50,6 +53,40 @@ class RuleList(Predictor):
     @property
     def size(self) -> int:
         return len(self.rules)
+
+    @property
+    def n_conditions(self) -> int:
+        return sum(condition.size for rule in self.rules for condition in rule.conditions)
+
+    def used_features(self) -> set[int]:
+        return set(self.conditions["feature"].tolist())
+
+    def row_decider(self) -> Callable[[Mapping[int, float]], int]:
+        rules, default = self.rules, int(self.labels[-1])
+
+        def decide(row: Mapping[int, float]) -> int:
+            for conditions, label, _ in rules:
+                for condition in conditions:
+                    if not condition.holds(row[condition.feature]):
+                        break
+                else:
+                    return label
+            return default
+
+        return decide
+
+    def with_named_categories(self, feature: int) -> tuple[RuleList, list[int]] | None:
+        own = [c for rule in self.rules for c in rule.conditions if c.feature == feature]
+        if any(condition.operator for condition in own):
+            return None
+        kept = sorted({code for condition in own for code in condition.members})
+        code_of = {old: new for new, old in enumerate(kept)}
+
+        def recoded(c: Condition) -> Condition:
+            return among(feature, [code_of[m] for m in c.members]) if c.feature == feature else c
+
+        rules = [r._replace(conditions=tuple(map(recoded, r.conditions))) for r in self.rules]
+        return RuleList(rules, int(self.labels[-1]), self.counts, self.estimates), kept
 
     def answers(self) -> Ints:
         return np.unique(self.labels)
@@ -87,20 +124,26 @@ class RuleList(Predictor):
         return count_rules(rules, int(self.labels[-1]), training.matrix, sample)
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
-        lines = [
-            f"{counted(self.size, 'rule')}. The first that matches decides; "
-            "a missing or unseen value fails its condition."
-        ]
+        operators = {c.operator for rule in self.rules for c in rule.conditions}
+        fate = f"meets only '{IS_MISSING}'" if IS_MISSING in operators else "fails its condition"
+        lines = [f"{counted(self.size, 'rule')}. {HEADING}; a missing or unseen value {fate}."]
+        _, *rules, (_, _, default, rest) = self.rule_table(schema, classes)
         width = len(str(self.size))
+        for number, tests, label, evidence in rules:
+            lines.append(f"  {number:>{width}}. if {tests}")
+            lines.append(f"  {'':{width}}  then {label}  [{evidence}]")
+        return [*lines, f"  otherwise {default}  [{rest}]"]
+
+    def rule_table(self, schema: Schema, classes: Sequence[Any]) -> list[list[str]]:
+        table = [["rule", "if", "then", "training rows"]]
         for at, rule in enumerate(self.rules):
             tests = " and ".join(condition_text(c, schema) for c in rule.conditions) or "true"
             evidence = support(self.counts[at], classes)
             if not math.isnan(rule.error_rate):
                 evidence += f"; confidence {1 - rule.error_rate:.3f}"
-            lines.append(f"  {at + 1:>{width}}. if {tests}")
-            lines.append(f"  {'':{width}}  then {name_text(classes[rule.label])}  [{evidence}]")
+            table.append([str(at + 1), tests, name_text(classes[rule.label]), evidence])
         default = name_text(classes[self.labels[-1]])
-        return [*lines, f"  otherwise {default}  [{support(self.counts[-1], classes)}]"]
+        return [*table, ["", "otherwise", default, support(self.counts[-1], classes)]]
 
 
 def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sample) -> RuleList:

@@ -116,7 +116,7 @@ def test_costs_that_leave_one_answer_get_a_warning():
         (np.ones((3, 3)), "C is for 3 classes, but there are 2"),
         (np.ones((3, 2, 2)), "each of 3 rows, but there are 20"),
         ({"Bad": 5}, "cost for 'Bad', but the labels are 'bad', 'good'"),
-        ({"bad": "5"}, r"C\['bad'\] must be a number"),
+        ({"bad": None}, r"C\['bad'\] must be a number"),
         ({"bad": {"good": 5}}, "pass cost_matrix"),
         (pd.DataFrame([[0, 1], [5, 0]]), "pass cost_matrix"),
         (mc.cost_matrix({"bad": {"ok": 5}}, rows="true"), "no costs for 'good'; it knows"),
@@ -235,3 +235,27 @@ def test_a_dict_of_too_many_classes_is_refused_before_the_matrix_is_made():
 def test_costs_that_float64_cannot_hold_are_named(C, message):
     with np.errstate(all="raise"), pytest.raises((TypeError, ValueError), match=message):
         mc.mean_cost(Y, Y, C)
+
+
+def test_a_series_is_the_cost_of_missing_each_class():
+    true, predicted = ["bad", "good", "good"], ["good", "bad", "good"]
+    assert mc.mean_cost(true, predicted, pd.Series({"good": 1, "bad": 5})) == 2
+    with pytest.raises(ValueError, match="names 'bad' more than once"):
+        mc.mean_cost(true, predicted, pd.Series([1, 2], ["bad", "bad"]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "C"),
+    [
+        (["10", "2"], {10: 5}),
+        ([10, 2], {"10": 5}),
+        (["True", "False"], {True: 5}),
+        (["10", "2"], mc.cost_matrix({10: {2: 5}}, rows="true")),
+    ],
+)
+def test_costs_may_name_a_class_by_another_type(labels, C):
+    assert mc.mean_cost([labels[0], *labels], [labels[1]] * 3, C) == 10 / 3
+
+
+def test_predictions_may_name_a_class_by_another_type():
+    assert mc.mean_cost(["0", "1", "1"], [0, 1, 0], {1: 6}) == 2

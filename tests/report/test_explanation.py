@@ -67,7 +67,7 @@ def test_a_rule_is_named_as_it_is_printed():
     model = mc.fit_rules({"x": [0] * 9 + [1] * 8}, ["a"] * 9 + ["b"] * 8)
     why = mc.explain(model, [1])
     assert f"{why.reasons[0].title.removeprefix('rule ')}. if x > 0" in str(model)
-    assert mc.explain(model, [None]).summary == "the default: no rule matches"
+    assert mc.explain(model, [None]).summary.startswith("the default: no rule matches; rule ")
     assert (why.risks, why.least_risk) == (None, None)
     assert "pass C" in str(why)
 

@@ -6,18 +6,20 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from metacost_nb.common.checks import listed, shown
+from metacost_nb.common.wording import literal
+from metacost_nb.costs.formulas import parse_formula
 from metacost_nb.files.tables.columns.kinds import lookalikes
 from metacost_nb.files.tables.formats.body import TOTAL
 from metacost_nb.files.tables.formats.layout import filled_width
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.numerals import (
     fits_unit,
+    is_ambiguous,
     is_number,
     mark_of,
-    mark_shown_by,
     parse,
     usual_unit,
 )
@@ -26,8 +28,15 @@ from metacost_nb.files.tables.text.words import Spellings, name_key, tidy, undef
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.tables import repeated
 
+V = TypeVar("V")
+
 # A title and remarks above the header fit on one screen of a spreadsheet.
 MOST_TITLE_ROWS = 30
+# These would parse as formulas: words for no value, and a fraction that became a date.
+_NO_FORMULA = re.compile(
+    r"[-+]?(n/?a|nan|null|none|inf|infinity)|\d+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+    re.I,
+)
 
 
 class Entry(NamedTuple):
@@ -81,9 +90,15 @@ class ClassTable:
         down = list(rows)
         find, across = Spellings(down, is_lenient=True).find, {}
         for j, name in enumerate(header):
-            has_amounts = any(is_amount(row[j]) for _, row in rows.values())
-            if j != corner and (has_amounts or find(name) >= 0):  # else it is for remarks
+            cells = [row[j] for _, row in rows.values()]
+            has_amounts = any(is_amount(c) or ("*" in c and formula_in(c)) for c in cells)
+            if j != corner and (has_amounts or find(name) >= 0):
                 across[j] = down[find(name)] if find(name) >= 0 else name
+            elif j != corner and cells and all(map(formula_in, cells)):
+                self.notes.warn(
+                    f"the column {shown(name)} was skipped as remarks; if it holds costs, write "
+                    f"one of them as a product, such as 1 * ({cells[0]})"
+                )
         if "" in across.values() or repeated(list(across.values())):
             raise ValueError(f"line {line:,} should name each class once, not {listed(header)}")
         return [
@@ -126,6 +141,17 @@ def is_amount(cell: str) -> bool:
     return is_number(cell.removeprefix("=").partition("/")[0].strip())
 
 
+def formula_in(cell: str) -> str | None:
+    """The formula that a cell holds, if it names a column. A spreadsheet's "=" may lead."""
+    if _NO_FORMULA.fullmatch(cell):
+        return None
+    try:
+        formula = parse_formula(cell.removeprefix("="))
+    except ValueError:
+        return None
+    return formula.text if formula.columns else None
+
+
 def check_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise ValueError(f"it names over {MAX_CLASSES:,} classes, which is the limit")
@@ -162,9 +188,7 @@ def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]
         f"line {entry.line:,} has {shown(entry.cell)} for {shown(entry.first)} and "
         f"{shown(entry.second)}"
     )
-    # Where commas part the cells, a point is a decimal mark and a comma groups thousands.
-    is_plain = separator == "," or (separator != ";" and "," not in entry.cell)
-    if mark is None and not is_plain and mark_shown_by(entry.cell) == "?":
+    if mark is None and is_ambiguous(entry.cell, separator):
         raise ValueError(
             f"{place}, whose mark may be a decimal or a thousands mark; "
             "write it without that mark, or with a fourth decimal"
@@ -183,15 +207,17 @@ def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]
         if "-" in top[1:] or "/" in bottom
         else ""
     )
+    if not hint and re.search(r"[*+(]", entry.cell):
+        hint = "; a formula names a column and has decimal points, as 0.6 * 'Loan amount' does"
     raise ValueError(f"{place}, which is not a finite number or a fraction such as 1/3{hint}")
 
 
-def by_pair(entries: Sequence[Entry], separator: str) -> dict[tuple[str, str], float]:
-    values: dict[tuple[str, str], float] = {}
-    for entry, value in zip(entries, amounts(entries, separator), strict=True):
-        if (before := values.setdefault((entry.first, entry.second), value)) != value:
+def by_pair(entries: Sequence[Entry], values: Iterable[V]) -> dict[tuple[str, str], V]:
+    found: dict[tuple[str, str], V] = {}
+    for entry, value in zip(entries, values, strict=True):
+        if (before := found.setdefault((entry.first, entry.second), value)) != value:
             raise ValueError(
-                f"line {entry.line:,} gives {value:g} for {shown(entry.first)} and "
-                f"{shown(entry.second)}, but an earlier line gives {before:g}"
+                f"line {entry.line:,} gives {literal(value)} for {shown(entry.first)} and "
+                f"{shown(entry.second)}, but an earlier line gives {literal(before)}"
             )
-    return values
+    return found

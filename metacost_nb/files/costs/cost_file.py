@@ -15,10 +15,12 @@ from metacost_nb.costs.forms import Costs, cost_matrix
 from metacost_nb.files.costs.class_table import (
     ClassTable,
     Entry,
+    amounts,
     by_pair,
     check_count,
     check_distinct,
     columns_named,
+    formula_in,
     names_in,
 )
 from metacost_nb.files.tables.formats import c45
@@ -46,7 +48,7 @@ def read_costs(path: Any, *, classes: Any = None, encoding: str | None = None) -
     A matrix's corner cell must say which axis is which, as `true\\predicted` does. `classes` are
     the data's labels: names in the file are matched to them, and pairs that it leaves out cost 1.
     A Weka file names none, so it needs them **in the order of the ARFF declaration**, which is
-    `X.classes` after `read_table`.
+    `X.classes` after `read_table`. A cost may be a formula of the row, such as `0.6 * Amount`.
     """
     known = None if classes is None else named_labels(classes, "classes")
     return read_costs_for(path, known, known, checked_options(encoding=encoding).encoding)
@@ -151,6 +153,11 @@ def _c50_entries(text: Text) -> list[Entry]:
         if match := _C50_ENTRY.fullmatch(content := c45.content(line)):
             predicted, true = c45.split(f"{match[1]},{match[2]}")
             entries.append(Entry(number, true, predicted, match[3]))
+            if predicted == true and match[3].strip("0."):
+                text.notes.warn(
+                    f"line {number:,} gives a cost for predicting {shown(true)} correctly, which "
+                    "C5.0 ignores; it is used here, so remove the line if it is not meant"
+                )
         elif _is_content(content):
             raise ValueError(
                 f"line {number:,} should be 'PREDICTED, TRUE: COST', not {shown(line)}"
@@ -175,10 +182,24 @@ def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes:
     given = [
         e for e in renamed if e.first != e.second or e.cell not in ("", "-", "\u2013", "\u2014")
     ]
-    matrix = 1 - np.eye(len(classes))
-    for (true, predicted), cost in by_pair(given, separator).items():
+    costs = by_pair(given, _values(given, separator))
+    has_formulas = any(isinstance(cost, str) for cost in costs.values())
+    matrix = (1 - np.eye(len(classes))).astype(object if has_formulas else np.float64)
+    for (true, predicted), cost in costs.items():
         matrix[position[true], position[predicted]] = cost
     return cost_matrix(matrix, rows="true", classes=classes)
+
+
+def _values(entries: list[Entry], separator: str) -> list[float | str]:
+    formulas = {cell: formula_in(cell) for cell in {entry.cell for entry in entries}}
+    for line, _, _, cell in entries:
+        if formulas[cell] and separator != "," and re.search(r"\d,\d", cell):
+            raise ValueError(
+                f"line {line:,} has {shown(cell)}, whose comma may be a decimal mark; in a "
+                "formula, write a decimal point, and a space after any comma"
+            )
+    numbers = iter(amounts([entry for entry in entries if not formulas[entry.cell]], separator))
+    return [formulas[entry.cell] or next(numbers) for entry in entries]
 
 
 def _labels(entries: list[Entry], known: list[Any] | None, notes: Notes) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from metacost_nb.common.checks import listed
 from metacost_nb.files.costs.class_table import (
     ClassTable,
     Entry,
+    amounts,
     by_pair,
     check_distinct,
     columns_named,
@@ -42,7 +43,9 @@ def read_judgements_file(path: Any, encoding: str | None = None) -> dict[tuple[s
         ]:
             text.notes.warn(f"line {unjudged[0].line} leaves {listed(unjudged[0][1:3])} unjudged")
         # A class that has no judgement stays in, so that `ahp` reports it.
-        return {(name, name): 1.0 for name in names} | by_pair(given, table.separator)
+        return {(name, name): 1.0 for name in names} | by_pair(
+            given, amounts(given, table.separator)
+        )
 
 
 def _entries(table: ClassTable) -> list[Entry]:

@@ -1,6 +1,6 @@
 """Saving and loading a model as JSON. docs/model-file.md defines the format.
 
-Version 1 must open for ever. A change to what is written needs a new version.
+Every version must open for ever. A change to what is written needs a new version.
 """
 
 from __future__ import annotations
@@ -12,17 +12,20 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array
 from metacost_nb.common.atomic import write_atomically
-from metacost_nb.common.checks import shown
+from metacost_nb.common.checks import shown, whole_number
+from metacost_nb.costs.forms import Costs, cost_columns
+from metacost_nb.costs.formulas import cost_entry
 from metacost_nb.files.model.json_values import JsonValue, Vocabulary
 from metacost_nb.files.model.kinds import read_predictor, write_predictor
+from metacost_nb.files.model.profile import read_profile, write_profile
 from metacost_nb.files.model.text import checksum, dumped, parsed
-from metacost_nb.model.model import Model, new_model, require_exportable
+from metacost_nb.model.model import Model, require_exportable
 from metacost_nb.table.cells import Value
 from metacost_nb.table.labels import MAX_CLASSES
-from metacost_nb.table.schema import Schema
+from metacost_nb.table.schema import Categories, Schema
 
 FORMAT = "metacost_nb model"
-VERSION = 1
+VERSION = 2
 # Far more than a readable model needs, yet a wrong or hostile file cannot exhaust memory.
 MAX_BYTES = 128 * 2**20
 
@@ -37,10 +40,17 @@ _NUMBER_TYPES = (
 )
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write the model as JSON that a person can read. A failure leaves any old file whole."""
+def save(model: Model, path: str | os.PathLike[str], *, version: int | None = None) -> None:
+    """Write the model as JSON that a person can read. A failure leaves any old file whole.
+
+    The file has format version 1 unless the model needs version 2. `version=2` also keeps the
+    training counts that `drift` uses; `version=1` drops counts, notes and units, so that the first
+    release can open the file.
+    """
     model, path = require_exportable(model, "saved"), _as_path(path)
-    document = _document(model)
+    document = _document(
+        model, None if version is None else whole_number(version, "version", most=VERSION)
+    )
     content = dumped({**document, "checksum": checksum(document)})
     if len(content) > MAX_BYTES:
         raise ValueError(
@@ -75,25 +85,45 @@ def _content(path: str) -> bytes:
     raise ValueError(f"it is too large; a model file has at most {MAX_BYTES:,} bytes")
 
 
-def _document(model: Model) -> dict[str, Any]:
-    schema, dtype = model._schema, model.classes.dtype
-    vocabulary = Vocabulary(schema, model.classes.tolist())
-    label_type = {"U": "text", "g": "longdouble"}.get(dtype.char, dtype.name)
-    costs = model.costs and {"rows": "predicted", "matrix": model.costs.matrix.tolist()}
-    return {
+def _document(model: Model, version: int | None) -> dict[str, Any]:
+    schema, dtype, costs = model._schema, model.classes.dtype, model.costs
+    amounts = () if costs is None else cost_columns(costs)
+    vocabulary = Vocabulary(schema, model.classes.tolist(), version=2 if amounts else 1)
+    predictor = write_predictor(model._predictor, vocabulary)
+    if version is None:
+        has_units = any(schema.units[feature] for feature in model._used_features)
+        has_more = has_units or model._saves_counts or model._notes or model._abridged
+        version = 2 if has_more else vocabulary.version
+    elif version < vocabulary.version:
+        new = "costs that are formulas" if amounts else "conditions"
+        raise ValueError(f"this model has {new} that version 1 of the file cannot hold")
+    document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": version,
         "method": model._method,
+        **({"notes": list(model._notes)} if model._notes and version >= 2 else {}),
         "classes": vocabulary.classes,
-        "class_type": label_type,
-        "costs": costs,
+        "class_type": {"U": "text", "g": "longdouble"}.get(dtype.char, dtype.name),
+        "costs": costs and {"rows": "predicted", "matrix": costs._entries().tolist()},
         "find_features_by": "name" if schema.is_named else "position",
-        "features": [
-            {"name": name} if known is None else {"name": name, "categories": list(known)}
-            for name, known in zip(schema.names, schema.categories, strict=True)
-        ],
-        "model": write_predictor(model._predictor, vocabulary),
+        "features": [_feature(model, feature, version) for feature in range(len(schema.names))],
+        "model": predictor,
     }
+    if model._profile is not None and version >= 2:
+        document["training"] = write_profile(model._profile, vocabulary)
+    return document
+
+
+def _feature(model: Model, feature: int, version: int) -> dict[str, Any]:
+    schema = model._schema
+    known, order = schema.categories[feature], schema.orders[feature]
+    entry: dict[str, Any] = {"name": schema.names[feature]}
+    entry["categories"] = None if known is None else list(known)
+    if version >= 2:
+        entry["order"] = [known[code] for code in order] if known and order else None
+        entry["abridged"] = feature in model._abridged or None
+        entry["unit"] = schema.units[feature] or None
+    return {key: value for key, value in entry.items() if value is not None}
 
 
 def _checked(document: Any) -> JsonValue:
@@ -115,15 +145,39 @@ def _checked(document: Any) -> JsonValue:
 
 
 def _model(top: JsonValue) -> Model:
-    top.only("format version method classes class_type costs find_features_by features model")
-    classes, schema = _classes(top["classes"], top["class_type"]), _schema(top)
-    matrix = None
-    if top["costs"].value is not None:
-        costs = top["costs"].only("rows matrix")
-        costs["rows"].choice(["predicted"])
-        matrix = costs["matrix"].matrix(len(classes), len(classes))
-    predictor = read_predictor(top["model"], Vocabulary(schema, classes.tolist()))
-    return new_model(top["method"].text(), predictor, schema, classes, matrix)
+    version = top["version"].whole(1, VERSION)
+    keys = "format version method classes class_type costs find_features_by features model"
+    top.only(keys + " notes training" * (version >= 2))
+    classes, schema = _classes(top["classes"], top["class_type"]), _schema(top, version)
+    vocabulary, features = Vocabulary(schema, classes.tolist(), version), top["features"].items()
+    profile = read_profile(top["training"], vocabulary) if "training" in top else None
+    return Model(
+        _method=top["method"].text(),
+        _predictor=read_predictor(top["model"], vocabulary),
+        _schema=schema,
+        classes=classes,
+        costs=None if top["costs"].value is None else _costs(top["costs"], classes, version),
+        _notes=tuple(note.text() for note in top["notes"].items()) if "notes" in top else (),
+        _profile=profile,
+        _saves_counts=profile is not None,
+        _abridged=tuple(
+            at
+            for at, entry in enumerate(features)
+            if "abridged" in entry and entry["abridged"].flag()
+        ),
+    )
+
+
+def _costs(source: JsonValue, classes: Array, version: int) -> Costs:
+    source.only("rows matrix")["rows"].choice(["predicted"])
+
+    def entry(cost: JsonValue) -> float | str:
+        is_formula = version >= 2 and isinstance(cost.value, str)
+        return cost_entry(cost.value, cost.path) if is_formula else cost.number()
+
+    k = len(classes)
+    entries = [list(map(entry, row.items(k, k))) for row in source["matrix"].items(k, k)]
+    return Costs(classes, np.array(entries, object))
 
 
 def _classes(source: JsonValue, class_type: JsonValue) -> Array:
@@ -140,8 +194,11 @@ def _classes(source: JsonValue, class_type: JsonValue) -> Array:
     raise source.fault(f"labels of the type {shown(name)}")
 
 
-def _schema(top: JsonValue) -> Schema:
-    features = [feature.only("name categories") for feature in top["features"].items(least=1)]
+def _schema(top: JsonValue, version: int) -> Schema:
+    features = top["features"].items(least=1)
+    for feature in features:
+        later = " order abridged unit" if "categories" in feature else " unit"
+        feature.only("name categories" + later * (version >= 2))
     names = tuple(feature["name"].text() for feature in features)
     if len(set(names)) < len(names):
         raise top["features"].fault("a list with each name once")
@@ -149,7 +206,23 @@ def _schema(top: JsonValue) -> Schema:
         tuple(_sorted_values(feature["categories"])) if "categories" in feature else None
         for feature in features
     )
-    return Schema(names, categories, top["find_features_by"].choice(["name", "position"]) == "name")
+    return Schema(
+        names,
+        categories,
+        top["find_features_by"].choice(["name", "position"]) == "name",
+        orders=tuple(map(_order, features, categories)),
+        units=tuple(feature["unit"].text() if "unit" in feature else None for feature in features),
+    )
+
+
+def _order(feature: JsonValue, known: Categories | None) -> tuple[int, ...] | None:
+    if known is None or "order" not in feature:
+        return None
+    code_of = {value: code for code, value in enumerate(known)}
+    order = [item.position(code_of, "one of the categories") for item in feature["order"].items()]
+    if sorted(order) != list(range(len(known))):
+        raise feature["order"].fault("a list with each category once")
+    return tuple(order)
 
 
 def _sorted_values(source: JsonValue, least: int = 0, most: int = 2**31) -> list[Value]:

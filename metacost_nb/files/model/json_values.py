@@ -67,6 +67,11 @@ class JsonValue:
             raise self.fault(f"one of {listed(choices, 20)}")
         return self.text()
 
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            raise self.fault("true or false")
+        return self.value
+
     def plain(self) -> Value:
         """A label or a category."""
         if not isinstance(self.value, (str, int)):
@@ -105,8 +110,9 @@ class JsonValue:
 class Vocabulary:
     """The features, categories and classes. A file names them, and a predictor numbers them."""
 
-    def __init__(self, schema: Schema, classes: list[Any]) -> None:
+    def __init__(self, schema: Schema, classes: list[Any], version: int) -> None:
         self.schema = schema
+        self.version = version  # a writer raises it if it needs a later one
         self.classes = [canonical(label) for label in classes]
         self._labels = _positions(self.classes)
         self._features = _positions(schema.names)

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from metacost_nb.common.checks import listed
 from metacost_nb.files.model.json_values import JsonValue, Vocabulary
-from metacost_nb.rules.conditions import Condition, Rule, among
+from metacost_nb.rules import conditions
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition, Rule
 from metacost_nb.rules.rule_list import RuleList
+
+_KEYS = {">": "above", "<=": "at_most", "<": "below", ">=": "at_least", "=": "equals"}
+_OPERATORS = {key: operator for operator, key in _KEYS.items()}
 
 
 def write(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -32,12 +38,20 @@ def write(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
-    feature, low, high, members = condition
-    name = vocabulary.schema.names[feature]
-    if not vocabulary.is_numeric(feature):
-        return {"feature": name, "in": vocabulary.values(feature, members)}
-    bounds = {"above": float(low), "at_most": float(high)}
-    return {"feature": name, **{key: at for key, at in bounds.items() if math.isfinite(at)}}
+    feature, low, high, members, operator, named = condition
+    entry: dict[str, Any] = {"feature": vocabulary.schema.names[feature]}
+    if not operator and members:
+        return entry | {"in": vocabulary.values(feature, members)}
+    if not operator:
+        bounds = {"above": float(low), "at_most": float(high)}
+        return entry | {key: at for key, at in bounds.items() if math.isfinite(at)}
+    vocabulary.version = max(vocabulary.version, 2)
+    if operator in (IS_MISSING, IS_NOT_MISSING):
+        return entry | {"missing": operator == IS_MISSING}
+    values = vocabulary.values(feature, named)
+    if operator == NOT_IN:
+        return entry | {"not_in": values}
+    return entry | {_KEYS[operator]: values[0] if named else condition.threshold}
 
 
 def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
@@ -45,9 +59,9 @@ def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
     rules, outcomes = [], []
     for entry in source["rules"].items():
         outcomes.append(entry.only("if then error_rate")["then"])
-        conditions = tuple(_condition(test, vocabulary) for test in entry["if"].items())
+        tests = tuple(_condition(test, vocabulary) for test in entry["if"].items())
         rate = entry["error_rate"].number(0) if "error_rate" in entry else math.nan
-        rules.append(Rule(conditions, vocabulary.label(entry["then"]["class"]), rate))
+        rules.append(Rule(tests, vocabulary.label(entry["then"]["class"]), rate))
     outcomes = [o.only("class counts probabilities") for o in (*outcomes, source["otherwise"])]
     counts = np.array([vocabulary.counts(outcome["counts"]) for outcome in outcomes])
     estimates = np.array(
@@ -58,10 +72,30 @@ def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
 
 def _condition(source: JsonValue, vocabulary: Vocabulary) -> Condition:
     feature = vocabulary.feature(source["feature"])
-    if not vocabulary.is_numeric(feature):
-        return among(feature, vocabulary.categories(feature, source.only("feature in")["in"]))
-    if len(source.only("feature above at_most").value) == 1:
-        raise source.fault('a condition with "above" or "at_most"')
-    low = source["above"].number() if "above" in source else -math.inf
-    high = source["at_most"].number() if "at_most" in source else math.inf
-    return Condition(feature, low, high)
+    known, order = vocabulary.schema.categories[feature], vocabulary.schema.orders[feature]
+    keys = ["above", "at_most"] if known is None else ["in"]
+    if vocabulary.version >= 2:
+        keys += ["missing", *(["below", "at_least", "equals"] if known is None else ["not_in"])]
+        keys += [] if order is None else ["above", "at_most", "below", "at_least"]
+    given = [key for key in source.only(" ".join(["feature", *keys])).value if key != "feature"]
+    if known is None and set(given) == {"above", "at_most"}:
+        return Condition(feature, source["above"].number(), source["at_most"].number())
+    if len(given) != 1:
+        raise source.fault(f"a condition with one of {listed(keys)}")
+    key, entry = given[0], source[given[0]]
+    if key == "missing":
+        return (conditions.is_missing if entry.flag() else conditions.is_not_missing)(feature)
+    if key == "in":
+        return conditions.among(feature, vocabulary.categories(feature, entry))
+    if known is None:
+        make = partial(conditions.compared, feature, _OPERATORS[key], entry.number())
+    elif key == "not_in":
+        codes = vocabulary.categories(feature, entry)
+        make = partial(conditions.not_among, feature, codes, len(known))
+    else:
+        code = vocabulary.category(feature, entry)
+        make = partial(conditions.compared_category, feature, _OPERATORS[key], order or (), code)
+    try:
+        return make()
+    except ValueError as error:
+        raise ValueError(f"in {entry.path}, {error}") from None

@@ -100,3 +100,14 @@ def test_an_answer_that_is_never_true():
 def test_refusals(content, classes, message):
     with pytest.raises(ValueError, match=message):
         mc.read_costs(file_of(content), classes=classes)
+
+
+def test_a_point_beside_a_euro_sign_may_group_thousands():
+    with pytest.raises(ValueError, match=r"'1\.500 €'.* may be a decimal or a thousands mark"):
+        mc.read_costs(file_of("true\tpredicted\tcost\nbad\tgood\t1.500 €\ngood\tbad\t200 €\n"))
+
+
+def test_a_cost_on_the_diagonal_of_a_c50_file_gets_a_warning():
+    with pytest.warns(UserWarning, match=r"line 2 .* 'bad' correctly, which C5\.0 ignores"):
+        costs = mc.read_costs(file_of("good, bad: 5\nbad, bad: 2\n"))
+    assert costs.matrix.tolist() == [[2, 1], [5, 0]]

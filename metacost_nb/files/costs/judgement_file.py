@@ -17,9 +17,10 @@ from metacost_nb.files.costs.class_table import (
     names_in,
 )
 from metacost_nb.files.tables.text.lines import open_text
-from metacost_nb.files.tables.text.words import MISSING, Spellings
+from metacost_nb.files.tables.text.words import Spellings
+from metacost_nb.table.cells import MISSING_WORDS
 
-_UNANSWERED = MISSING | {"-", "\u2013", "\u2014"}
+_UNANSWERED = MISSING_WORDS | {"-", "\u2013", "\u2014"}
 _COLUMNS = [
     re.compile(r"worse|first|(class)?[a1]|row"),
     re.compile(r"than|better|second|(class)?[b2]|column"),

@@ -29,15 +29,16 @@ class Notes:
     def __init__(self, file_name: str) -> None:
         self.file_name = file_name
         self.remarks: dict[str, None] = {}  # each once, in order
-        self.warnings: list[str] = []
+        self.warnings: dict[str, None] = {}
         self.n_blank_rows = 0  # skipped between rows of data
 
     def remark(self, text: str) -> None:
         self.remarks[text] = None
 
     def warn(self, text: str) -> None:
-        self.warnings.append(text)
-        warn(f"{self.file_name}: {text}")
+        if text not in self.warnings:
+            self.warnings[text] = None
+            warn(f"{self.file_name}: {text}")
 
 
 def option(name: str, value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from metacost_nb.common.checks import flag, one_of, plain, shown, whole_number
 from metacost_nb.table.tables import is_vector
 
-FORMATS = ("csv", "arff", "c4.5")
+FORMATS = ("csv", "arff", "c4.5", "parquet", "excel")
 
 Key = str | int  # a column's name or position
 
@@ -27,6 +27,7 @@ class ReadingOptions(NamedTuple):
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    sheet: Key | None = None
 
 
 def checked_options(**given: Any) -> ReadingOptions:
@@ -39,7 +40,7 @@ def checked_options(**given: Any) -> ReadingOptions:
 def _key(value: Any, name: str) -> Key:
     key = plain(value)
     if isinstance(key, bool) or not isinstance(key, (str, int)):
-        raise TypeError(f"{name} must be a column's name or position, not {shown(value)}")
+        raise TypeError(f"{name} must be a name or position, not {shown(value)}")
     return key
 
 
@@ -86,4 +87,5 @@ _CHECKS: dict[str, Any] = {
     "decimal": lambda value, name: one_of(value, name, ".,"),
     "header": flag,
     "skip_rows": lambda value, name: whole_number(value, name, 0),
+    "sheet": _key,
 }

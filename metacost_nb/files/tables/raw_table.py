@@ -30,6 +30,12 @@ class Distinct(NamedTuple):
     first_rows: Ints
     codes: Ints
 
+    @staticmethod
+    def of(texts: list[str], codes: Ints, rows: Ints | None) -> Distinct:
+        """From the `codes` of these rows, or all, which number the texts in order of appearance."""
+        firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(texts)))
+        return Distinct(texts, firsts if rows is None else rows[firsts], codes)
+
 
 class PackedCells(Sequence[str]):
     """One column of a block, held without a string for each cell."""
@@ -53,8 +59,7 @@ def distinct(cells: Sequence[str], rows: Ints | None = None) -> Distinct:
     chosen = cells if rows is None else list(map(cells.__getitem__, rows.tolist()))
     code: dict[str, int] = defaultdict(itertools.count().__next__)
     codes = np.fromiter(map(code.__getitem__, chosen), np.int64, len(chosen))
-    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(code)))
-    return Distinct(list(code), firsts if rows is None else rows[firsts], codes)
+    return Distinct.of(list(code), codes, rows)
 
 
 class Block(NamedTuple):
@@ -69,6 +74,8 @@ class LeftOut:
 
     IGNORED, EMPTY = "ignored", "empty"
     WEIGHTS = "row weights, which are not applied"
+    UNREADABLE = "not numbers, text or booleans"
+    MIXED_UNITS = "numbers in mixed units"
     DATES, ROW_NUMBERS = "dates", "row numbers or an ID"
     ID, FREE_TEXT, MIXED = "an ID", "free text", "numbers mixed with words"
 
@@ -82,6 +89,7 @@ class ColumnSpec(NamedTuple):
     name: str
     kind: str = "guess"
     values: tuple[str, ...] | None = None  # all that a categorical column may hold
+    order: tuple[str, ...] | None = None  # its values from lowest to highest, if they have an order
     is_named: bool = True
     reason: str = ""  # why it is unused: a `LeftOut` code, or the file's own word
 
@@ -92,33 +100,39 @@ class RawTable(NamedTuple):
     target: int | None = None
     decimal: str | None = "."  # what the file as a whole shows its decimal mark to be
     separator: str = ","
+    missing_mark: str | None = None  # what the format itself defines as a missing value
 
     @property
     def names(self) -> list[str]:
         return [spec.name for spec in self.specs]
 
-    def find(self, names: Sequence[str]) -> list[int | None]:
-        """The column of each name, or else the only one that differs just in case or spacing."""
-        exact, alike = {name: j for j, name in enumerate(self.names)}, {}
-        if not exact.keys() >= set(names):
-            keys = list(map(name_key, self.names))
-            counts = Counter(keys)
-            alike = {key: j for j, key in enumerate(keys) if counts[key] == 1}
-        return [exact[name] if name in exact else alike.get(name_key(name)) for name in names]
-
     def positions(self, keys: Sequence[Key], role: str) -> list[int]:
-        names = [key for key in keys if isinstance(key, str)]
-        found: dict[Key, int | None] = dict(zip(names, self.find(names), strict=True))
-        return [self._numbered(key, role) if (j := found.get(key)) is None else j for key in keys]
+        return find_positions(self.names, keys, role, "columns")
 
-    def _numbered(self, key: Key, role: str) -> int:
-        width = len(self.specs)
-        if str(key).removeprefix("-").isdecimal() and -width <= int(key) < width:
-            return int(key) % width
-        raise ValueError(
-            f"{role} is {shown(key)}, which is neither a position from 0 to {width - 1} nor one "
-            f"of the columns {listed(self.names, 30)}"
-        )
+
+def find_names(own: list[str], names: Sequence[str]) -> list[int | None]:
+    """Where each name is in `own`, or else the only one that differs just in case or spacing."""
+    exact, alike = {name: j for j, name in enumerate(own)}, {}
+    if not exact.keys() >= set(names):
+        keys = list(map(name_key, own))
+        counts = Counter(keys)
+        alike = {key: j for j, key in enumerate(keys) if counts[key] == 1}
+    return [exact[name] if name in exact else alike.get(name_key(name)) for name in names]
+
+
+def find_positions(own: list[str], keys: Sequence[Key], role: str, plural: str) -> list[int]:
+    """The position in `own` that each name or position stands for."""
+    names, positions = [key for key in keys if isinstance(key, str)], []
+    found: dict[Key, int | None] = dict(zip(names, find_names(own, names), strict=True))
+    for key in keys:
+        is_position = str(key).removeprefix("-").isdecimal() and -len(own) <= int(key) < len(own)
+        if (at := found.get(key)) is None and not is_position:
+            raise ValueError(
+                f"{role} is {shown(key)}, which is neither a position from 0 to {len(own) - 1} "
+                f"nor one of the {plural} {listed(own, 30)}"
+            )
+        positions.append(int(key) % len(own) if at is None else at)
+    return positions
 
 
 def in_blocks(records: Iterable[Record]) -> Iterator[Block]:

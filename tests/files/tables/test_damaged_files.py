@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
+from metacost_nb.costs.forms import cost_columns
 from metacost_nb.files.costs.judgement_file import read_judgements_file
 from tests.files.costs.test_cost_file import MATRIX, PAIRS, WEKA
 from tests.files.reading import LOANS, file_of, read
@@ -97,7 +98,7 @@ def test_c45(tmp_path, contents):
 def test_costs(content, classes):
     if costs := outcome(mc.read_costs, file_of(content), classes=classes):
         assert costs.matrix.shape == (len(costs.classes),) * 2
-        assert np.isfinite(costs.matrix).all()
+        assert np.isfinite(costs.matrix).all() or cost_columns(costs)
 
 
 @given(damaged("worse,than,times\na,b,3\nb,c,1/2\n", ",a,b,c\na,1,3,\nb,1/3,1,2\nc,,,1\n"))

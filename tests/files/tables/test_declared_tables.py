@@ -1,5 +1,6 @@
 import pytest
 
+import metacost_nb as mc
 from tests.files.reading import cells, read
 
 ARFF = """\
@@ -100,8 +101,7 @@ def test_c50_names_its_target(tmp_path):
         "About loans",
         "a, b.\nv: the size of the loan.\n",
         "a, b.\nv: x,",
-        "v: continuous.\nw: continuous.\n",
-        "a, b.\nv: continuous.\nv: continuous.\n",
+        "1. Title: Loans\nThese are the loans\nof a bank\nin two years\nv: continuous.\n",
     ],
 )
 def test_names_that_only_describe_the_data(tmp_path, names):
@@ -110,3 +110,64 @@ def test_names_that_only_describe_the_data(tmp_path, names):
     assert (y, "read as plain CSV" in warned) == (["a", "b", "a"], True)
     with pytest.raises(ValueError, match=r"loans\.names"):
         read(path, format="c4.5")
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("v: continuous.\nw: continuous.\n", "first entry should list the classes"),
+        ("a, b.\nv: continuous.\nv: continuous.\n", "more than one attribute"),
+        ("a, b.\nv continuous.\nw: continuous.\n", "line 2 should be 'NAME: TYPE.'"),
+        ("a, b.\nv: continuous.\nattributes excluded: w.\n", "line 3 lists 'w', which is no"),
+    ],
+)
+def test_declarations_with_a_fault_are_refused(tmp_path, names, message):
+    path = c45(tmp_path, names, "1,a\n2,b\n3,a\n")
+    with pytest.raises(ValueError, match=rf"loans\.names: .*{message}.*format='csv'"):
+        read(path)
+    assert read(path, format="csv")[1] == ["a", "b", "a"]
+
+
+def test_not_applicable_is_not_missing(tmp_path):
+    names = "a, b.\nsize: [ordered] S, M, L.\nkind: discrete 5.\nv: continuous.\n"
+    path = c45(tmp_path, names, "L,N/A,1,a\nN/A,?,N/A,b\nS,x,?,a\n?,x,2,b\n")
+    X, y, warned = read(path)
+    assert cells(X) == {
+        "size": ["L", "N/A", "S", None],
+        "kind": ["N/A", None, "x", "x"],
+        "v": [1, None, None, 2],
+    }
+    assert "N/A (not applicable) in 'v' was read as missing" in warned
+    model = mc.fit_tree(X[:4], y)
+    assert model._schema.orders == ((1, 2, 0), None, None)  # N/A, S, L
+    assert cells(read(path, like=model)[0]) == cells(X)
+    assert read(path, missing="N/A")[0]["size"][1] is None
+
+
+QUOTED = """\
+@relation r
+@attribute kind {'?', a, ' a', 'b '}
+@attribute plain {a, b}
+@attribute note string
+@attribute v numeric
+@attribute class {'?', ok}
+@data
+'?','?','?','?','?'
+?,?,?,?,ok
+' a',' a',' a',' 1',ok
+a,a,'',2,'?'
+{1 b}
+"""
+
+
+def test_in_arff_quotes_make_a_value_of_a_question_mark_and_of_spaces():
+    X, y, _ = read(QUOTED)
+    assert cells(X) == {
+        "kind": ["?", None, " a", "a", "?"],
+        "plain": [None, None, "a", "a", "b"],
+        "note": ["?", None, " a", "", None],
+        "v": [None, None, 1, 2, 0],
+    }
+    assert (y, X.classes) == (["?", "ok", "ok", "?", "?"], ("?", "ok"))
+    again, labels, _ = read(QUOTED, like=mc.fit_tree(X, y))
+    assert (cells(again), labels) == (cells(X), y)

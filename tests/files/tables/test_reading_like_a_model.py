@@ -2,7 +2,7 @@ import pytest
 
 import metacost_nb as mc
 from metacost_nb.files.tables.options import ReadingOptions
-from metacost_nb.files.tables.table_file import stream_table
+from metacost_nb.files.tables.table_file import read_features, read_with_columns, stream_table
 from tests.files.reading import cells, file_of, read
 
 X_TRAINED = {
@@ -15,7 +15,7 @@ WANTED = {"doors": ["2", "NA"], "net_pay": [1.5, None], "owns": [True, False]}
 
 @pytest.fixture(scope="module")
 def model():
-    return mc.fit_tree(X_TRAINED, [0, 1] * 3)
+    return mc.fit_lvq(X_TRAINED, [0, 1] * 3, prototypes=2)  # which uses every column
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_a_target_first_without_a_header(model):
 
 
 def test_a_file_of_one_column_is_not_split():
-    model = mc.fit_tree({"v": [1, 2]}, ["a", "b"])
+    model = mc.fit_tree({"v": [1, 2] * 3}, ["a", "b"] * 3)
     pieces = stream_table(file_of("v\n1,5\n2,5\n"), model, ReadingOptions(), ())
     assert [row for X, _ in pieces for row in X] == [(1.5,), (2.5,)]
 
@@ -71,3 +71,34 @@ def test_dates_and_a_class_named_like_a_missing_value():
 def test_refusals(model, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, like=model, **options)
+
+
+def test_a_column_that_the_model_does_not_use_need_not_be_there():
+    model = mc.fit_tree({name: v * 3 for name, v in X_TRAINED.items()}, [0, 1] * 9)
+    X, y, warned = read("owns,doors,class\nTrue,new,0\nFalse,2,1\n", like=model)
+    assert (X.columns, model.predict(X).tolist(), warned) == (("doors", "owns"), y, "")
+    pieces = stream_table(file_of("net_pay,owns\noops,True\n"), model, ReadingOptions(), ())
+    assert [row for X, _ in pieces for row in X] == [(True,)]
+
+
+def test_a_column_of_booleans_does_not_rival_the_class(model):
+    content = "doors,net_pay,owns,class,new\n2,1,True,1,False\n2,1,True,0,True\n"
+    assert read(content, like=model)[0].target == "class"
+
+
+def test_features_alone_keep_their_unseen_categories():
+    model = mc.fit_lvq({"k": ["a", "b"], "n": [1, 2]}, [0, 1], categorical_features="n")
+    X = read_features(file_of("n,k\n1,c\n7,?\n7.0,a\n"), ReadingOptions(), model)
+    assert cells(X) == {"k": ["c", None, "a"], "n": [1, 7, 7]}
+    assert len(model.predict(X)) == 3
+
+
+@pytest.mark.parametrize("is_like", [False, True])
+def test_further_columns_come_from_the_same_rows(is_like):
+    content = "v,class,day,who\n1,a,1970-01-03,7\n2,,1970-01-04,8\n3,b,1970-01-05,9\n"
+    like = mc.fit_tree({"v": [1, 2]}, ["a", "b"]) if is_like else None
+    options = ReadingOptions(drop_unlabelled=True, ignore=("day", "who"))
+    extra = {"who": "categorical", 2: "numeric", "v": "numeric"}
+    X, y, beside = read_with_columns(file_of(content), options, like, extra)
+    assert (cells(X), y.tolist()) == ({"v": [1, 3]}, ["a", "b"])
+    assert list(cells(beside).items()) == [("who", ["7", "9"]), ("day", [2, 4]), ("v", [1, 3])]

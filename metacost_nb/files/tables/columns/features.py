@@ -14,6 +14,7 @@ from metacost_nb.files.tables.columns.kinds import (
     guess_kind,
     is_row_id,
     lookalikes,
+    mixed_units,
     why_useless,
 )
 from metacost_nb.files.tables.columns.numbers import NumericColumn
@@ -23,6 +24,7 @@ from metacost_nb.files.tables.notes import option
 from metacost_nb.files.tables.raw_table import ColumnSpec, LeftOut
 from metacost_nb.files.tables.text.dates import DAYS_SUFFIX
 from metacost_nb.files.tables.text.numerals import is_number
+from metacost_nb.files.tables.text.words import VERBATIM
 from metacost_nb.table.cells import text_key
 from metacost_nb.table.frame import Coded
 
@@ -39,6 +41,10 @@ class Feature:
         self._wanted, self._kind = wanted, wanted or spec.kind
         self._tally, self._next_look = Tally(), _ENOUGH_TO_TELL
         self._numbers: NumericColumn | None = None
+
+    @property
+    def unit(self) -> str | None:
+        return self._numbers.unit if self._numbers else None
 
     def add(self, cells: Sequence[str], lines: Sequence[int]) -> None:
         if len(self._tally) > self._next_look:
@@ -90,11 +96,20 @@ class Feature:
     def _as_categories(self, kind: str) -> Coded | str:
         column = categories(self._tally, self._spec, self._reading)
         values, notes = list(column.values), self._reading.notes
-        if kind != "categorical" and (why := why_useless(values, int((column.codes >= 0).sum()))):
+        n_known = int((column.codes >= 0).sum())
+        why = None if kind == "categorical" else why_useless(values, n_known)
+        if units := mixed_units(values, kind):
+            notes.warn(
+                f"column {shown(self.name)} has numbers in mixed units ({listed(units, 4)}), so it "
+                f"was {'left out' if why else 'read as categories'}; convert them to one unit"
+            )
+            if why:
+                return LeftOut.MIXED_UNITS
+        elif why:
             has_words = kind == "mixed" and not all(map(is_number, values))
             return LeftOut.MIXED if has_words else why
         report_missing(self._tally, self._spec, self._reading)
-        if kind == "mixed":
+        if kind == "mixed" and not units:
             words = [value for value in values if not is_number(value)]
             fault = f"has words ({listed(words, 3)}) among its" if words else "has very long"
             notes.warn(
@@ -112,7 +127,7 @@ class Feature:
 
 def _is_missing(text: str, spec: ColumnSpec, reading: Reading) -> bool:
     if not reading.missing.among_words(text):
-        return False
+        return text.strip(VERBATIM) in reading.missing.added
     is_declared = text in (spec.values or ()) and text not in ("", "?")
     return not is_declared or text in reading.missing.added
 
@@ -121,7 +136,8 @@ def categories(tally: Tally, spec: ColumnSpec, reading: Reading) -> Coded:
     """The tally with its missing values marked, and with 1 and 1.0 as one value."""
     texts, declared = tally.texts(), set(spec.values or ())
     known = [text for text in texts if not _is_missing(text, spec, reading)]
-    if spec.values is not None and (strays := [text for text in known if text not in declared]):
+    strays = [text for text in known if text not in declared and not text.startswith(VERBATIM)]
+    if spec.values is not None and strays:
         line = tally.lines.array()[texts.index(strays[0])]
         raise ValueError(
             f"line {line:,} has {shown(strays[0])} in column "
@@ -131,18 +147,19 @@ def categories(tally: Tally, spec: ColumnSpec, reading: Reading) -> Coded:
     spelling = {
         text: whole
         if "." in text and not declared and (whole := text_key(text)) in present
-        else text
+        else text.strip(VERBATIM)
         for text in known
     }
     position = {value: at for at, value in enumerate(dict.fromkeys(spelling.values()))}
     positions = [position[spelling[text]] if text in spelling else -1 for text in texts]
-    return Coded(list(position), np.array(positions, code_type(len(position)))[tally.codes.array()])
+    codes = np.array(positions, code_type(len(position)))[tally.codes.array()]
+    return Coded(list(position), codes, spec.order)
 
 
 def report_missing(tally: Tally, spec: ColumnSpec, reading: Reading) -> None:
     """Count the missing values, and note any that could be a category, like NA for Namibia."""
     for text, count in tally.counts().items():
         if _is_missing(text, spec, reading):
-            reading.n_missing[text] += count
+            reading.n_missing[text := text.strip(VERBATIM)] += count
             if text not in ("", "?", *reading.missing.added) and spec.values is None:
                 reading.maybe_categories.setdefault(text, []).append(spec.name)

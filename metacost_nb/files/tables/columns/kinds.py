@@ -13,6 +13,7 @@ from metacost_nb.files.tables.raw_table import ColumnSpec, LeftOut
 from metacost_nb.files.tables.text.dates import is_date
 from metacost_nb.files.tables.text.numerals import fits_unit, is_plain, unit_of, usual_unit
 from metacost_nb.files.tables.text.words import MissingValues, label_key
+from metacost_nb.table.column_types import is_id
 
 # Up to this many different values may well be codes or grades, such as 2, 4 and "more".
 _FEW = 10
@@ -70,7 +71,15 @@ def why_useless(values: list[str], n_known: int) -> str | None:
         return None
     if len(values) > n_known / 2 and sum(text.count(" ") for text in sample) >= 4 * len(sample):
         return LeftOut.FREE_TEXT
-    return LeftOut.ID if len(values) > 0.95 * n_known else None
+    return LeftOut.ID if is_id(len(values), n_known) else None
+
+
+def mixed_units(values: list[str], kind: str) -> list[str]:
+    """The units of a column that would be numbers if it had only one; else nothing."""
+    if kind == "categorical" or (kind == "text" and len(values) <= _FEW):
+        return []
+    units = dict.fromkeys(map(unit_of, values[:_MOST_ASKED]))
+    return [] if None in units or len(units) < 2 else [unit or "none" for unit in units]
 
 
 def is_row_id(spec: ColumnSpec, numbers: Floats, is_first_under_header: bool) -> bool:

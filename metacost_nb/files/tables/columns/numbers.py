@@ -28,6 +28,10 @@ class NumericColumn:
         self._reader = NumberReader(reading.options.decimal, table.decimal, table.separator)
         self._floats = GrowingArray(np.float64)
 
+    @property
+    def unit(self) -> str | None:
+        return self._reader.unit or None
+
     def add(self, cells: Sequence[str] | Distinct, lines: Sequence[int]) -> None:
         self._floats.extend(self.convert(cells, lines))
 
@@ -95,7 +99,8 @@ class NumericColumn:
         elif np.isinf(number) or text.lower().lstrip("+-") in ("inf", "infinity"):
             fault = "is infinite"
         elif is_number(text):
-            fault = "has another unit or decimal mark than the numbers around it"
+            usual = f"in {self.unit!r}" if self.unit else "without a unit"
+            fault = f"has another unit or decimal mark than the numbers {usual} around it"
         other = f", or read the column as categories with {option('categorical', [self._name])}"
         return (
             f"line {line:,} has {shown(text)} in column {shown(self._name)}, which {fault}; "

@@ -15,7 +15,7 @@ from metacost_nb.files.tables.raw_table import (
 )
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.records import Record
-from metacost_nb.files.tables.text.words import tidy
+from metacost_nb.files.tables.text.words import VERBATIM, tidy
 from metacost_nb.table.tables import repeated
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -54,15 +54,15 @@ def read_arff(text: Text) -> RawTable:
         raise ValueError("it has no @attribute lines")
     if twice := repeated([spec.name for spec in specs]):
         raise ValueError(f"more than one attribute is named {listed(twice)}")
-    return RawTable(specs, in_blocks(_rows(content, specs)))
+    return RawTable(specs, in_blocks(_rows(content, specs)), missing_mark="?")
 
 
 def _spec(number: int, line: str) -> ColumnSpec:
     if not (match := _ATTRIBUTE.fullmatch(line)):
         raise ValueError(f"line {number:,} should be '@attribute NAME TYPE', not {shown(line)}")
-    name, tokens = tidy(_unquoted(match[1])), _tokens(number, match[2]) or [""]
+    name, tokens = tidy(_unquoted(match[1]).strip(VERBATIM)), _tokens(number, match[2]) or [""]
     if tokens[0] == "{" and tokens[-1] == "}":
-        values = [tidy(value) for value in _values(tokens[1:-1])]
+        values = [tidy(value).strip(VERBATIM) for value in _values(tokens[1:-1])]
         return ColumnSpec(name, "categorical", tuple(dict.fromkeys(values)))
     if tokens[0].lower() not in _KINDS:
         raise ValueError(
@@ -74,7 +74,10 @@ def _spec(number: int, line: str) -> ColumnSpec:
 
 def _rows(lines: Iterator[tuple[int, str]], specs: list[ColumnSpec]) -> Iterator[Record]:
     # What a sparse row leaves out is zero, which for a list of values is the first.
-    zeros = [f.values[0] if f.values else "0" if f.kind == "numeric" else "?" for f in specs]
+    zeros = [
+        _marked(f.values[0]) if f.values else "0" if f.kind == "numeric" else "?" for f in specs
+    ]
+    declared = [set(spec.values or ()) for spec in specs]
     for number, line in lines:
         if not _NEEDS_TOKENS.search(line):
             cells = line.removesuffix(",").split(",")
@@ -82,7 +85,12 @@ def _rows(lines: Iterator[tuple[int, str]], specs: list[ColumnSpec]) -> Iterator
             cells = _sparse(number, tokens, zeros)
         else:
             cells = _values(tokens)
-        yield check_row(number, cells, len(specs))
+        check_row(number, cells, len(specs))
+        if VERBATIM in "".join(cells):
+            for j, cell in enumerate(cells):  # some writers quote a missing value or a number too
+                if specs[j].kind != "text" and tidy(cell).strip(VERBATIM) not in declared[j]:
+                    cells[j] = cell.replace(VERBATIM, "")
+        yield number, cells
 
 
 def _tokens(number: int, text: str) -> list[str]:
@@ -134,4 +142,10 @@ def _sparse(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
 def _unquoted(token: str) -> str:
     if token[0] not in "'\"":
         return token
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+    return _marked(re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1]))
+
+
+def _marked(value: str) -> str:
+    """In quotes, a question mark is a value, and spaces are part of one."""
+    is_plain = value == value.strip() and value not in ("?", "")
+    return value if is_plain else f"{VERBATIM}{value}{VERBATIM}"

@@ -6,7 +6,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 from metacost_nb.common.checks import shown
 from metacost_nb.common.wording import counted
@@ -17,6 +16,7 @@ from metacost_nb.files.tables.text.numerals import is_number
 from metacost_nb.files.tables.text.records import MAX_CELL, Lines, Record
 from metacost_nb.files.tables.text.scanner import scan
 from metacost_nb.files.tables.text.words import tidy
+from metacost_nb.runtime.jit import numba_import_error
 
 TOTAL = re.compile(r"((grand |sub)?total(s|e|es)?|sum(me|a)?|gesamt|totaal|average|mean):?", re.I)
 
@@ -39,8 +39,11 @@ class Body:
         self._width, self._header = layout.width, layout.header
         self._separator, self._notes = separator, text.notes
         self._size = os.path.getsize(text.path) if text.path else 0
-        self._can_scan = separator.isascii() and separator != " " and find_spec("numba") is not None
-        self._has_total_as_value = sum(bool(TOTAL.fullmatch(row[0])) for row in sample) > 1
+        self._can_scan = separator.isascii() and separator != " "
+        # A table need not start in a spreadsheet's first column.
+        self._margin = min((next(j for j, c in enumerate(row) if c) for row in sample), default=0)
+        firsts = (row[self._margin] for row in sample)
+        self._has_total_as_value = sum(bool(TOTAL.fullmatch(cell)) for cell in firsts) > 1
         self._footer: list[Record] = []
         self._n_blank = self._n_headers = 0
 
@@ -68,6 +71,9 @@ class Body:
     def _scanned_block(self, lines: Lines) -> Block | None:
         is_large = max(self._size, lines.number * self._width * 4) > LARGE_FILE
         if not is_large or not self._can_scan or self._footer or self._n_blank:
+            return None
+        if numba_import_error():
+            self._can_scan = False
             return None
         chunk, columns = lines.take(_SCAN_SIZE), None
         last = chunk[chunk.rfind("\n", 0, -1) + 1 :].replace('"', "").split(self._separator)
@@ -128,11 +134,11 @@ class Body:
 
     def _may_end(self, row: list[str]) -> bool:
         """Whether this is a totals row or a remark, should no data follow."""
-        if len(row) < self._width:
+        if len(row) < max(self._width, self._margin + 1):
             return filled_width(row) == 1 and " " in row[0].strip()
-        if self._has_total_as_value or not TOTAL.fullmatch(row[0].strip()):
+        if self._has_total_as_value or not TOTAL.fullmatch(row[self._margin].strip()):
             return False
-        rest = [cell.strip() for cell in row[1:]]
+        rest = [cell.strip() for cell in row[self._margin + 1 :]]
         return bool(rest) and all(not cell or is_number(cell) for cell in rest)
 
     def _fitted(self, line: int, row: list[str]) -> Record:

@@ -19,7 +19,7 @@ from metacost_nb.files.tables.raw_table import (
 )
 from metacost_nb.files.tables.text.lines import Text, open_text
 from metacost_nb.files.tables.text.records import Record
-from metacost_nb.files.tables.text.words import tidy
+from metacost_nb.files.tables.text.words import VERBATIM, tidy
 from metacost_nb.table.tables import repeated
 
 DATA_SUFFIXES = (".data", ".test", ".cases")
@@ -28,6 +28,8 @@ _KINDS = {"continuous": "numeric", "date": "date", "time": "date", "timestamp": 
 # An escaped character waits as a private-use one until the text has been split.
 _ESCAPED = {mark: chr(0xF8F0 + at) for at, mark in enumerate(",:.|\\")}
 _RESTORED = str.maketrans({stand_in: mark for mark, stand_in in _ESCAPED.items()})
+_DECLARATION = re.compile(r"[^:]+:\s*(continuous|(\S+( \d+)?|[^,]*,.*)\.)")
+_NOT_APPLICABLE = "N/A"
 
 
 class Names(NamedTuple):
@@ -62,7 +64,15 @@ def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
 
 
 def read_c45(text: Text, names: Names) -> RawTable:
-    return RawTable(names.specs, in_blocks(_rows(text, len(names.specs))), names.target)
+    return RawTable(names.specs, in_blocks(_rows(text, names)), names.target, missing_mark="?")
+
+
+def is_description(path: str, encoding: str | None) -> bool:
+    """Whether a .names file is mostly prose, as many of the UCI's are, and not declarations."""
+    with open_text(path, encoding) as text:
+        lines = [line for _, raw in text.lines() if (line := content(raw)) and line[-1] not in ",:"]
+    n_declarations = sum(bool(_DECLARATION.fullmatch(line)) for line in lines)
+    return not n_declarations or 2 * n_declarations < len(lines) - 1
 
 
 def content(line: str) -> str:
@@ -99,6 +109,7 @@ def _entries(text: Text) -> Iterator[tuple[int, str]]:
 
 def _specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]:
     specs: list[ColumnSpec] = []
+    declared = {_name(entry.partition(":")[0]) for _, entry in entries}
     for number, entry in entries:
         name, colon, kind = entry.partition(":")
         name = _name(name)
@@ -108,6 +119,8 @@ def _specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]:
             notes.warn(f"left out {shown(name)}: attributes given by a formula are not computed")
         elif name in ("attributes excluded", "attributes included"):
             chosen, is_wanted = set(split(kind)), name.endswith("included")
+            if unknown := sorted(chosen - declared - {""}):
+                raise ValueError(f"line {number:,} lists {listed(unknown)}, which is no attribute")
             specs = [
                 f
                 if (f.name in chosen) == is_wanted
@@ -134,11 +147,28 @@ def _spec(number: int, name: str, kind: str) -> ColumnSpec:
     values = split(kind.removeprefix("[ordered]"))
     if len(values) == 1 and len(values[0].split()) > 2:
         raise ValueError(f"line {number:,} gives {shown(name)} the unknown type {shown(kind)}")
-    return ColumnSpec(name, "categorical", tuple(dict.fromkeys(values)))
+    distinct = tuple(dict.fromkeys(values))
+    return ColumnSpec(name, "categorical", distinct, distinct if "[ordered]" in kind else None)
 
 
-def _rows(text: Text, width: int) -> Iterator[Record]:
+def _rows(text: Text, names: Names) -> Iterator[Record]:
+    """C5.0's N/A is not a missing value, but a further value of each attribute."""
+    among_numbers: dict[str, None] = {}
     for number, line in text.lines():
         if row := content(line).removesuffix("."):
             is_plain = row.isascii() and "  " not in row and "\t" not in row
-            yield check_row(number, row.split(",") if is_plain else split(row), width)
+            _, cells = check_row(
+                number, row.split(",") if is_plain else split(row), len(names.specs)
+            )
+            for j, spec in enumerate(names.specs if _NOT_APPLICABLE in row else ()):
+                if cells[j].strip() == _NOT_APPLICABLE and j != names.target:
+                    if spec.kind == "categorical":
+                        cells[j] = f"{VERBATIM}{_NOT_APPLICABLE}{VERBATIM}"
+                    elif spec.kind == "numeric":
+                        among_numbers[spec.name] = None
+            yield number, cells
+    if among_numbers:
+        text.notes.warn(
+            f"N/A (not applicable) in {listed(among_numbers, 4)} was read as missing, since a "
+            "column of numbers cannot hold it; if it matters, add a column that says where it is"
+        )

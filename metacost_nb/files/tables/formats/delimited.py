@@ -50,7 +50,13 @@ def read_delimited(text: Text, options: ReadingOptions, expected: Collection[str
     marked = (cell for row in rows for cell in row if "." in cell or "," in cell)
     decimal = mark_of(itertools.islice(marked, _CELLS_ASKED))
     blocks = Body(layout, separator, rows, text).blocks(source)
-    return RawTable(_specs(layout, text.notes), blocks, None, decimal, separator)
+    return RawTable(
+        unique_specs(layout.header or [""] * layout.width, text.notes),
+        blocks,
+        None,
+        decimal,
+        separator,
+    )
 
 
 def _separator(head: str, expected: Collection[str]) -> str:
@@ -84,8 +90,9 @@ def _report(layout: Layout, options: ReadingOptions, notes: Notes) -> None:
         )
 
 
-def _specs(layout: Layout, notes: Notes) -> list[ColumnSpec]:
-    given = [" ".join(name.split("\n")) for name in layout.header or [""] * layout.width]
+def unique_specs(header: list[str], notes: Notes) -> list[ColumnSpec]:
+    """A column for each name in the header, with a new name where that is empty or repeated."""
+    given = [" ".join(name.split("\n")) for name in header]
     taken, specs = set(given), {}
     for j, name in enumerate(given):
         unique = name

@@ -172,6 +172,10 @@ def _has_units(body: list[list[str]]) -> bool:
     """Whether the row under the header has words over numbers, and no value of any column."""
     if body and all(cell.strip(":-") == "" and len(cell) != 1 for cell in body[0]):
         return True  # the rule under a Markdown header
+    if len(body) > 2 and len(body[0]) > 1 and not "".join(body[0]).strip("-\u2013\u2014"):
+        # Dashes, for "no unit", unless a dash is one of a column's categories.
+        pairs = list(zip(body[0], _columns(body[1:]), strict=False))
+        return not any(cell in cells and not _is_numeric(cells) for cell, cells in pairs)
     if len(body) < 3 or any(map(is_number, body[0])):
         return False
     pairs = list(zip(body[0], _columns(body[1:]), strict=False))

@@ -8,12 +8,21 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from metacost_nb.files.tables.formats.arff import is_arff, read_arff
-from metacost_nb.files.tables.formats.c45 import DATA_SUFFIXES, read_c45, read_names, sibling
+from metacost_nb.files.tables.formats.c45 import (
+    DATA_SUFFIXES,
+    is_description,
+    read_c45,
+    read_names,
+    sibling,
+)
 from metacost_nb.files.tables.formats.delimited import read_delimited
-from metacost_nb.files.tables.notes import Notes
+from metacost_nb.files.tables.formats.excel import read_excel
+from metacost_nb.files.tables.notes import Notes, option
 from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.raw_table import RawTable
-from metacost_nb.files.tables.text.lines import Text, open_text
+from metacost_nb.files.tables.text.lines import Text, as_text, open_bytes
+
+_FIRST_BYTES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
 
 
 @contextlib.contextmanager
@@ -26,11 +35,26 @@ def open_table(
         source = sibling(path, ".data") or path[: -len("names")] + "data"
     keys = (options.target, *options.categorical, *options.numeric, *options.ignore)
     names = [*expected, *(key for key in keys if isinstance(key, str))]
-    with open_text(source, options.encoding) as text:
-        yield _raw_table(text, options, names), text.notes
+    with open_bytes(source) as (file_path, content, notes):
+        start = content.peek()
+        found = (kind for magic, kind in _FIRST_BYTES.items() if start.startswith(magic))
+        kind = options.format or next(found, None)
+        if options.sheet is not None and kind != "excel":
+            raise ValueError(
+                f"it is not an Excel workbook, so drop {option('sheet', options.sheet)}"
+            )
+        if kind == "excel":
+            yield read_excel(content.read(), options, names, notes), notes
+        elif kind == "parquet":
+            from metacost_nb.files.tables.formats.parquet import read_parquet
+
+            yield read_parquet(content.read(), options.decimal, notes), notes
+        else:
+            text = as_text(file_path, content, options.encoding, notes)
+            yield _from_text(text, options, names), notes
 
 
-def _raw_table(text: Text, options: ReadingOptions, expected: Collection[str]) -> RawTable:
+def _from_text(text: Text, options: ReadingOptions, expected: Collection[str]) -> RawTable:
     if options.format == "arff" or (options.format is None and is_arff(text)):
         return read_arff(text)
     names_path = sibling(text.path, ".names")
@@ -41,7 +65,10 @@ def _raw_table(text: Text, options: ReadingOptions, expected: Collection[str]) -
     if options.format is None and names_path and text.suffix() in DATA_SUFFIXES:
         try:
             return read_c45(text, read_names(names_path, options.encoding, text.notes))
-        except ValueError as error:  # many a .names file is only a description
+        except ValueError as error:
+            if not is_description(names_path, options.encoding):
+                hint = f"correct it, or pass it over with {option('format', 'csv')}"
+                raise ValueError(f"{error}; {hint}") from None
             text.notes.warn(f"read as plain CSV, since its names are not C4.5's ({error})")
     if text.head.lstrip().startswith(('{"', "[{", "{\n", "[\n", "<?xml", "<!DOCTYPE", "<html")):
         raise ValueError("it is JSON, XML or HTML, not a table; save the table as CSV")

@@ -7,6 +7,7 @@ too near halfway between two floats to settle the rounding, the cell is left for
 from __future__ import annotations
 
 import functools
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -26,7 +27,8 @@ _SPLITTER = 2.0**27 + 1  # cuts a float into two halves of 26 bits
 def parse_plain(data: Array, starts: Array, ends: Array, decimal: str | None) -> Floats:
     """NaN unless a cell is like -12.5e3 with this decimal mark, or has none if that is None."""
     numbers = np.empty(len(starts))
-    _parse_cells(data, starts, ends, ord(decimal) if decimal else -1, _powers(), numbers)
+    mark = ord(decimal) if decimal else -1
+    _parse_cells.sized(math.inf)(data, starts, ends, mark, _powers(), numbers)
     return numbers
 
 

@@ -52,6 +52,12 @@ class Text(NamedTuple):
 
 @contextlib.contextmanager
 def open_text(source: Any, encoding: str | None = None) -> Iterator[Text]:
+    with open_bytes(source) as (path, content, notes):
+        yield as_text(path, content, encoding, notes)
+
+
+@contextlib.contextmanager
+def open_bytes(source: Any) -> Iterator[tuple[str | None, io.BufferedReader[_Stream], Notes]]:
     """Open a path, `-` or a file object. A ValueError raised meanwhile gains the file's name."""
     with contextlib.ExitStack() as stack:
         path = None
@@ -65,8 +71,7 @@ def open_text(source: Any, encoding: str | None = None) -> Iterator[Text]:
         else:
             raise TypeError(f"path must be a file's path or an open file, not {shown(source)}")
         try:
-            encoding = None if isinstance(file.read(0), str) else encoding
-            yield _as_text(path, _unpacked(file), encoding, Notes(name))
+            yield path, unpacked(file), Notes(name)
         except EOFError:
             raise ValueError(f"{name}: the gzip file is cut short") from None
         except (gzip.BadGzipFile, zlib.error):
@@ -80,34 +85,35 @@ class _Stream(io.RawIOBase):
 
     def __init__(self, file: Any, packed: _Stream | None = None) -> None:
         self._file, self._packed, self.n_read = file, packed, 0
+        self.is_text = isinstance(file.read(0), str)  # then it is given as UTF-8
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if isinstance(self._file.read(0), str):  # a character takes up to 4 bytes
+        if self.is_text:  # a character takes up to 4 bytes
             data = self._file.read(len(buffer) // 4).encode("utf-8", "surrogateescape")
         else:
             data = self._file.read(len(buffer))
         buffer[: len(data)] = data
         self.n_read += len(data)
         if self._packed:
-            _check_packing(self.n_read, self._packed.n_read)
+            check_packing(self.n_read, self._packed.n_read)
         return len(data)
 
 
-def _unpacked(file: Any) -> io.BufferedReader[_Stream]:
+def unpacked(file: Any) -> io.BufferedReader[_Stream]:
     content = io.BufferedReader(packed := _Stream(file), _START_SIZE)
     if not content.peek().startswith(b"\x1f\x8b"):
         return content
     # Unpacking is far quicker than parsing, so a trial on the start refuses a bomb at once.
     with contextlib.suppress(EOFError):
         trial = gzip.GzipFile(fileobj=io.BytesIO(content.peek()))
-        _check_packing(trial.seek(MAX_UNPACKED + 1), _START_SIZE)
+        check_packing(trial.seek(MAX_UNPACKED + 1), _START_SIZE)
     return io.BufferedReader(_Stream(gzip.GzipFile(fileobj=content), packed), _START_SIZE)
 
 
-def _check_packing(size: int, packed_size: int) -> None:
+def check_packing(size: int, packed_size: int) -> None:
     if size > max(MAX_UNPACKED, MAX_PACKING * packed_size):
         raise ValueError(
             f"it unpacks to over {MAX_UNPACKED >> 20} MiB and over {MAX_PACKING} times its "
@@ -115,12 +121,15 @@ def _check_packing(size: int, packed_size: int) -> None:
         )
 
 
-def _as_text(
+def as_text(
     path: str | None, content: io.BufferedReader[_Stream], encoding: str | None, notes: Notes
 ) -> Text:
     for magic, kind in _NOT_TEXT.items():
         if content.peek().startswith(magic):
             raise ValueError(f"it is {kind}, not text; save the table as CSV")
+    if content.peek()[257:263] in (b"ustar\0", b"ustar "):
+        raise ValueError("it is a tar archive; unpack it first")
+    encoding = None if content.raw.is_text else encoding
     file = io.TextIOWrapper(
         content, encoding or json.detect_encoding(content.peek()), "surrogateescape"
     )

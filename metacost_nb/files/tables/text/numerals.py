@@ -13,14 +13,18 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.files.tables.notes import option
+from metacost_nb.table.units import CURRENCIES, is_currency
 
-_CURRENCIES = "$\u20ac\xa3\xa5\u20b9\u20a9\u20bd"
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.A)
 _FORMATTED = re.compile(
-    rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{0,2}}[{_CURRENCIES}]|(?:USD|EUR|GBP|CHF) )? ?"
+    rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{0,2}}[{CURRENCIES}]|(?:USD|EUR|GBP|CHF) )? ?"
     r"(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<last>-?)"
-    rf"(?P<after> ?[%{_CURRENCIES}]| ?\xb0[CF]?|[kmc]?[gm]| [^\W\d_]{{1,8}}(?:/[^\W\d_]+)?[23]?)?",
+    rf"(?P<after> ?[%{CURRENCIES}]| ?\xb0[CF]?|[kmc]?[gm]| [^\W\d_]{{1,8}}(?:/[^\W\d_]+)?[23]?)?",
 )
+# A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+_ACCOUNTING_ZERO = re.compile(rf"([A-Z]{{0,2}}[{CURRENCIES}]) *-|- +([{CURRENCIES}])")
+# Currencies whose users mostly group thousands with a point.
+_POINT_GROUPED = re.compile(r"[\u20ac\u20bd]|R\$|EUR|\b(kr|z\u0142|K\u010d|Ft)\b")
 _DIGITS = {
     mark: re.compile(
         rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
@@ -44,6 +48,8 @@ def parse(text: str, decimal: str) -> tuple[float, str] | None:
     if len(text) > _LONGEST_FORMATTED:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip()
+    if zero := _ACCOUNTING_ZERO.fullmatch(text):
+        return 0.0, zero[1] or zero[2]
     is_bracketed = text.startswith("(") and text.endswith(")")
     match = _FORMATTED.fullmatch(text[1:-1] if is_bracketed else text)
     if not match or not _DIGITS[decimal].fullmatch(match["digits"]):
@@ -68,7 +74,7 @@ def is_number(text: str) -> bool:
 
 def fits_unit(unit: str | None, usual: str) -> bool:
     """People leave out a currency sign now and then, but 12% among 0.3s is another scale."""
-    return unit == usual or (unit == "" and usual.endswith(tuple(_CURRENCIES)))
+    return unit == usual or (unit == "" and is_currency(usual))
 
 
 def usual_unit(units: Iterable[str | None]) -> str:
@@ -96,9 +102,13 @@ def mark_of(texts: Iterable[str]) -> str | None:
 def is_ambiguous(text: str, separator: str) -> bool:
     """Whether this could be read with either decimal mark, if no other cell shows which.
 
-    Where commas part the cells, a point is a decimal mark and a comma groups thousands.
+    Where commas part the cells, a point is a decimal mark and a comma groups thousands, but
+    `1.500 EUR` is in doubt anywhere.
     """
-    is_usual = separator == "," or (separator != ";" and "," not in text)
+    if "," in text:
+        is_usual = separator == ","
+    else:
+        is_usual = separator != ";" and not _POINT_GROUPED.search(text)
     return not is_usual and mark_shown_by(text) == "?"
 
 
@@ -170,5 +180,5 @@ class NumberReader:
                 f"{unclear!r} may have a decimal comma or a thousands comma; say which with "
                 f"{option('decimal', ',')} or {option('decimal', '.')}"
             )
-        if self._elsewhere is None and ("," in unclear or self._separator == ";"):
+        if self._elsewhere is None and ("," in unclear or is_ambiguous(unclear, self._separator)):
             self.doubt = unclear

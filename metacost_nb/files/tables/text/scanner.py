@@ -2,10 +2,12 @@
 
 It takes only regular chunks. Anything else is left to the slower reader, which words the errors.
 With `np.loadtxt` or `csv` in its place, a large file takes 4 to 8 times as long as in pandas.
+Its kernels are always compiled, since uncompiled they are slower than either.
 """
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,8 @@ class Scanned(PackedCells):
         starts, ends = self._starts[rows], self._ends[rows]
         slots = np.full(2 << len(rows).bit_length(), -1, np.int32)
         firsts, codes = np.empty((2, len(rows)), np.int64)
-        firsts = firsts[: _number_cells(self._data, starts, ends, slots, firsts, codes)]
+        number_cells = _number_cells.sized(math.inf)
+        firsts = firsts[: number_cells(self._data, starts, ends, slots, firsts, codes)]
         ranges = zip(starts[firsts].tolist(), ends[firsts].tolist(), strict=True)
         texts = [self._content[a:b].decode() for a, b in ranges]
         return Distinct(texts, rows[firsts], codes)
@@ -54,7 +57,7 @@ def scan(chunk: str, separator: str, width: int, last_name: str | None) -> list[
     if n_rows * width > len(content):
         return None
     starts, ends = np.empty((2, width, n_rows), np.uint32)
-    if not _split(data, ord(separator), starts, ends):
+    if not _split.sized(math.inf)(data, ord(separator), starts, ends):
         return None
     columns = [Scanned(content, *bounds) for bounds in zip(starts, ends, strict=True)]
     if last_name and last_name.encode() in content:

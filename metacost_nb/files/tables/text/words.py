@@ -8,9 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from metacost_nb.files.tables.options import ReadingOptions
-from metacost_nb.table.cells import text_key
+from metacost_nb.table.cells import MISSING_WORDS, number_key, text_key
 
-MISSING = frozenset(["", "?", "NA", "N/A", "NaN", "n/a", "nan", "#N/A", "<NA>", "NULL", "\\N"])
+# Stands on both sides of a cell that its format marks as a value, to be taken just as it is. No
+# file's own text holds this character, since reading drops it.
+VERBATIM = "\0"
+
 # Among numbers these can only be missing values. Among words they may be real categories.
 _MISSING_NUMBER = re.compile(
     r"n[./]?a\.?|-?nan|null|none|nil|missing|unknown|[-.?\u2013\u2014]+|#[\w/ ]+[!?]|#n/?[av]", re.I
@@ -25,7 +28,7 @@ class MissingValues:
     def __init__(self, options: ReadingOptions) -> None:
         self.added = options.missing
         self._kept = frozenset(options.not_missing)
-        self._words = (MISSING | set(options.missing)) - self._kept | {""}
+        self._words = (MISSING_WORDS | set(options.missing)) - self._kept | {""}
 
     def among_words(self, text: str) -> bool:
         return text in self._words
@@ -46,6 +49,13 @@ def tidy(cell: str) -> str:
     return cell.strip()
 
 
+def cell_text(value: Any, decimal: str) -> str:
+    """A value from a workbook or a Parquet file, as a CSV would have it."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    return "" if value is None else str(value)
+
+
 def label_key(text: str) -> str:
     """Equal for values that differ only in case, spacing, letter width or a final period."""
     key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -62,7 +72,7 @@ class Spellings:
 
     def __init__(self, values: Iterable[Any], is_lenient: bool) -> None:
         texts = [str(value) for value in values]
-        self._keys = [str, tidy, text_key, *([label_key] if is_lenient else [])]
+        self._keys = [str, tidy, text_key, number_key, *([label_key] if is_lenient else [])]
         self._positions: list[dict[str, int]] = []
         for key in self._keys:
             position: dict[str, int] = {}

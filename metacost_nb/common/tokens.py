@@ -9,6 +9,7 @@ from metacost_nb.common.checks import shown
 
 UNSIGNED_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\r\n]|\\.)*{mark}" for mark in "'\"`")
+_SYMBOL = r"[<>=!]=|['\"`].*|\S"  # a quote that is never closed takes the rest of its line
 # Those that Python's repr writes. Any other backslash stands for itself.
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[nrt\\'\"`])")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
@@ -29,7 +30,7 @@ class Tokens:
     """A cursor over a text. `word` and `skipped` are regular expressions without groups."""
 
     def __init__(self, text: str, word: str, skipped: str = r"\s") -> None:
-        pattern = rf"{skipped}|(?P<quoted>{_QUOTED})|(?P<word>{word})|(?P<symbol>[<>=!]=|\S)"
+        pattern = rf"{skipped}|(?P<quoted>{_QUOTED})|(?P<word>{word})|(?P<symbol>{_SYMBOL})"
         self._tokens = [
             Token(match.lastgroup, match[0], number)
             for number, line in enumerate(text.split("\n"), 1)
@@ -59,7 +60,8 @@ class Tokens:
     def unexpected(self, wanted: str) -> ValueError:
         token = self.peek()
         found = "it ends there" if token.kind == "end" else f"found {shown(token.source)}"
-        hint = ", a quote that is never closed" if token.source in ("'", '"', "`") else ""
+        is_open = token.kind == "symbol" and token.source[0] in "'\"`"
+        hint = ", a quote that is never closed" if is_open else ""
         return ValueError(f"expected {wanted}, but {found}{hint}")
 
 

@@ -18,7 +18,7 @@ from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Con
 from metacost_nb.rules.reachability import unreachable_rules
 from metacost_nb.rules.rule_list import count_rules
 from metacost_nb.rules.syntax import WrittenCondition, WrittenRule, written_rules
-from metacost_nb.table.cells import Value, canonical
+from metacost_nb.table.cells import Cells, Value, canonical
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet, training_set
 
@@ -72,7 +72,7 @@ def read_rules(
                 line = condition.column.line
                 tests.append(_condition(condition, schema))
             line = entry.label.line
-            label = _position(entry.label, classes, "class", "the classes are")
+            [label] = _positions([entry.label], classes, "class", "the classes are")
         except ValueError as error:
             raise ValueError(f"line {line} of {name}: {error}") from None
         if entry.conditions is None:
@@ -88,7 +88,7 @@ def read_rules(
 
 def _condition(written: WrittenCondition, schema: Schema) -> Condition:
     column, operator, values = written
-    feature = _position(column, schema.names, "column", "X has")
+    [feature] = _positions([column], schema.names, "column", "X has")
     known, order, name = schema.categories[feature], schema.orders[feature], shown(column.text)
     if operator == IS_MISSING:
         return conditions.is_missing(feature)
@@ -108,7 +108,7 @@ def _condition(written: WrittenCondition, schema: Schema) -> Condition:
             f"{name} holds categories without an order, so it takes =, !=, in or not in; "
             f"for {operator}, make it numeric or an ordered categorical"
         )
-    codes = sorted({_position(value, known, "category", f"{name} has") for value in values})
+    codes = sorted(set(_positions(values, known, "category", f"{name} has")))
     if operator in ("=", "in"):
         return conditions.among(feature, codes)
     if operator in ("!=", NOT_IN):
@@ -116,13 +116,16 @@ def _condition(written: WrittenCondition, schema: Schema) -> Condition:
     return conditions.compared_category(feature, operator, order or (), codes[0])
 
 
-def _position(token: Token, known: Sequence[Any], noun: str, verb: str) -> int:
-    for meaning in _meanings(token):
-        if meaning in known:
-            return known.index(meaning)
-    raise ValueError(
-        f"there is no {noun} {shown(token.text)}{_hint(token.text, known)}; {verb} {listed(known)}"
-    )
+def _positions(tokens: Sequence[Token], known: Sequence[Any], noun: str, verb: str) -> list[int]:
+    position, found = {value: at for at, value in enumerate(known)}, []
+    for token in tokens:
+        if not (fitting := [meaning for meaning in _meanings(token) if meaning in position]):
+            hint = _hint(token.text, known)
+            raise ValueError(
+                f"there is no {noun} {shown(token.text)}{hint}; {verb} {listed(known)}"
+            )
+        found.append(position[fitting[0]])
+    return found
 
 
 def _hint(text: Value, known: Sequence[Any]) -> str:
@@ -147,26 +150,33 @@ def _number(text: str) -> int | float | None:
 def _with_named_categories(
     training: TrainingSet, written: Sequence[WrittenRule], name: str
 ) -> TrainingSet:
-    """A policy may name a category that no row has. Left unseen, it would fail its own rule."""
+    """A policy may name a category that no row has. Left unseen, it would fail its own rule.
+
+    An ID column has no categories. It gets those named, or all if a rule must know every value.
+    """
     schema = training.schema
     categories = list(schema.categories)
     for column, operator, values in (c for rule in written for c in rule.conditions or ()):
-        if operator not in _SET_OPERATORS or column.text not in schema.names:
+        if column.text not in schema.names:
             continue
         feature = schema.names.index(column.text)
-        for token in values if schema.orders[feature] is None else ():
-            known, meanings = categories[feature], _meanings(token)
-            if known is None or any(meaning in known for meaning in meanings):
-                continue
-            are_texts = {isinstance(value, str) for value in known} or {True, False}
-            if fitting := [m for m in meanings if isinstance(m, str) in are_texts]:
-                if schema.categories[feature]:  # an ID column has kept none of its values
-                    warn(
-                        f"line {token.line} of {name} names {shown(fitting[0])}, but no training "
-                        f"row has that category in {shown(column.text)}{_hint(fitting[0], known)}"
-                    )
-                wider = sorted((*known, fitting[0]), key=lambda v: (isinstance(v, str), v))
-                categories[feature] = tuple(wider)
+        if (known := categories[feature]) is None or schema.orders[feature] is not None:
+            continue
+        seen = set(known)
+        if not schema.categories[feature]:
+            seen |= set(Cells(training.table.column(feature), column.text).levels().values)
+        are_texts = {isinstance(value, str) for value in seen} or {True, False}
+        named = []
+        for meanings in map(_meanings, values if operator in _SET_OPERATORS else ()):
+            fitting = [value for value in meanings if isinstance(value, str) in are_texts]
+            named += ([value for value in meanings if value in seen] or fitting)[:1]
+        if new := [value for value in named if value not in seen]:
+            warn(
+                f"line {column.line} of {name} names {listed(new)}, but no training row has that "
+                f"category in {shown(column.text)}{_hint(new[0], known)}"
+            )
+        kept = set(known if operator in ("=", "in") else seen).union(named)
+        categories[feature] = tuple(sorted(kept, key=lambda v: (isinstance(v, str), v)))
     if categories == list(schema.categories):
         return training
     schema = schema._replace(categories=tuple(categories))

@@ -176,3 +176,13 @@ def test_the_default_is_explained_by_the_nearest_rules_with_another_prediction()
         assert "rule 2 (good) needs 'Net pay' > 100 (it is 80)" in text
     assert [miss.rule for miss in mc.explain(model, [30, 80, "none", "L"]).near_misses] == [3]
     assert mc.explain(model, [18, 80, "none", "L"]).near_misses == ()
+
+
+@pytest.mark.parametrize(
+    ("condition", "n_matched", "n_kept"),
+    [("in {3, 17}", 2, 2), ("!= 3", 38, 39), ("is missing", 1, 39)],
+)
+def test_a_rule_may_name_an_id_column_that_learning_ignores(condition, n_matched, n_kept):
+    table = {"id": [None, *map(str, range(39))]}
+    model = parsed(f"if id {condition} then 1 otherwise 0", table, [0, 1] * 20)[0]
+    assert (model.predict(table).sum(), len(model.categories["id"])) == (n_matched, n_kept)

@@ -10,7 +10,6 @@ from hypothesis import given
 import metacost_nb as mc
 from tests.export.models import FEATURES, Maker, document_of, loaded, probes
 from tests.rules.lists import cases, naive_rule, parsed, text_of
-from tests.support import examples
 
 X = pd.DataFrame(
     {
@@ -50,7 +49,6 @@ def test_plain_lines_keep_their_wording_and_are_counted_afresh():
 
 
 @quiet
-@examples(2)
 @given(cases())
 def test_every_use_of_a_list_agrees_with_reading_it_naively(case):
     table, y, rules, rows = case
@@ -67,7 +65,6 @@ def test_every_use_of_a_list_agrees_with_reading_it_naively(case):
         assert (str(copy), copy.predict(rows).tolist()) == (str(model), labels)
 
 
-@examples(2)
 @given(cases())
 def test_a_rule_is_said_never_to_fire_just_when_no_row_could_reach_it(case):
     table, y, rules, _ = case

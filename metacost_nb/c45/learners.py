@@ -15,7 +15,8 @@ from metacost_nb.c45.pruning.prune import prune
 from metacost_nb.c45.rules.induce import induce_rules
 from metacost_nb.c45.tree import Tree
 from metacost_nb.common.checks import shown, warn
-from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.building import fitted_model
+from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
@@ -121,6 +122,6 @@ def fit_rules(
 def _fit_blind(learner: Learner, training: TrainingSet, seed: int) -> Model:
     learner.prepare(training, training.sample.weights.sum(), "the total weight of the rows")
     predictor = learner.fit(training, training.sample, stream(seed))
-    model = new_model(f"{learner.name}, cost-blind", predictor, training.schema, training.classes)
+    model = fitted_model(f"{learner.name}, cost-blind", predictor, training)
     warn_if_constant(model, "no test on X predicts y well enough to keep")
     return model

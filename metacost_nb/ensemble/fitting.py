@@ -19,7 +19,8 @@ from metacost_nb.common.checks import (
     warn,
     whole_number,
 )
-from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
+from metacost_nb.costs.binding import with_costs
+from metacost_nb.costs.forms import warn_if_one_answer
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots
@@ -27,7 +28,8 @@ from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_fo
 from metacost_nb.ensemble.validation import split
 from metacost_nb.ensemble.votes import VoteTable, normalised
 from metacost_nb.lvq.losses import RowLosses, row_losses, scaled_above_underflow
-from metacost_nb.model.model import Model, new_model
+from metacost_nb.model.building import fitted_model
+from metacost_nb.model.model import Model
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
 
@@ -77,13 +79,13 @@ def fit_ensemble(
         raise ValueError(f"min_weight must lie from 0 to 1, as the weights do, not {least}")
     plan = plan_for(learner, prototypes, epochs, learning_rate, root_seed(random_state))
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
-    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    builder = EnsembleBuilder(training.over(classes), matrix, plan, validation)
+    training, costs = with_costs(training, C)
+    builder = EnsembleBuilder(training, costs.matrix, plan, validation)
     committee = builder.committee(builder.fit_members(count, workers), combiner, least)
     method = f"Selective ensemble (members={count}, combiner={combiner})"
-    model = new_model(method, committee, training.schema, classes, matrix)
-    if not warn_if_one_answer(classes, matrix):
-        _warn_if_constant(committee, builder.training)
+    model = fitted_model(method, committee, training, costs)
+    if not warn_if_one_answer(costs.classes, costs.matrix):
+        _warn_if_constant(committee, training)
     return model
 
 

@@ -98,7 +98,9 @@ class Classifier:
         if isinstance(model, Model):
             return model.predict(X)
         probabilities, C = predict_proba(model, X), {} if self.C is None else self.C
-        classes, matrix = bind_costs(C, model.classes, len(probabilities))
+        classes, matrix = bind_costs(
+            C, model.classes, len(probabilities), X=X, schema=model._schema
+        )
         return classes[least_risk(probabilities, matrix, positions_in(classes, model.classes))]
 
     def predict_proba(self, X: Any) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Frozen
-from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
+from metacost_nb.costs.forms import Costs, as_named_costs, stated_costs
 from metacost_nb.costs.scores import mean_cost
 from metacost_nb.table.labels import read_labels
 from metacost_nb.table.tables import is_vector
@@ -19,8 +19,8 @@ class CostScorer(Frozen):
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         C = self._costs
         if is_vector(C) and hasattr(estimator, "classes_"):  # a test fold may lack a class
-            C = Costs(*bind_costs(C, read_labels(estimator.classes_)[0], len(y)))
-        return -mean_cost(y, estimator.predict(X), C, sample_weight=sample_weight)
+            C = stated_costs(C, read_labels(estimator.classes_)[0])
+        return -mean_cost(y, estimator.predict(X), C, sample_weight=sample_weight, X=X)
 
     def __repr__(self) -> str:
         return f"cost_scorer({self._costs!r})"

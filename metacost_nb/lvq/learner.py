@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.costs.forms import bind_costs, miss_matrix, warn_if_one_answer
+from metacost_nb.costs.binding import with_costs
+from metacost_nb.costs.forms import miss_matrix, warn_if_one_answer
 from metacost_nb.lvq.losses import RowLosses, row_losses
 from metacost_nb.lvq.online import LvqOptions, train
-from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.building import fitted_model
+from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
@@ -63,14 +65,13 @@ def fit_lvq(
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
     if C is None:
         predictor = learner.fit(training, training.sample, random)
-        model = new_model("LVQ, cost-blind", predictor, training.schema, training.classes)
+        model = fitted_model("LVQ, cost-blind", predictor, training)
         warn_if_constant(model, "the same class is the commonest near every prototype")
         return model
-    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    training = training.over(classes)
-    losses = row_losses(matrix, training.sample.labels)
+    training, costs = with_costs(training, C)
+    losses = row_losses(costs.matrix, training.sample.labels)
     predictor = learner.fit_to_costs(training, training.sample, losses, random)
-    model = new_model("Weighted LVQ", predictor, training.schema, classes, matrix)
-    if not warn_if_one_answer(classes, matrix):
+    model = fitted_model("Weighted LVQ", predictor, training, costs)
+    if not warn_if_one_answer(costs.classes, costs.matrix):
         warn_if_constant(model, "at these costs, no other prediction pays near any prototype")
     return model

@@ -11,14 +11,16 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import warn
-from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
+from metacost_nb.costs.binding import with_costs
+from metacost_nb.costs.forms import warn_if_one_answer
 from metacost_nb.costs.risk import least_risk
 from metacost_nb.learners.registry import as_learner
 from metacost_nb.metacost import schemes
 from metacost_nb.metacost.bagging import Bag, estimate, fit_bag
 from metacost_nb.metacost.missing_values import warn_if_missing_predicts
 from metacost_nb.metacost.recipe import Recipe, Variant, recipe_for, without_bagging
-from metacost_nb.model.model import Model, new_model, warn_if_constant
+from metacost_nb.model.building import fitted_model
+from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
 from metacost_nb.table.class_shares import class_factors
@@ -55,7 +57,8 @@ def fit(
     """Fit one model of low expected cost with MetaCost (Domingos 1999, Table 1).
 
     `C[i, j]` is the cost of predicting class i when the truth is j, classes sorted. It may also
-    be a dict of the cost of missing each class, a `cost_matrix`, or a matrix for each row.
+    be a dict of the cost of missing each class, a `cost_matrix`, or a matrix for each row. A cost
+    may be a formula of the row's columns, such as "0.6 * Amount".
 
     `m` models are fitted, each to `n` rows drawn with replacement (by default, as many as there
     are). They vote with their probabilities if `p`, else with their predictions. If `q`, all
@@ -146,26 +149,27 @@ def _planned(
 def _fit_relabelled(
     training: TrainingSet, recipe: Recipe, C: Any, probabilities_of: Callable[[Ints | None], Floats]
 ) -> Model:
-    classes, matrix = bind_costs(C, training.classes, training.n_rows)
+    widened, costs = with_costs(training, C)
+    truths, matrix = positions_in(costs.classes, training.classes), costs.matrix
     rows = schemes.final_rows(training.sample, recipe)
-    costs = (
-        matrix if recipe.repeats is None or matrix.ndim == 2 else recipe.repeats.averaged(matrix)
-    )
-    costs = costs if rows is None or costs.ndim == 2 else costs[rows]
-    truths = positions_in(classes, training.classes)
-    labels = least_risk(probabilities_of(rows), costs, truths)
-    if rows is not None:
-        training = training.take(rows, recipe.learner.reads_user_table)
-    training = training.over(classes)
+    if matrix.ndim == 3:
+        matrix = matrix if recipe.repeats is None else recipe.repeats.averaged(matrix)
+        matrix = matrix if rows is None else matrix[rows]
+    labels = least_risk(probabilities_of(rows), matrix, truths)
+    training = widened if rows is None else widened.take(rows, recipe.learner.reads_user_table)
     relabelled = training.sample.relabelled(labels)
     predictor = recipe.learner.fit(training, relabelled, stream(recipe.seed))
-    if recipe.repeats is not None:  # support is counted in the user's own weights
-        training = training.with_weights(training.sample.weights * recipe.repeats.divisor)
-    factors = None if recipe.class_factors is None else np.ones(len(classes))
-    if factors is not None:
+
+    # Support and probabilities come from the real labels, the user's weights and the real shares.
+    factors = None
+    if recipe.class_factors is not None:
+        factors = np.ones(len(costs.classes))
         factors[truths] = recipe.class_factors
+    if recipe.repeats is not None:
+        training = training.with_weights(training.sample.weights * recipe.repeats.divisor)
     predictor = predictor.recounted(training, training.with_class_factors(factors).sample)
-    model = new_model(f"MetaCost over {recipe}", predictor, training.schema, classes, matrix)
-    if not warn_if_one_answer(classes, matrix):
+    method = f"MetaCost over {recipe}"
+    model = fitted_model(method, predictor, training, costs, class_factors=factors)
+    if not warn_if_one_answer(costs.classes, costs.matrix):
         warn_if_constant(model, "at these costs, nothing found in X makes another prediction pay")
     return model

@@ -11,7 +11,7 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.table.resample import Draw
-from metacost_nb.table.schema import Encoded, Schema
+from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import Sample, TrainingSet
 
@@ -134,12 +134,7 @@ def _sample_weights(sample: Sample, recipe: Recipe) -> dict[str, float]:
 
 
 def _with_columns(training: TrainingSet, columns: list[int], reads_user_table: bool) -> TrainingSet:
-    whole = training.schema
-    schema = Schema(
-        tuple(whole.names[j] for j in columns),
-        tuple(whole.categories[j] for j in columns),
-        whole.is_named,
-    )
+    schema = training.schema.take(columns)
     if reads_user_table:
         return replaced(
             training, schema=schema, table=as_table(training.table.take_columns(columns))

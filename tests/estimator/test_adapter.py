@@ -139,3 +139,24 @@ def test_it_works_without_importing_scikit_learn():
         "mc.cost_scorer({})(estimator, X, y); assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=DATASETS.parent)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (mc.fit, {"m": 3, "final_rows": 60}),
+        (mc.fit_lvq, {"epochs": 1}),
+        (mc.fit_ensemble, {"members": 2, "epochs": 1}),
+        (mc.bag, {"m": 3}),
+    ],
+)
+def test_costs_may_be_formulas_of_the_rows(function, options):
+    frame, is_bad = pd.DataFrame({"amount": np.exp(X[:, 1]), "risk": X[:, 0]}), y == 2
+    formulas, by_row = {True: "3 * amount"}, np.zeros((90, 2, 2))
+    by_row[:, 0, 1], by_row[:, 1, 0] = 3 * frame["amount"], 1
+    estimator = mc.as_estimator(function, formulas, **options).fit(frame, is_bad)
+    predicted = mc.as_estimator(function, by_row, **options).fit(frame, is_bad).predict(frame)
+    assert (estimator.predict(frame) == predicted).all()
+    score = mc.cost_scorer(formulas)(estimator, frame, is_bad)
+    assert score == pytest.approx(-mc.mean_cost(is_bad, predicted, by_row))
+    assert function is mc.bag or "3 * amount" in str(estimator.model_)

@@ -112,3 +112,11 @@ def test_missing_values_that_predict_the_class_are_warned_of():
     X[y & (np.arange(400) % 5 > 0), 2] = np.nan
     with pytest.warns(InformativeMissingWarning, match="missing values of 'x2' predict the class"):
         fit(X, y)
+
+
+def test_drift_compares_with_the_real_population():
+    (X, y), (X_new, _) = loans(6000, signal=3), loans(4000, signal=3, seed=1)
+    kept = y | (np.arange(6000) % 5 == 0)
+    model = fit(X[kept], y[kept], class_shares={True: y.mean()})
+    assert not mc.drift(model, X_new).shifted
+    assert mc.drift(model, X[kept]).shifted

@@ -41,3 +41,7 @@ def test_shifting_is_bayes_rule():
 def test_bad_shares_are_named(shares, message):
     with pytest.raises((TypeError, ValueError), match=message):
         share_factors(shares, CLASSES, WEIGHTS)
+
+
+def test_a_number_names_the_class_that_a_file_has_as_text():
+    assert share_factors({1: 0.1}, np.array(["0", "1"]), np.ones(2)) == pytest.approx([1.8, 0.2])

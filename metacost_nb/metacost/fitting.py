@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints, replaced
 from metacost_nb.common.checks import warn
 from metacost_nb.costs.binding import with_costs
 from metacost_nb.costs.forms import warn_if_one_answer
@@ -22,6 +22,7 @@ from metacost_nb.metacost.recipe import Recipe, Variant, recipe_for, without_bag
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner
+from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
 from metacost_nb.table.class_shares import class_factors
 from metacost_nb.table.labels import positions_in
@@ -168,6 +169,9 @@ def _fit_relabelled(
     if recipe.repeats is not None:
         training = training.with_weights(training.sample.weights * recipe.repeats.divisor)
     predictor = predictor.recounted(training, training.with_class_factors(factors).sample)
+    if factors is not None and isinstance(predictor, RuleList):
+        # A rule keeps its probabilities apart, so its support can be the rows as sampled.
+        predictor = replaced(predictor, counts=(predictor.counts / factors).round(9))
     method = f"MetaCost over {recipe}"
     model = fitted_model(method, predictor, training, costs, class_factors=factors)
     if not warn_if_one_answer(costs.classes, costs.matrix):

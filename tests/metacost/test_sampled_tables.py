@@ -74,7 +74,7 @@ def test_a_users_learner_is_warned_of_instead():
 
 
 @pytest.mark.parametrize("options", [{}, {"resampling": "stratified", "final_rows": 150}])
-def test_class_shares_shift_probabilities_decisions_and_support(options):
+def test_class_shares_shift_probabilities_and_decisions(options):
     X, y = loans(300, signal=2)
     shares = {"class_shares": {True: 0.02}, **options}
     sampled, real = mc.bag(X, y, m=10, **options), mc.bag(X, y, m=10, **shares)
@@ -118,5 +118,6 @@ def test_drift_compares_with_the_real_population():
     (X, y), (X_new, _) = loans(6000, signal=3), loans(4000, signal=3, seed=1)
     kept = y | (np.arange(6000) % 5 == 0)
     model = fit(X[kept], y[kept], class_shares={True: y.mean()})
+    assert model._predictor.counts.sum(axis=0).tolist() == np.bincount(y[kept]).tolist()
     assert not mc.drift(model, X_new).shifted
     assert mc.drift(model, X[kept]).shifted

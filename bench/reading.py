@@ -1,6 +1,9 @@
 """Reading a large CSV beside pandas: CPU time, and peak memory over that of the finished array.
 
-python -m bench.reading [--rows 1000000]
+python -m bench.reading [--rows 1000000] [--loadtxt]
+
+--loadtxt adds the time that `np.loadtxt` takes only to split and parse, over pandas' time. It is
+why `read_table` has a scanner of its own.
 """
 
 from __future__ import annotations
@@ -17,7 +20,7 @@ import numpy as np
 from bench.timing import print_table
 
 N_COLUMNS = 20
-TABLES = ("numbers", "full precision", "mixed, with gaps", "mixed, quoted")
+TABLES = ("numbers", "full precision", "mixed, missing values", "mixed, quoted")
 _WORDS = np.array(["north", "south", "east", "west", "city centre", "abroad"])
 
 # Each reading has a process of its own, since a process's peak memory never falls.
@@ -44,10 +47,23 @@ def write_table(path: Path, kind: str, n_rows: int) -> None:
             cells = (numbers if kind == "full precision" else numbers.round(4)).astype(str)
             if "mixed" in kind:
                 cells[:, ::2] = random.choice(words, cells[:, ::2].shape)
-            if "gaps" in kind:
+            if "missing" in kind:
                 cells[random.random(cells.shape) < 0.05] = ""
             labels = random.choice(words[:2], (len(cells), 1))
             file.writelines(",".join(row) + "\n" for row in np.hstack([cells, labels]).tolist())
+
+
+def loadtxt(path: str) -> np.ndarray:
+    """Numbers as floats and words as objects. Empty cells become NaN, since it cannot read them."""
+    with open(path) as file:
+        cells = [line.split(",") for line in file.readlines(2**16)[1:]]
+        is_text = [
+            any(cell.strip('"')[:1].isalpha() for cell in each) for each in zip(*cells, strict=True)
+        ]
+        file.seek(0)
+        lines = (line.replace(",,", ",nan,").replace(",,", ",nan,") for line in file)
+        dtype = [("", object if text else float) for text in is_text]
+        return np.loadtxt(lines, dtype, delimiter=",", quotechar='"', skiprows=1)
 
 
 def measure(module: str, function: str, path: Path, n_rows: int) -> tuple[float, int]:
@@ -63,18 +79,22 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--loadtxt", action="store_true")
     args = parser.parse_args()
     readers, rows = [("metacost_nb", "read_table"), ("pandas", "read_csv")], []
+    readers += [("bench.reading", "loadtxt")] * args.loadtxt
     for kind in args.tables:
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), kind, args.rows)
             runs = [[measure(*r, path, args.rows) for r in readers] for _ in range(args.repeats)]
-        (ours, our_memory), (theirs, their_memory) = np.min(runs, axis=0)
+        (ours, our_memory), (theirs, their_memory), *others = np.min(runs, axis=0)
         array = 8 * N_COLUMNS * args.rows
         times = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
-        rows.append([kind, *times, f"{our_memory / array:.2f}", f"{their_memory / array:.2f}"])
+        memory = f"{our_memory / array:.2f}", f"{their_memory / array:.2f}"
+        rows.append([kind, *times, *memory, *(f"{seconds / theirs:.2f}" for seconds, _ in others)])
     print(f"{args.rows:,} x {N_COLUMNS}; memory is in units of the table as float64.\n")
-    print_table(["table", "seconds", "pandas", "ratio", "memory", "pandas' memory"], rows)
+    header = ["table", "seconds", "pandas", "ratio", "memory", "pandas' memory"]
+    print_table(header + ["loadtxt's ratio"] * args.loadtxt, rows)
 
 
 if __name__ == "__main__":

@@ -49,23 +49,23 @@ def capped():
 
 
 def use(model, X, y, folder):
-    """Put a model to every use, and return its answers."""
+    """Put a model to every use, and return its predictions."""
     X, y = X[:100], y[:100]
-    answers = model.predict(X)
+    predictions = model.predict(X)
     assert np.allclose(mc.predict_proba(model, X).sum(axis=1), 1)
     C = 1 - np.eye(len(model.classes))
     assert np.isfinite(mc.expected_costs(model, X, C)).all()
-    assert mc.evaluate(model, X, y, C).mean_cost == pytest.approx((answers != y).mean())
-    assert mc.explain(model, X[0]).label == answers[0]
+    assert mc.evaluate(model, X, y, C).mean_cost == pytest.approx((predictions != y).mean())
+    assert mc.explain(model, X[0]).label == predictions[0]
     mc.save(model, folder / "model.json")
     loaded = mc.load(folder / "model.json")
     assert str(loaded) == str(model)
-    assert (loaded.predict(X) == answers).all()
+    assert (loaded.predict(X) == predictions).all()
     assert "model_predict" in mc.to_c(model)
     module = {}
     exec(mc.to_python(model), module)
-    assert [module["predict"](row) for row in X[:5].tolist()] == answers[:5].tolist()
-    return answers
+    assert [module["predict"](row) for row in X[:5].tolist()] == predictions[:5].tolist()
+    return predictions
 
 
 def read_only_and_strided(X):

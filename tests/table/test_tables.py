@@ -106,7 +106,7 @@ def test_an_unseen_category_is_missing_and_1_is_1_point_0():
 
 
 def test_text_and_numbers_are_not_confused():
-    model = mc.fit_tree({"size": SIZE, "colour": COLOUR}, Y)
+    model = mc.fit_lvq({"size": SIZE, "colour": COLOUR}, Y, prototypes=2)  # uses both columns
     with pytest.raises(TypeError, match=r"'size' of X must hold numbers, but row 1 has the text"):
         model.predict({"size": [1, "2"], "colour": ["red", "red"]})
     with pytest.raises(TypeError, match=r"'colour' of X had text in training"):

@@ -30,7 +30,7 @@ except ImportError as error:
     raise ImportError("reading a Parquet file needs pyarrow: pip install pyarrow") from error
 
 # Only a column's first block is written out as text, to guess its type, so blocks are kept small.
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 2**18, 100
+_CELLS_PER_BLOCK, _FEWEST_ROWS = 2**16, 100
 _UNREADABLE = (pa.types.is_nested, pa.types.is_duration, lambda kind: "binary" in str(kind))
 
 

@@ -75,7 +75,7 @@ class Tree(Predictor):
     def used_features(self) -> set[int]:
         return set(self.nodes["feature"][self.nodes["n_children"] > 0].tolist())
 
-    def answers(self) -> Ints:
+    def possible_classes(self) -> Ints:
         return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.int64)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:

@@ -69,10 +69,10 @@ class Committee(Predictor):
         each = [member.used_features() for member in self.members]
         return None if None in each else {j for used in each for j in used or ()}
 
-    def answers(self) -> Ints | None:
+    def possible_classes(self) -> Ints | None:
         if self.ballots is not None:
             return None
-        each = [member.answers() for member in self.members]
+        each = [member.possible_classes() for member in self.members]
         known = [classes for classes in each if classes is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(each) else None
 

@@ -40,7 +40,7 @@ class BlackBox(Predictor):
     def n_conditions(self) -> int:
         return self.model._predictor.n_conditions if isinstance(self.model, Model) else 0
 
-    def answers(self) -> Ints:
+    def possible_classes(self) -> Ints:
         return self.seen
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:

@@ -59,7 +59,7 @@ class Prototypes(Predictor):
     def used_features(self) -> set[int]:
         return set(self.axes["feature"].tolist())
 
-    def answers(self) -> Ints:
+    def possible_classes(self) -> Ints:
         return np.unique(self.labels)
 
     def nearest(self, data: Encoded, rows: Ints) -> Ints:

@@ -137,7 +137,7 @@ def new_model(
 
 
 def warn_if_constant(model: Model, cause: str) -> None:
-    labels = model._predictor.answers()
+    labels = model._predictor.possible_classes()
     if labels is not None and len(labels) == 1:
         only = shown(model.classes[labels[0]])
         warn(f"the model gives only one answer, {only}: {cause}", ConstantModelWarning)

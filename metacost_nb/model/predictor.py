@@ -66,7 +66,7 @@ class Predictor(Frozen, ABC):
         """Rows x classes: estimates of the real class probabilities."""
 
     @abstractmethod
-    def answers(self) -> Ints | None:
+    def possible_classes(self) -> Ints | None:
         """The classes that it can give, if that is known."""
 
     @abstractmethod

@@ -88,7 +88,7 @@ class RuleList(Predictor):
         rules = [r._replace(conditions=tuple(map(recoded, r.conditions))) for r in self.rules]
         return RuleList(rules, int(self.labels[-1]), self.counts, self.estimates), kept
 
-    def answers(self) -> Ints:
+    def possible_classes(self) -> Ints:
         return np.unique(self.labels)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:

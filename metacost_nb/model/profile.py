@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # A share measured on so many rows is right to about 3 points, at little cost in time.
 _SAMPLED_ROWS = 1024
+# The quartiles, and two cuts in the upper tail, which is all that moves if most values are 0.
+_PERCENTILES = np.array([25, 50, 75, 90, 96])
 # A block of so many values stays in the cache, and a table on disk is never held whole.
 _BLOCK_VALUES = 2**17
 # "Many" missing values: more than a stray blank, both as a share and as a count of rows.
@@ -34,7 +36,7 @@ class NewMissingWarning(UserWarning):
 class ColumnProfile(NamedTuple):
     """Weights of training rows. `n_single` is of those whose category no other row has: by Good
     and Turing, as many new rows can be expected to have an unseen one. Of `n_sampled` numbers,
-    `counts` were at most each of the rising `cuts`, which are about their quartiles."""
+    `counts` were at most each of the rising `cuts`, which are about their _PERCENTILES."""
 
     feature: int
     n_missing: float
@@ -75,25 +77,27 @@ def profile_of(training: TrainingSet, features: Sequence[int], factors: Floats |
             _rows_of(training, sampled),
             [f for f in features if categories[f] is None],
         )
-        quartiles = dict(zip(numeric, _quartiles(matrix.T[numeric], weights[sampled]), strict=True))
+        percentiles = dict(
+            zip(numeric, _percentiles(matrix.T[numeric], weights[sampled]), strict=True)
+        )
         categorical = [feature for feature in features if categories[feature] is not None]
         singles = _singles(training, categorical, [(sampled, matrix)], weights)
         if len(sampled) < len(sample.rows):  # the sample only shows which columns to count
             singles = _singles(training, list(singles), _blocks(training), weights)
     columns = tuple(
-        ColumnProfile(feature, missing, singles.get(feature, 0.0), *quartiles.get(feature, ()))
+        ColumnProfile(feature, missing, singles.get(feature, 0.0), *percentiles.get(feature, ()))
         for feature, missing in zip(features, n_missing.tolist(), strict=True)
     )
     kept_factors = None if factors is None else tuple(factors.tolist())
     return Profile(float(weights.sum()), columns, kept_factors)
 
 
-def _quartiles(values: Floats, weights: Floats) -> Iterator[tuple[Any, ...]]:
+def _percentiles(values: Floats, weights: Floats) -> Iterator[tuple[Any, ...]]:
     """`n_sampled`, `cuts` and `counts` for each row of `values`, which is columns x rows."""
     if len(values) == 0:
         return
     is_known = ~np.isnan(values)
-    places = np.maximum(is_known.sum(axis=1) - 1, 0)[:, None] * np.arange(1, 4) // 4
+    places = np.maximum(is_known.sum(axis=1) - 1, 0)[:, None] * _PERCENTILES // 100
     cuts = np.take_along_axis(np.sort(values), places, axis=1)
     counts = _weight_where(values[:, None] <= cuts[:, :, None], weights).tolist()
     for at, n_known in enumerate(_weight_where(is_known, weights).tolist()):

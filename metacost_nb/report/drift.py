@@ -93,7 +93,7 @@ def drift(model: Model, X: Any) -> Drift:
     """Compare new rows with the model's training rows.
 
     It checks each rule's share of the rows, and in each column that the model uses, the shares of
-    missing values, of unseen categories, and of numbers up to each training quartile.
+    missing values, of unseen categories, and of numbers up to some training percentiles.
     """
     profile = as_model(model)._profile
     data = model._schema.encode(X, model._used_features)
@@ -156,11 +156,10 @@ def _column_counts(
 def _judged(counts: _Counts, level: float) -> DriftCheck:
     before, now = min(counts.before / counts.n_before, 1.0), counts.now / counts.n_now
     change = abs(now - before)
-    if counts.kind == "values":
-        matters = change >= _LARGE_CHANGE_IN_VALUES
-    else:
-        has_doubled = max(before, now) >= _FACTOR * min(before, now)
-        matters = change >= (_SMALL_CHANGE if has_doubled else _LARGE_CHANGE)
+    sides = ((before, now), (1 - before, 1 - now))
+    has_doubled = any(max(side) >= _FACTOR * min(side) for side in sides)
+    large = _LARGE_CHANGE_IN_VALUES if counts.kind == "values" else _LARGE_CHANGE
+    matters = change >= (_SMALL_CHANGE if has_doubled else large)
     matters = matters and (counts.kind != "unseen" or now > before)
     p_value = _p_value((before, counts.n_before), (now, counts.n_now))
     return DriftCheck(*counts[:3], before, now, p_value, matters and p_value <= level)

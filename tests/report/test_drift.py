@@ -66,6 +66,14 @@ def test_a_change_of_unit_is_caught_even_where_no_rule_moves(model):
     assert moved(mc.drift(rare, X.eval("weight = weight * 2.2"))) == {("values", "weight")}
 
 
+def test_a_change_of_unit_is_caught_in_a_column_that_is_mostly_zero():
+    random = np.random.default_rng(0)
+    old, new = random.exponential(50, (2, 2000)) * (random.random((2, 2000)) < 0.15)
+    model = mc.parse_rules("if claims > 0 then 1 otherwise 0", {"claims": old}, old > 0)
+    assert not mc.drift(model, {"claims": new}).shifted
+    assert moved(mc.drift(model, {"claims": 100 * new})) == {("values", "claims")}
+
+
 def test_a_change_must_be_both_beyond_chance_and_large(model):
     X = people(20_000, 2)[0]
     slight = mc.drift(model, X.assign(spare=np.nan, age=X["age"].where(X.index % 25 > 0)))

@@ -66,7 +66,7 @@ def test_version_1_refuses_what_it_cannot_hold(tmp_path):
 
 
 def test_the_unit_of_a_used_column_is_saved():
-    text = "mass,class\n" + "".join(f"{u} kg,{y}\n" for u, y in zip(X["u"], Y, strict=True))
+    text = "mass,class\n" + "".join(f"{u} kg,{u // 30}\n" for u in range(60))
     model = loaded(document_of(mc.fit_tree(*mc.read_table(file_of(text)))))
     with pytest.raises(ValueError, match=r"kg.*lb|lb.*kg"):
         mc.read_table(file_of(text.replace("kg", "lb")), like=model)

@@ -1,30 +1,27 @@
-"""Distilling: an ensemble labels real and synthetic rows, and one short rule list learns them."""
+"""Distilling: a teacher labels real and synthetic rows, and one short rule list learns them."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, replaced
-from metacost_nb.common.checks import whole_number
-from metacost_nb.costs.forms import bind_costs, regrets, warn_if_one_answer
-from metacost_nb.costs.risk import least_risk
-from metacost_nb.distilling.lesson import Lesson, lesson_for
-from metacost_nb.distilling.student.search import Student
-from metacost_nb.model.model import Model, new_model, warn_if_constant
-from metacost_nb.rules.conditions import Rule
-from metacost_nb.rules.rule_list import RuleList, count_rules
-from metacost_nb.runtime.batches import in_batches
+from metacost_nb.costs.binding import with_costs
+from metacost_nb.costs.forms import warn_if_one_answer
+from metacost_nb.distilling.binned import binned_sample, in_memory
+from metacost_nb.distilling.constraints import read_constraints
+from metacost_nb.distilling.lesson import lesson_for
+from metacost_nb.distilling.risks import rounded_regrets
+from metacost_nb.distilling.rule_learning import learn_rules
+from metacost_nb.distilling.streams import DISK_STREAM, SEARCH_STREAM
+from metacost_nb.distilling.teacher.fitting import Teacher
+from metacost_nb.model.building import fitted_model
+from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
-from metacost_nb.table.training import TrainingSet, training_set
-
-MAX_SIZE = 1000
-# A condition must save this share of the teacher's risk...
-_PRICE = 0.0003
-# ...and this share of what one real row stands to save.
-_ROW_PRICE = 0.015
+from metacost_nb.table.class_shares import class_factors
+from metacost_nb.table.training import training_set
 
 
 def distill(
@@ -32,7 +29,13 @@ def distill(
     y: Any,
     C: Any,
     *,
+    max_conditions: int | None = None,
     max_size: int = 32,
+    monotone: Mapping[Any, Mapping[Any, int]] | None = None,
+    first: str | Sequence[str] | None = None,
+    min_support: float | None = None,
+    max_share: Mapping[Any, float] | None = None,
+    class_shares: Mapping[Any, float] | None = None,
     teacher: Any = None,
     sample_weight: Any = None,
     feature_names: Any = None,
@@ -42,72 +45,56 @@ def distill(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Fit one list of at most `max_size` rules, at close to an ensemble's cost.
+    """Fit one short list of rules, at close to the cost of gradient boosting.
 
     `C[i, j]` is the cost of predicting class i when the truth is j, classes sorted. It may also
     be a dict of the cost of missing each class, a `cost_matrix`, or a matrix for each row.
 
-    `teacher` replaces the built-in ensemble. It is a classifier with `fit` and `predict_proba`,
-    of which a copy is fitted; a function `(X, y) -> model`; or a fitted `Model` or `Bag`.
+    The list has at most `max_conditions` conditions and `max_size` rules. Without the first, it is
+    the shortest that held-out rows cannot tell from the best.
+
+    - `monotone={"bad": {"Income": -1}}`: lowering Income never turns `bad` into another class.
+    - `first="if Age < 21 then bad"`: your own rules, which stand first and count against no limit.
+    - `min_support=100`: each learnt rule decides at least that many training rows.
+    - `max_share={"bad": 0.1}`: at most a tenth of the rows get that prediction.
+    - `class_shares={"bad": 0.02}`: the real base rates, if the table was sampled by class.
+
+    `teacher` replaces the built-in one. It is a classifier with `fit` and `predict_proba`, of
+    which a copy is fitted; a function `(X, y) -> model`; or a fitted `Teacher`, `Model` or `Bag`.
     """
     workers, seed = Workers(n_jobs, executor, progress), root_seed(random_state)
-    max_size = whole_number(max_size, "max_size", most=MAX_SIZE)
-    training = training_set(X, y, sample_weight, feature_names, categorical_features)
-    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    training = training.over(classes)
+    whole = training_set(X, y, sample_weight, feature_names, categorical_features)
+    whole, costs = with_costs(whole, C)
+    factors = class_factors(class_shares, whole)
+    training, drawn = in_memory(whole, stream(seed, DISK_STREAM))
+    limits = max_size, max_conditions, monotone, first, min_support, max_share
+    training, constraints = read_constraints(training, *limits)
+    matrix = costs.matrix if drawn is None or costs.matrix.ndim == 2 else costs.matrix[drawn]
+    if matrix.ndim == 3 and (matrix == matrix[0]).all():
+        matrix = matrix[0]
     with np.errstate(under="ignore"):
-        lesson = lesson_for(training, teacher, seed, workers)
-        rules = rules_for(training, lesson, matrix, max_size, stream(seed, 3))
-    method = "Distilled from " + ("an ensemble" if teacher is None else "a given teacher")
-    model = new_model(method, rules, training.schema, classes, matrix)
-    if not warn_if_one_answer(classes, matrix):
-        warn_if_constant(model, "at these costs, nothing found in X makes another answer pay")
+        sample = binned_sample(training)
+        typical = rounded_regrets(
+            matrix if matrix.ndim == 2 else (matrix / len(matrix)).sum(axis=0)
+        )
+        lesson = lesson_for(training, sample, typical, teacher, factors, seed, workers)
+        random = stream(seed, SEARCH_STREAM)
+        rules, shares = learn_rules(training, sample, lesson, matrix, constraints, random)
+
+    notes = constraints.notes(training, shares)
+    if drawn is not None:
+        notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
+    is_ours = teacher is None or isinstance(teacher, Teacher)
+    model = fitted_model(
+        "Distilled from " + ("an ensemble" if is_ours else "a given teacher"),
+        rules,
+        training,
+        costs,
+        notes=notes,
+        saves_counts=True,
+        class_factors=lesson.class_factors,
+    )
+    if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:
+        within = " and within these constraints" if notes else ""
+        warn_if_constant(model, f"at these costs{within}, nothing in X makes another one pay")
     return model
-
-
-def rules_for(
-    training: TrainingSet,
-    lesson: Lesson,
-    matrix: Floats,
-    max_size: int,
-    random: np.random.Generator,
-) -> RuleList:
-    """The student's list, with real rows as its support and the teacher's probabilities."""
-    if matrix.ndim == 3 and (matrix[training.sample.rows] == matrix[lesson.sources[0]]).all():
-        matrix = matrix[lesson.sources[0]]
-    risks = _risks(lesson, matrix)
-    least = risks.min(axis=1, keepdims=True)
-    risks -= least
-    price = _PRICE * least.sum() + _ROW_PRICE * risks.sum(axis=0).min() / len(lesson.grid.cells)
-    student = Student(lesson.grid, lesson.cells, risks, float(price))
-    student.learn(max_size, random)
-
-    labels = student.labels()
-    estimates = np.zeros((len(labels), training.sample.n_classes))
-    for truth, masses in zip(lesson.truths, lesson.masses.T, strict=True):
-        estimates[:, truth] = np.bincount(student.deciders(), masses, len(labels))
-    # The default may decide no row.
-    estimates[~estimates.any(axis=1)] = estimates.sum(axis=0)
-    estimates /= estimates.sum(axis=1, keepdims=True)
-    if matrix.ndim == 2:
-        labels = least_risk(estimates[:, lesson.truths], matrix, lesson.truths)
-    rules = [
-        Rule(rule.conditions(lesson.grid), int(label))
-        for rule, label in zip(student.rules, labels, strict=False)
-    ]
-    counted = count_rules(rules, int(labels[-1]), training.matrix, training.sample)
-    return replaced(counted, estimates=estimates)
-
-
-def _risks(lesson: Lesson, matrix: Floats) -> Floats:
-    """Rows x answers. Costs are rounded, so that their units cannot settle a tie in the search."""
-    if matrix.ndim == 2:
-        return lesson.masses @ regrets(matrix[:, lesson.truths]).astype(np.float32).T
-    rows, owners = np.unique(lesson.sources, return_inverse=True)
-    # As one wide matrix, all rows' costs share a scale.
-    by_answer = matrix[rows][:, :, lesson.truths].swapaxes(0, 1)
-    scaled = regrets(by_answer.reshape(len(by_answer), -1)).astype(np.float32)
-    scaled, risks = scaled.reshape(by_answer.shape), np.empty((len(owners), len(by_answer)))
-    for at in in_batches(len(owners), matrix[0].size):
-        risks[at] = np.einsum("art,rt->ra", scaled[:, owners[at]], lesson.masses[at])
-    return risks

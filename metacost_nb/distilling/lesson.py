@@ -1,4 +1,7 @@
-"""What the student is given: real and synthetic rows, with a teacher's probabilities."""
+"""What the student learns from: real and synthetic rows, with a teacher's probabilities.
+
+Rows that could hardly be predicted wrongly are drawn less often, and weigh more when they are.
+"""
 
 from __future__ import annotations
 
@@ -7,48 +10,133 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.distilling.grid import Grid, grid_of
-from metacost_nb.distilling.synthetic import pool_of
-from metacost_nb.distilling.teacher.mixture import teach
+from metacost_nb.distilling.binned import BinnedSample
+from metacost_nb.distilling.streams import LESSON_STREAM
+from metacost_nb.distilling.synthetic import crossed_rows, donor_rows
+from metacost_nb.distilling.teacher.fitting import Teacher
+from metacost_nb.distilling.teacher.mixture import OutOfFold, fit_mixture, scored_rows
 from metacost_nb.distilling.teacher.own_teacher import ask_teacher, fitted_teacher
-from metacost_nb.distilling.teacher.random_tree import Examples
 from metacost_nb.runtime.parallel import Workers, stream
-from metacost_nb.table.training import Sample, TrainingSet
+from metacost_nb.table.class_shares import shifted
+from metacost_nb.table.training import TrainingSet
 
-# Weights become copies of rows until there are this many, or twice as many as there were.
-_MOST_COPIES = 10_000
+# There are this many synthetic rows for each real one, within these bounds. With fewer, the search
+# fits the luck of the draw; more only take time.
+_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 4000, 24_000
+_MOST_REAL = 12_000
+# The real rows' share of the weight, and their own labels' share in their probabilities. Labels
+# restore what the teacher smooths away, but they are noisy.
+_REAL_SHARE, _LABEL_SHARE = 0.33, 0.4
+# Added to each row's stakes, as a share of the mean, so that no kind of row is left out.
+_LEAST_STAKES = 0.02
 
 
 class Lesson(NamedTuple):
-    grid: Grid  # of the real rows
-    cells: Array
-    sources: Ints  # the training row that each comes from
+    """The synthetic rows come first, and then the real ones."""
+
+    bins: Array  # rows x columns
+    sources: Ints  # the row of the binned sample that each comes from
+    n_synthetic: int
     truths: Ints  # the classes that can be true
-    masses: Floats  # rows x truths: the probabilities, times the row's weight
+    masses: Floats  # truths x rows: the probabilities times the row's weight; they sum to 1
+    held_out_masses: Floats  # the same, but owing nothing to a real row's own label
+    class_factors: Floats | None  # that the masses were shifted by
+
+    def donors(self, sample: BinnedSample, feature: int, random: np.random.Generator) -> Ints:
+        """For each row, a training row whose value in this column can stand for its bin."""
+        donors = donor_rows(
+            sample.table.columns[feature], self.bins[:, feature], self.sources, random
+        )
+        return sample.observations.rows[donors]
 
 
-def lesson_for(training: TrainingSet, teacher: Any, seed: int, workers: Workers) -> Lesson:
-    rows, weights = _as_copies(training.sample)
-    truths, labels = np.unique(training.sample.labels[rows], return_inverse=True)
-    grid = grid_of(training.matrix, rows, labels, training.schema)
-    data = Examples(grid.cells.T.copy(), grid.is_category, labels.astype(np.int64), weights)
-    random = stream(seed, 0)
-    pool = pool_of(grid, data, random)
-    if teacher is None:
-        probabilities = teach(grid, data, pool.cells, seed, workers)
+def lesson_for(
+    training: TrainingSet,
+    sample: BinnedSample,
+    regrets: Floats,
+    teacher: Any,
+    factors: Floats | None,
+    seed: int,
+    workers: Workers,
+) -> Lesson:
+    """`regrets` is predictions x classes, for a typical row."""
+    random = stream(seed, LESSON_STREAM)
+    if isinstance(teacher, Teacher) and teacher._was_fitted_to(training):
+        mixture, scored = teacher._mixture, teacher._out_of_fold
+        if factors is None and teacher._class_factors is not None:
+            factors = np.ones(len(training.classes))
+            factors[sample.truths] = teacher._class_factors[teacher._truths]
+    elif teacher is None:
+        mixture, scored = fit_mixture(sample, seed, workers)
     else:
-        box = fitted_teacher(teacher, training, random)
-        probabilities = ask_teacher(box, training.table, rows, pool, random)
-        truths = np.flatnonzero(probabilities.any(axis=0))
-        probabilities = probabilities[:, truths]
-    masses = probabilities * weights[pool.sources, None]
-    return Lesson(grid, pool.cells, rows[pool.sources], truths, masses)
+        return _from_own_teacher(training, sample, teacher, factors, random)
+
+    scale = np.ones((1, 1)) if factors is None else factors[sample.truths, None]
+    lesson, weights, real = _drawn(sample, scored, regrets[:, sample.truths] * scale.T, random)
+    taught = mixture.probabilities(lesson.bins)
+    held_out, n = taught.copy(), lesson.n_synthetic
+    held_out[:, n:] = scored.probabilities[:, real]
+    if mixture.weights[:-1].any():  # else the labels are noise
+        taught[:, n:] *= 1 - _LABEL_SHARE
+        taught[sample.labels[lesson.sources[n:]], np.arange(n, len(weights))] += _LABEL_SHARE
+    masses, held_out = (_normalised(each * scale * weights) for each in (taught, held_out))
+    return lesson._replace(masses=masses, held_out_masses=held_out, class_factors=factors)
 
 
-def _as_copies(sample: Sample) -> tuple[Ints, Floats]:
-    """Rows and weights of mean 1. To hold out a heavy row whole would hide a whole population."""
-    weights = sample.weights[sample.rows]
-    unit = max(1.0, weights.sum() / max(_MOST_COPIES, 2 * len(weights)))
-    copies = np.maximum(np.round(weights / unit), 1).astype(np.int64)
-    each = np.repeat(np.maximum(weights / weights.max(), 1e-30) * weights.max() / copies, copies)
-    return np.repeat(sample.rows, copies), each / each.mean()
+def _from_own_teacher(
+    training: TrainingSet,
+    sample: BinnedSample,
+    teacher: Any,
+    factors: Floats | None,
+    random: np.random.Generator,
+) -> Lesson:
+    rows, weights = scored_rows(sample, np.arange(len(sample.labels)), _MOST_REAL, random)
+    alike = OutOfFold(rows, weights, np.ones((1, len(rows))))
+    lesson, weights, _ = _drawn(sample, alike, np.ones((1, 1)), random)
+    donors = [lesson.donors(sample, j, random) for j in range(lesson.bins.shape[1])]
+    taught = ask_teacher(fitted_teacher(teacher, training, random), training.table, donors)
+    if factors is not None:
+        if isinstance(teacher, Teacher) and teacher._class_factors is not None:
+            taught = shifted(taught.T, 1 / factors).T  # it has the real base rates already
+        taught = taught * factors[:, None]
+    truths = np.flatnonzero(taught.any(axis=1))
+    masses = _normalised(taught[truths] * weights)
+    return lesson._replace(
+        truths=truths, masses=masses, held_out_masses=masses, class_factors=factors
+    )
+
+
+def _drawn(
+    sample: BinnedSample, scored: OutOfFold, regrets: Floats, random: np.random.Generator
+) -> tuple[Lesson, Floats, Ints]:
+    """A lesson without masses, its rows' weights, and the real ones' places among the `scored`."""
+    risks = regrets @ scored.probabilities
+    stakes = risks.min(axis=0) + risks[(risks @ scored.weights).argmin()]
+    importances = scored.weights * np.sqrt(stakes + _LEAST_STAKES * stakes.mean() + 1e-30)
+    n_synthetic = np.clip(_SYNTHETIC_PER_REAL * len(stakes), _FEWEST_SYNTHETIC, _MOST_SYNTHETIC)
+    expected = importances * (n_synthetic / importances.sum())
+    sources = _systematic_draws(expected, random)
+    chances = np.ones(len(stakes))
+    if len(stakes) > _MOST_REAL:
+        chances = np.minimum(importances * (_MOST_REAL / importances.sum()), 1)
+    real = _systematic_draws(chances, random)
+    weights = np.concatenate(
+        [
+            (1 - _REAL_SHARE) * scored.weights[sources] / expected[sources],
+            _REAL_SHARE * scored.weights[real] / chances[real],
+        ]
+    )
+    crossed = crossed_rows(sample, scored.rows, sources, random)
+    bins = np.concatenate([crossed, sample.table.bins[scored.rows[real]]])
+    rows, nothing = scored.rows[np.concatenate([sources, real])], np.empty(0)
+    return Lesson(bins, rows, len(sources), sample.truths, nothing, nothing, None), weights, real
+
+
+def _systematic_draws(expected: Floats, random: np.random.Generator) -> Ints:
+    """Each place, as many times as it is `expected`, rounded up or down at random."""
+    ends = np.floor(np.cumsum(expected) + random.random()).astype(np.int64)
+    return np.repeat(np.arange(len(expected), dtype=np.int64), np.diff(ends, prepend=0))
+
+
+def _normalised(masses: Floats) -> Floats:
+    return np.asarray(masses / masses.sum())

@@ -1,180 +1,224 @@
-"""Local search for the list of rules of least total regret."""
+"""Iterated local search for the rule list of least risk within a number of conditions.
+
+Each iteration perturbs the list, by adding a rule or by replacing one or two. It then refits the
+rules, which may overshoot the budget, and removes the conditions that save least until the list
+fits. The result is kept if it is better, or as in annealing, not much worse. Every list met on the
+way is offered to an archive of the best list of each size.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints, Words
-from metacost_nb.distilling.grid import Grid
-from metacost_nb.distilling.student.conjunction import (
-    EMPTY,
-    NO_SEED,
-    Conjunction,
-    board_for,
-    empty_conjunction,
-    refit,
-)
-from metacost_nb.distilling.student.standing import (
-    Standing,
-    add_worths,
-    find_gains,
-    find_savings,
-    note_insertion,
-    note_removal,
-)
-from metacost_nb.rules.conditions import Condition
-from metacost_nb.runtime.batches import checkpoint
+from metacost_nb.common.arrays import Floats, Words
+from metacost_nb.distilling.binning import MISSING_BIN
+from metacost_nb.distilling.student.condition_search import EMPTY, SIZE
+from metacost_nb.distilling.student.state import Draft, DraftList, RuleListState, tests_of
 
-_MAX_CONDITIONS = 6
-_ROUNDS = 4
-_FEWEST_PROPOSALS = 32
-# A round ends after this many proposals in a row have failed.
-_PATIENCE = 20
-# About how many rows choose a condition, as a rule grows and after. All rows then judge it.
-_GROWING_DRAWS = 200
-_DRAWS = 500
+# While the list is short, a condition's price is this share of the risk left, over the budget.
+_OPENING_PRICE = 0.2
+# Once it is nearly full, the price is this share of what each of the last half saved.
+_NEARLY_FULL, _CLOSING_PRICE = 0.7, 0.6
+# As shares of the price: what a condition must save in a new rule, or to fill spare room...
+_LOW_PRICE = 0.25
+# ...and by how much a list may be worse and still be kept, typically, at the start.
+_TEMPERATURE = 0.5
+_OVERSHOOT = 3  # conditions
+_PROPOSALS = 3  # for each rule added
+_REPLACING_CHANCE = 0.4
+# The chance that a new rule starts from one or two random tests, which finds the interactions
+# that no single test shows.
+_RANDOM_START_CHANCE = 0.4
+# The search ends after this many iterations in a row in which no proposed rule would pay.
+_MOST_FAILURES = 25
+# A toll moves by this share of itself for each share by which its limit is passed or not reached.
+_TOLL_RATE = 0.5
 
 
-class Draft(NamedTuple):
-    conjunction: Conjunction
-    cover: Words
-    label: int
-    price: float
+class Search:
+    def __init__(self, state: RuleListState, least_price: float, random: np.random.Generator):
+        """`least_price` is what any condition must save."""
+        self.state, self._least_price, self._random = state, least_price, random
+        self.archive: dict[int, DraftList] = {}
+        for label in range(state.n_labels):
+            state.rules, state.default = [], label
+            self._offer(state.assess(relabels=False))
 
-    def conditions(self, grid: Grid) -> tuple[Condition, ...]:
-        """In column order, with one test for each column of categories or end of a range."""
-        merged: dict[tuple[int, bool], Array] = {}
-        for j, passing in zip(self.conjunction.features, self.conjunction.passing, strict=True):
-            if j != EMPTY:
-                key = int(j), bool(passing[1] and not grid.is_category[j])
-                merged[key] = merged.get(key, passing) & passing
-        return tuple(grid.condition(key[0], merged[key].nonzero()[0]) for key in sorted(merged))
+    def best(self, budget: int) -> DraftList:
+        lists = (drafts for size, drafts in sorted(self.archive.items()) if size <= budget)
+        return min(lists, key=self._priced)
+
+    def run(self, start: DraftList, budget: int, n_steps: int) -> DraftList:
+        """Search on from a list, for about so many refits of a rule. Returns the best list met."""
+        state, n_failures = self.state, 0
+        state.restore(start)
+        current = best = self._offer(state.assess(relabels=False))
+        end, must_refit = state.n_steps + n_steps, bool(start.rules)
+        while state.n_steps < end and n_failures < _MOST_FAILURES and budget:
+            is_full = current.size >= _NEARLY_FULL * budget
+            price, changed = self._price(current, budget, is_full, n_failures), None
+            if must_refit:
+                must_refit = False
+            elif (is_full or n_failures) and state.rules and self._chance(_REPLACING_CHANCE):
+                for _ in range(min(self._random.integers(1, 3), len(state.rules))):
+                    del state.rules[self._random.integers(len(state.rules))]
+                for _ in range(3):
+                    if state.size < current.size:
+                        self._add_rule(price, budget)
+            elif (changed := self._add_rule(price, budget)) is None:
+                n_failures += 1
+                self._adjust_tolls()
+                continue
+            found = self._settled(price, budget, changed, current.risk)
+            slack = -_TEMPERATURE * price * (end - state.n_steps) / n_steps
+            if self._priced(found) < self._priced(best) - self._least_price / 10:
+                best, n_failures = found, 0
+            elif not is_full:
+                n_failures += 1
+            if found.risk <= current.risk + slack * np.log(1 - self._random.random()):
+                current = found
+            state.restore(current)
+        return best
+
+    def _price(self, current: DraftList, budget: int, is_full: bool, n_failures: int) -> float:
+        risk = self.best(budget).risk
+        if is_full:
+            price = _CLOSING_PRICE * (self.best(budget // 2).risk - risk) / (budget / 2)
+        else:
+            price = _OPENING_PRICE * min(current.risk, self.best(0).risk) / budget / 2**n_failures
+        return float(max(price, self._least_price)) if np.isfinite(price) else self._least_price
+
+    def _settled(self, price: float, budget: int, changed: Words | None, rival: float) -> DraftList:
+        """Refit the rules that meet the `changed` rows, and bring the list within its limits."""
+        self._refit_all(price, budget + _OVERSHOOT, changed)
+        self._shrink(price, budget)
+        found = self._offer(self.state.assess())
+        self._adjust_tolls()
+        is_over = (self.state.shares > self.state.limits.max_shares).any()
+        if is_over or (found.risk < rival + price and found.risk != rival):
+            self._refit_all(max(_LOW_PRICE * price, self._least_price), budget, None)
+            self._shrink(price, budget)
+            found = min(found, self._offer(self.state.assess()), key=self._priced)
+        return found
+
+    def _add_rule(self, price: float, budget: int) -> Words | None:
+        """Insert the best of a few proposals, if it pays, and return the rows that it matches."""
+        state, price = self.state, max(_LOW_PRICE * price, self._least_price)
+        state.find_gains(0, state.n_labels)
+        ends = state.space.gains.cumsum()
+        seeds = ends[:-1].searchsorted(self._random.random(_PROPOSALS) * ends[-1], "right")
+        proposals = [self._proposal(int(seed), price, budget) for seed in seeds if ends[-1] > price]
+        proposals = [(place, rule) for place, rule in proposals if rule.size]
+        if proposals:
+            place, rule = max(proposals, key=lambda each: each[1].worths[-1] / each[1].size)
+            if rule.worths[-1] > price * rule.size:
+                state.rules.insert(place, rule)
+                return rule.cover
+        return None
+
+    def _proposal(self, seed: int, price: float, budget: int) -> tuple[int, Draft]:
+        """A rule grown round a row that the list predicts badly, and its best place."""
+        state, (word, bit) = self.state, divmod(seed, 64)
+        matches = (at for at, rule in enumerate(state.rules) if int(rule.cover[word]) >> bit & 1)
+        place, label = next(matches, len(state.rules)), int(state.tolled[:-1, seed].argmin())
+        state.find_gains(
+            int(self._random.integers(place + 1)) if self._chance(0.5) else place, label
+        )
+        rule = state.blank(label)
+        if self._chance(_RANDOM_START_CHANCE):
+            for slot in range(min(self._random.integers(1, 3), budget)):
+                self._put_random_test(rule, slot, seed)
+        rule = state.improved(state.improved(rule, price, budget, seed), price, budget)
+        return state.placed(rule) if rule.size else (0, rule)
+
+    def _put_random_test(self, rule: Draft, slot: int, seed: int) -> None:
+        """A test that the seed row passes and a random row fails."""
+        bins, limits = self.state.space.bins, self.state.limits
+        own, other = bins[seed], bins[self._random.integers(self.state.n_rows)]
+        if len(differing := np.flatnonzero(own != other)):
+            j = differing[self._random.integers(len(differing))]
+            a, b = int(own[j]), int(other[j])
+            if self.state.is_unordered[j] or a == MISSING_BIN:
+                low, high = a, a
+            else:
+                low, high = (1, b - 1) if a < b else (b + 1, int(limits.n_bins[j]))
+            rule.slots[slot], rule.passing[slot, low : high + 1] = (j, 1), 1
+
+    def _refit_all(self, price: float, budget: int, changed: Words | None) -> None:
+        rules = self.state.rules
+        for rule in [rules[at] for at in self._random.permutation(len(rules))]:
+            if changed is None or (rule.cover & changed).any():
+                place = next((at for at, other in enumerate(rules) if other is rule), None)
+                if place is not None:
+                    self._refit(place, price, budget)
+
+    def _refit(self, place: int, price: float, budget: int) -> None:
+        """Take a rule out, fit it to the rest, and put it back where it does best, if it pays."""
+        state = self.state
+        rule = state.rules.pop(place)
+        state.find_gains(place, rule.label)
+        rule = state.improved(rule, price, max(budget - state.size, 0))
+        if rule.size:
+            place, rule = state.placed(rule)
+            if rule.worths[-1] > max(_LOW_PRICE * price, self._least_price) * rule.size:
+                state.rules.insert(place, rule)
+        elif rule.worths[-1] > 0:  # it does best to take every row that reaches it
+            state.rules[place:], state.default = [], rule.label
+
+    def _shrink(self, price: float, budget: int) -> None:
+        """Remove the rule or test that saves least for its size, until the list fits."""
+        state = self.state
+        state.drop_unsupported()
+        while (excess := state.size - budget) > 0 or len(state.rules) > state.limits.max_rules:
+            # Freeing much more room than is needed is no merit.
+            options = [
+                (rule.worths[-1] / min(rule.size, max(excess, 0) + 2), at, EMPTY)
+                for at, rule in enumerate(state.rules)
+            ]
+            for at, rule in enumerate(state.rules if excess > 0 else ()):
+                if len(tests := tests_of(rule)) > 1:
+                    options += [(rule.worths[s] / rule.slots[s, SIZE], at, s) for s, _ in tests]
+            _, at, slot = min(options)
+            if slot == EMPTY:
+                del state.rules[at]
+            else:
+                smaller, slots = state.size - 1, state.rules[at].slots.copy()
+                slots[slot] = EMPTY, 0
+                state.rules[at] = state.rules[at]._replace(slots=slots)
+                self._refit(at, price, smaller)
+            state.drop_unsupported()
+
+    def _adjust_tolls(self) -> None:
+        """A subgradient step: raise the toll of a share over its limit, and lower the others'."""
+        state, limits = self.state, self.state.limits.max_shares
+        if np.isfinite(limits).any():
+            state.assess(relabels=False)
+            excess = np.clip(state.shares / np.maximum(limits, 1e-9) - 1, -0.3, 1)
+            scale = np.maximum(state.tolls, self._least_price + state.tolls.max() / 100)
+            # Just over the limit is no use, so that step is never small.
+            steps = _TOLL_RATE * scale * np.where(excess > 0, excess + 0.05, excess)
+            state.set_tolls(np.maximum(state.tolls + steps, 0))
+
+    def _offer(self, drafts: DraftList) -> DraftList:
+        if drafts.size not in self.archive or drafts.risk < self.archive[drafts.size].risk:
+            self.archive[drafts.size] = drafts
+        return drafts
+
+    def _priced(self, drafts: DraftList) -> float:
+        """Of two lists with equal conditions, the one with fewer rules is the easier read."""
+        return drafts.risk + self._least_price * (drafts.size + len(drafts.rules) / 4)
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self._random.random() < probability)
 
 
-class Student:
-    """A list of rules under improvement. Each change lowers its regret plus its price."""
-
-    def __init__(self, grid: Grid, cells: Array, regrets: Floats, price: float) -> None:
-        """`regrets` is rows x answers. A condition must save `price`, and so must a rule."""
-        self.rules: list[Draft] = []
-        self.default = int(regrets.sum(axis=0).argmin())
-        self._board, self._n_rows, self._price = board_for(grid, cells), len(cells), price
-        padded = np.zeros((regrets.shape[1], len(self._board.gains)))
-        padded[:, : len(cells)] = regrets.T
-        deciders = np.zeros(padded.shape[1], np.uint16)
-        self._state = Standing(padded, deciders, padded[self.default].copy())
-        self._everyone = ~self._board.live
-
-    def learn(self, max_size: int, random: np.random.Generator) -> None:
-        for _ in range(_ROUNDS):
-            has_grown = self._extend(max_size, random)
-            has_grown |= self._invert_default(max_size)
-            self._revise()
-            if not has_grown:
-                break
-        while self.rules and (profits := self._profits()).min() <= 0:
-            self._remove(int(profits.argmin()))
-
-    def labels(self) -> Ints:
-        return np.array([*(rule.label for rule in self.rules), self.default], np.int64)
-
-    def deciders(self) -> Ints:
-        """Each row's rule; the default is the last."""
-        return self._state.deciders[: self._n_rows].astype(np.int64)
-
-    def _extend(self, max_size: int, random: np.random.Generator) -> bool:
-        """Add rules that pay; once the list is full, each displaces the weakest. Did any stay?"""
-        failures, has_grown, ends = 0, False, self._state.current.cumsum()
-        for _ in range(max(max_size, _FEWEST_PROPOSALS)):
-            if failures == _PATIENCE or ends[-1] <= 2 * self._price:
-                break
-            checkpoint()
-            place = self._propose(int(ends[:-1].searchsorted(random.random() * ends[-1], "right")))
-            if len(self.rules) > max_size:
-                self._remove(weakest := int(self._profits().argmin()))
-                place = None if weakest == place else place
-            failures += 1
-            if place is not None:
-                failures, has_grown, ends = 0, True, self._state.current.cumsum()
-        return has_grown
-
-    def _propose(self, seed: int) -> int | None:
-        """Grow a rule round a row that is answered badly."""
-        label, place = self._state.regrets[:, seed].argmin(), self._state.deciders[seed]
-        find_gains(self._state, int(label), int(place), self._board.gains, self._board.live)
-        rule = self._blank()
-        for slot in range(_MAX_CONDITIONS):
-            if not refit(self._board, rule, slot, seed, self._price, _GROWING_DRAWS):
-                break
-        return self._settle(rule)
-
-    def _revise(self) -> None:
-        """Take out each rule in turn and fit it afresh to the rest; then the default."""
-        for rule in list(self.rules):
-            checkpoint()
-            place = next(at for at, other in enumerate(self.rules) if other is rule)
-            self._remove(place)
-            find_gains(self._state, rule.label, place, self._board.gains, self._board.live)
-            self._settle(rule.conjunction)
-        self._set_default(int(self._undecided_regrets().sum(axis=1).argmin()))
-
-    def _invert_default(self, max_size: int) -> bool:
-        """Try another default, with a rule for the old one. No rule can reach a row's gaps."""
-        regrets, old, before = self._undecided_regrets(), self.default, self._state.current.sum()
-        self._set_default(int(np.maximum(regrets[old] - regrets, 0).sum(axis=1).argmax()))
-        find_gains(self._state, old, len(self.rules), self._board.gains, self._board.live)
-        if (place := self._settle(self._blank())) is not None:
-            profits, is_full = self._profits(), len(self.rules) > max_size
-            saved = before - self._state.current.sum() - self.rules[place].price
-            if saved > (profits.min() if is_full else 0):
-                if is_full:
-                    self._remove(int(profits.argmin()))
-                return True
-            self._remove(place)
-        self._set_default(old)
-        return False
-
-    def _undecided_regrets(self) -> Floats:
-        return self._state.regrets[:, self._state.deciders == len(self.rules)]
-
-    def _set_default(self, label: int) -> None:
-        undecided, self.default = self._state.deciders == len(self.rules), label
-        self._state.current[undecided] = self._state.regrets[label, undecided]
-
-    def _blank(self) -> Conjunction:
-        return empty_conjunction(_MAX_CONDITIONS, len(self._everyone))
-
-    def _settle(self, rule: Conjunction) -> int | None:
-        """Refit each condition and try one more. If the rule pays, put it where it does best."""
-        for slot in np.flatnonzero(rule.features != EMPTY).tolist():
-            refit(self._board, rule, slot, NO_SEED, self._price, _DRAWS)
-        for slot in np.flatnonzero(rule.features == EMPTY).tolist():
-            if not refit(self._board, rule, slot, NO_SEED, self._price, _DRAWS):
-                break
-        covers = rule.covers[rule.features != EMPTY]
-        if len(covers) == 0:
-            return None
-        cover, price = np.bitwise_and.reduce(covers), self._price * (1 + len(covers))
-        savings = np.zeros((len(self.rules) + 1, len(self._state.regrets)))
-        find_savings(self._state, cover, savings)
-        place, label = divmod(int(savings.argmax()), savings.shape[1])
-        if savings[place, label] <= price:
-            return None
-        self.rules.insert(place, Draft(rule, cover, label, price))
-        note_insertion(self._state, cover, label, place)
-        return place
-
-    def _remove(self, place: int) -> None:
-        cover = self.rules.pop(place).cover
-        note_removal(self._state, cover, place, self._covers(), self.labels())
-
-    def _profits(self) -> Floats:
-        """What each rule saves, less its price."""
-        profits = np.array([-rule.price for rule in self.rules])
-        add_worths(self._state, self._covers(), self.labels(), profits)
-        return profits
-
-    def _covers(self) -> Words:
-        return np.array([*(rule.cover for rule in self.rules), self._everyone])
+def opening_tolls(risks: Floats, masses: Floats, max_shares: Floats) -> Floats:
+    """The toll at which each limited prediction would be the best for just its share of rows."""
+    tolls, has_mass = np.zeros(len(risks)), masses > 0
+    risks, masses = risks[:, has_mass], masses[has_mass]
+    for label in np.flatnonzero(max_shares < masses.sum()).tolist():
+        savings = (np.delete(risks, label, axis=0).min(axis=0) - risks[label]) / masses
+        order = np.argsort(-savings, kind="stable")
+        last = masses[order].cumsum()[:-1].searchsorted(max_shares[label])
+        tolls[label] = max(savings[order[last]], 0.0)
+    return tolls

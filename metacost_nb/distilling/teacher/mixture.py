@@ -1,69 +1,163 @@
-"""The built-in teacher: a forest and a linear model, mixed as held-out rows advise."""
+"""The built-in teacher: boosting, a forest and a linear model, stacked on held-out rows."""
 
 from __future__ import annotations
 
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats
-from metacost_nb.distilling.grid import Grid
-from metacost_nb.distilling.teacher.blending import softmax, trusting_mix
-from metacost_nb.distilling.teacher.forest import leaves_of, trees, vote
-from metacost_nb.distilling.teacher.random_tree import Examples
-from metacost_nb.distilling.teacher.ridge import ridge_scores, terms_of
+from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.pickling import pickled
+from metacost_nb.distilling.binned import BinnedSample, class_thinning
+from metacost_nb.distilling.streams import FOLD_STREAM, MEMBER_STREAM
+from metacost_nb.distilling.teacher.boosting import Booster, BoostingOptions, fit_booster
+from metacost_nb.distilling.teacher.forest import RandomTree, forest_votes, random_trees
+from metacost_nb.distilling.teacher.ridge import Ridge, fit_ridge
+from metacost_nb.distilling.teacher.stacking import softmax, stacking_weights
 from metacost_nb.runtime.parallel import Workers, stream
 
-_EFFORT = 2.0
-_GROVES = 4
-_TREES_A_GROVE = 16
-# What is added to the classes' shares of the votes, so that none is ever ruled out.
-_DOUBT = 0.02
-# This puts the linear model's scores roughly on the scale of log odds.
-_RIDGE_SCALE = 4.0
-# Of the forest, the linear model and the classes' frequencies.
-_USUAL_MIX = (0.8, 0.3, 0.0)
-_MOST_JURORS = 10_000
+# Each fold is held out from one booster, which stops early on it.
+_FOLDS = 4
+# Past this many rows two boosters do as well as four, and hold out rows enough.
+_MOST_ROWS_FOR_ALL_FOLDS = 100_000
+# A booster grows a tree a round for each class. Past this many, the forest does its work.
+_MOST_CLASSES_BOOSTED = 32
+# The forest has this many trees in all...
+_TREES = 64
+# ...unless its first quarter gets less stacking weight than this, and the rest would add nothing.
+_LEAST_FOREST_WEIGHT = 0.12
+# Shared among the classes' shares of the votes, so that none is ever ruled out.
+_VOTE_SMOOTHING = 0.02
+# Of the boosters, the forest, the linear model and the prior: typical weights on small tables.
+_USUAL_WEIGHTS = (0.35, 0.6, 0.25, 0.0)
+# So many rows get out-of-fold probabilities, and so many of those fit the ridge and the stacking.
+_MOST_SCORED_ROWS, _MOST_CALIBRATION_ROWS = 40_000, 10_000
+# The mixture must beat the prior by this much held-out log-likelihood. Stopping early and stacking
+# on the same rows find about half of it in pure noise.
+_LEAST_EVIDENCE = 4.0
 
 
-def teach(grid: Grid, data: Examples, cells: Array, seed: int, workers: Workers) -> Floats:
-    """Class probabilities for rows of `cells`, which begin with the real ones."""
-    prior = np.bincount(data.labels, data.weights) / data.weights.sum()
-    jury = np.sort(stream(seed, 1).permutation(len(data.labels))[:_MOST_JURORS])
-    labels, weights = data.labels[jury], data.weights[jury]
+@pickled
+class Mixture(NamedTuple):
+    boosters: tuple[Booster, ...]
+    trees: tuple[RandomTree, ...]
+    ridge: Ridge
+    prior: Floats
+    weights: Floats  # of the logits of the boosters, the forest, the linear model and the prior
 
-    unseen_votes, votes = _forest_votes(data, cells, seed, workers)
-    targets = _RIDGE_SCALE * (labels[:, None] == np.arange(len(prior)))
-    unseen_scores, scores = ridge_scores(terms_of(grid), cells[jury], targets, weights, cells)
-    usual = np.broadcast_to(np.log(prior), targets.shape)
-    opinions = np.array([_log_shares(unseen_votes[jury], prior), unseen_scores, usual])
-    forest, linear, common = trusting_mix(opinions, labels, weights, np.array(_USUAL_MIX))
-    return softmax(forest * _log_shares(votes, prior) + linear * scores + common * np.log(prior))
-
-
-def _log_shares(votes: Floats, prior: Floats) -> Floats:
-    doubt = _DOUBT * np.sqrt(prior) / np.sqrt(prior).sum()
-    return np.asarray(np.log(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1) + doubt))
-
-
-def _forest_votes(
-    data: Examples, cells: Array, seed: int, workers: Workers
-) -> tuple[Floats, Floats]:
-    """The votes on each real row by the trees that did not see it, and on every row by all."""
-    with closing(workers.map(partial(_grove_votes, data, cells, seed), range(_GROVES))) as groves:
-        held_out, votes = next(groves)
-        for more_held_out, more_votes in groves:
-            held_out, votes = held_out + more_held_out, votes + more_votes
-    return held_out, votes
+    def probabilities(self, bins: Array) -> Floats:
+        """Classes x rows, for rows x columns of bins."""
+        columns, (boosting, forest, linear, prior) = bins.T.copy(), self.weights
+        logits = linear * self.ridge.logits(columns) + prior * np.log(self.prior)[:, None]
+        for booster in self.boosters:
+            logits += boosting / len(self.boosters) * booster.logits(columns)
+        if self.trees:
+            logits += forest * _vote_logits(forest_votes(self.trees, bins), self.prior)
+        return softmax(logits)
 
 
-def _grove_votes(data: Examples, cells: Array, seed: int, number: int) -> tuple[Floats, Floats]:
-    k = int(data.labels.max()) + 1
-    held_out, votes = np.zeros((len(data.labels), k)), np.zeros((len(cells), k))
-    everyone = np.arange(len(cells), dtype=np.int64)
-    for tree, unseen in trees(data, _TREES_A_GROVE, _EFFORT, stream(seed, 2, number)):
-        leaves = leaves_of(tree, cells, everyone)
-        vote(data, tree, everyone, leaves, votes)
-        vote(data, tree, unseen, leaves[unseen], held_out)
-    return held_out, votes
+@pickled
+class OutOfFold(NamedTuple):
+    """Probabilities of training rows, from the members that did not learn from them."""
+
+    rows: Ints  # of the binned sample
+    weights: Floats  # raised where a class was thinned
+    probabilities: Floats  # classes x rows
+
+
+def scored_rows(
+    sample: BinnedSample, rows: Ints, most: int, random: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """About `most` of these rows, sparing the rare classes, and weights that make up for it."""
+    shares = class_thinning(sample.labels[rows], most)[sample.labels[rows]]
+    is_kept = random.random(len(rows)) < shares
+    return rows[is_kept], sample.weights[rows[is_kept]] / shares[is_kept]
+
+
+def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixture, OutOfFold]:
+    random, n_classes = stream(seed, FOLD_STREAM), len(sample.truths)
+    prior = np.bincount(sample.labels, sample.weights) / sample.weights.sum()
+    folds = _stratified_folds(sample, random)
+    n_members = _FOLDS if len(folds) <= _MOST_ROWS_FOR_ALL_FOLDS else 2
+    held_out = np.flatnonzero(folds < n_members)
+    rows, weights = scored_rows(sample, held_out, _MOST_SCORED_ROWS, random)
+    labels, columns = sample.labels[rows], sample.table.columns[:, rows]
+
+    # The held-out logits of the boosters, the forest, the linear model and the prior.
+    logits = np.zeros((4, n_classes, len(rows)))
+    logits[3] = np.log(prior)[:, None]
+    boosters, trees, votes = [], [], np.zeros(logits.shape[1:])
+    task = partial(_fit_member, sample, folds, rows, _TREES // 4 // n_members, seed)
+    with closing(workers.map(task, range(n_members))) as members:
+        for fold, (booster, boosted, own_trees, own_votes) in enumerate(members):
+            logits[0][:, folds[rows] == fold] = boosted
+            boosters, trees, votes = [*boosters, booster], trees + own_trees, votes + own_votes
+
+    at = np.sort(random.permutation(len(rows))[:_MOST_CALIBRATION_ROWS])
+    # Scaled to sum to the effective number of rows, which is what the evidence rests on.
+    evidence = weights[at] * (weights[at].sum() / (weights[at] @ weights[at]))
+    known = columns[:, at], sample.table.is_unordered, labels[at], evidence, n_classes
+    ridge, left_out = fit_ridge(*known)
+    logits[2] = ridge.logits(columns)
+    logits[2][:, at] = left_out
+
+    def stacked() -> Floats:
+        logits[1] = _vote_logits(votes, prior)
+        return stacking_weights(logits[:, :, at], labels[at], evidence, np.array(_USUAL_WEIGHTS))
+
+    mix = stacked()
+    if mix[1] >= _LEAST_FOREST_WEIGHT or len(rows) < 1000:
+        grow = partial(_fit_trees, sample, rows, _TREES * 3 // 16, seed)
+        with closing(workers.aside().map(grow, range(_FOLDS, _FOLDS + 4))) as more:
+            for own_trees, own_votes in more:
+                trees, votes = trees + own_trees, votes + own_votes
+        mix = stacked()
+    probabilities = softmax(np.tensordot(mix, logits, 1))
+    gained = evidence @ np.log(probabilities[labels[at], at] / prior[labels[at]])
+    if gained < _LEAST_EVIDENCE:
+        mix, probabilities = np.array([0.0, 0.0, 0.0, 1.0]), softmax(logits[3])
+    used = tuple(boosters if mix[0] else ()), tuple(trees if mix[1] else ())
+    return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, probabilities)
+
+
+def _stratified_folds(sample: BinnedSample, random: np.random.Generator) -> Array:
+    """Each row's fold. Groups are dealt out like cards, class by class."""
+    labels = np.zeros(sample.groups.max() + 1, np.int16)
+    labels[sample.groups] = sample.labels
+    order = random.permutation(len(labels))
+    folds = np.empty(len(labels), np.uint8)
+    folds[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % _FOLDS
+    return folds[sample.groups]
+
+
+def _fit_member(
+    sample: BinnedSample, folds: Array, scored: Ints, n_trees: int, seed: int, fold: int
+) -> tuple[Booster, Floats, list[RandomTree], Floats]:
+    """A booster and its logits on the `scored` rows of its fold; some trees and their votes."""
+    is_held_out, options = folds == fold, BoostingOptions()
+    if len(sample.truths) > _MOST_CLASSES_BOOSTED or is_held_out.all() or not is_held_out.any():
+        options = options._replace(rounds=0)
+    known = sample.table, sample.labels, sample.weights, is_held_out
+    with np.errstate(under="ignore"):
+        booster, logits = fit_booster(*known, options, stream(seed, MEMBER_STREAM, fold, 0))
+    places = (np.cumsum(is_held_out) - 1)[scored[is_held_out[scored]]]
+    return booster, logits[:, places], *_fit_trees(sample, scored, n_trees, seed, fold)
+
+
+def _fit_trees(
+    sample: BinnedSample, scored: Ints, n_trees: int, seed: int, member: int
+) -> tuple[list[RandomTree], Floats]:
+    """Trees, and their out-of-bag votes (classes x rows) on the `scored` rows."""
+    bins, groups, trees = sample.table.bins[scored], sample.groups[scored], []
+    votes = np.zeros((len(sample.truths), len(scored)))
+    for tree, _, is_left_out in random_trees(sample, n_trees, stream(seed, MEMBER_STREAM, member)):
+        tree.add_votes(bins, np.flatnonzero(is_left_out[groups]), votes)
+        trees.append(tree)
+    return trees, votes
+
+
+def _vote_logits(votes: Floats, prior: Floats) -> Floats:
+    smoothing = _VOTE_SMOOTHING * np.sqrt(prior) / np.sqrt(prior).sum()
+    return np.asarray(np.log(votes / np.maximum(votes.sum(axis=0), 1) + smoothing[:, None]))

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import shown
-from metacost_nb.distilling.grid import MAX_BINS
-from metacost_nb.distilling.synthetic import Pool
 from metacost_nb.learners.adapter import BlackBoxLearner
 from metacost_nb.learners.black_box import BlackBox, black_box, has_probabilities, unencoded
 from metacost_nb.table.tables import Table, as_table
@@ -37,24 +35,12 @@ def fitted_teacher(teacher: Any, training: TrainingSet, random: np.random.Genera
 def _check_teacher(model: Any) -> None:
     if not has_probabilities(model):
         raise TypeError(
-            "teacher must be a Model, a Bag, a classifier with predict_proba, or a function "
-            f"(X, y) that returns one, but {shown(model)} has no predict_proba"
+            "teacher must be a Model, a Bag, a Teacher, a classifier with predict_proba, or a "
+            f"function (X, y) that returns one, but {shown(model)} has no predict_proba"
         )
 
 
-def ask_teacher(
-    teacher: BlackBox, table: Table, rows: Ints, pool: Pool, random: np.random.Generator
-) -> Floats:
-    """Class probabilities for the pool, whose real rows are these `rows` of the table."""
-    columns = [
-        rows[_donors(column[: len(rows)], column, pool.sources, random)] for column in pool.cells.T
-    ]
-    spliced = as_table(table.splice(columns))
-    return teacher.probabilities(unencoded(spliced), np.arange(spliced.n_rows, dtype=np.int64))
-
-
-def _donors(real: Array, wanted: Array, sources: Ints, random: np.random.Generator) -> Ints:
-    """For each wanted cell, a real row with a value in that bin: its source, if that will do."""
-    counts = np.bincount(real, minlength=MAX_BINS + 1)
-    places = (counts.cumsum() - counts)[wanted] + random.integers(counts[wanted])
-    return np.where(real[sources] == wanted, sources, np.argsort(real, kind="stable")[places])
+def ask_teacher(teacher: BlackBox, table: Table, donors: list[Ints]) -> Floats:
+    """Classes x rows, for rows whose values come from each column's own list of real rows."""
+    spliced = as_table(table.splice(donors))
+    return teacher.probabilities(unencoded(spliced), np.arange(spliced.n_rows, dtype=np.int64)).T

@@ -1,0 +1,142 @@
+"""Histogram binning: each value of the table as one byte, which teacher and student both read.
+
+The edges between a numeric column's bins are round numbers, since they become the thresholds
+that people read.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.common.pickling import pickled
+from metacost_nb.rules import conditions
+from metacost_nb.rules.conditions import Condition
+from metacost_nb.runtime.batches import checkpoint, in_batches
+from metacost_nb.table.schema import Schema
+
+MISSING_BIN = 0
+MAX_BINS = 255  # with the missing values' bin, one byte
+# Quantiles from this many rows are within a tenth of a bin of those from all.
+_MOST_ROWS_FOR_EDGES = 50_000
+# Up to this power of ten, a decimal is one correctly rounded product or quotient of floats.
+_LARGEST_EXACT_POWER = 22
+
+
+@pickled
+class Binning(NamedTuple):
+    """How each column's encoded values map to bins 1 to `n_bins`.
+
+    A column with `edges` is ordered, and its bin b holds edges[b - 2] < value <= edges[b - 1].
+    For ordered categories the value is the category's rank. Any other column has one bin for each
+    of its `named` categories, and a last one for the rest, which no rule names.
+    """
+
+    edges: list[Floats | None]
+    named: list[Ints | None]
+    bin_of_category: list[Array | None]
+    n_bins: Ints
+
+    @property
+    def is_unordered(self) -> Bools:
+        return np.array([edges is None for edges in self.edges])
+
+    def bins_of(self, matrix: Floats, rows: Ints) -> Array:
+        """Rows x columns, uint8."""
+        bins = np.empty((len(rows), matrix.shape[1]), np.uint8)
+        for at in in_batches(len(rows), 32 * matrix.shape[1]):
+            for j, values in enumerate(matrix.take(rows[at], axis=0).T):
+                edges, lookup = self.edges[j], self.bin_of_category[j]
+                if lookup is not None:
+                    bins[at, j] = lookup[np.fmax(values, -1).astype(np.int64)]
+                elif edges is not None:
+                    bins[at, j] = (edges.searchsorted(values) + 1) * (values == values)
+        return bins
+
+    def condition(self, feature: int, passing: Array, schema: Schema) -> Condition:
+        """The shortest way to state a test, given as a flag for each bin that passes it."""
+        edges, named, order = self.edges[feature], self.named[feature], schema.orders[feature]
+        is_passed = passing[1 : self.n_bins[feature] + 1].astype(bool)
+        if passing[MISSING_BIN]:
+            return conditions.is_missing(feature)
+        if is_passed.all():
+            return conditions.is_not_missing(feature)
+        if named is not None:
+            n_categories = len(schema.categories[feature] or ())
+            if is_passed[-1]:
+                return conditions.not_among(feature, named[~is_passed[:-1]].tolist(), n_categories)
+            return conditions.among(feature, named[is_passed[:-1]].tolist())
+        assert edges is not None
+        edge = float(edges[(is_passed == is_passed[0]).sum() - 1])
+        if order is None:
+            return (conditions.at_most if is_passed[0] else conditions.above)(feature, edge)
+        if is_passed[0]:
+            return conditions.up_to_category(feature, order, order[int(edge)])
+        return conditions.from_category(feature, order, order[int(edge) + 1])
+
+
+def learn_binning(matrix: Floats, rows: Ints, labels: Ints, schema: Schema) -> Binning:
+    """Bins for these rows of an encoded table. `labels` are theirs."""
+    # A rare class may lie in a narrow range, so its rows count for more than their share.
+    masses = np.bincount(labels)[labels] ** -0.5
+    if len(rows) > _MOST_ROWS_FOR_EDGES:
+        chances = np.minimum(masses * _MOST_ROWS_FOR_EDGES / masses.sum(), 1)
+        is_drawn = np.random.default_rng(0).random(len(rows)) < chances
+        rows, masses = rows[is_drawn], (masses / chances)[is_drawn]
+    binning = Binning([], [], [], np.zeros(matrix.shape[1], np.int64))
+    for j, (categories, order) in enumerate(zip(schema.categories, schema.orders, strict=True)):
+        checkpoint()
+        column, edges, named, lookup = matrix[rows, j], None, None, None
+        values, known_masses = column[column == column], masses[column == column]
+        if categories is None:
+            edges = _round_edges(values, known_masses)
+        elif order is not None:
+            ranks = np.argsort(order).astype(np.float64)
+            lows, *_ = _edge_ranges(ranks[values.astype(np.int64)], known_masses)
+            edges, lookup = lows, np.append(lows.searchsorted(ranks) + 1, MISSING_BIN)
+        else:
+            by_category = np.bincount(values.astype(np.int64), known_masses, len(categories))
+            commonest = np.argsort(-by_category, kind="stable")[: MAX_BINS - 1]
+            named = np.sort(commonest[by_category[commonest] > 0])
+            lookup = np.append(np.full(len(categories), len(named) + 1), MISSING_BIN)
+            lookup[named] = np.arange(len(named)) + 1
+        binning.edges.append(edges)
+        binning.named.append(named)
+        binning.bin_of_category.append(lookup if lookup is None else lookup.astype(np.uint8))
+        binning.n_bins[j] = 1 + max(len(part) for part in (edges, named) if part is not None)
+    return binning
+
+
+def _edge_ranges(values: Floats, masses: Floats) -> tuple[Floats, Floats, bool]:
+    """For each edge, two values that it lies between, and whether no value lies between those."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if len(distinct) <= MAX_BINS:
+        return distinct[:-1], distinct[1:], True
+    mass = np.bincount(places, masses)
+    for _ in range(3):  # no value counts for more than a bin, lest ties use them all up
+        mass = np.minimum(mass, mass.sum() / (MAX_BINS - 1))
+    quantiles = (np.cumsum(mass) / mass.sum() * (MAX_BINS - 1) + 1e-9).astype(np.int64)
+    distinct = distinct[np.diff(quantiles, prepend=-1) > 0][:MAX_BINS]
+    return distinct[:-1], distinct[1:], False
+
+
+def _round_edges(values: Floats, masses: Floats) -> Floats:
+    """In each range, the roundest number from its low end up to, but not at, its high end."""
+    lows, highs, are_neighbours = _edge_ranges(values, masses)
+    with np.errstate(all="ignore"):
+        widths, middles = highs - lows, lows / 2 + highs / 2
+        # Keep clear of both ends of a stretch that is empty and wide, for new rows may fall in it.
+        margins = np.where(are_neighbours & (widths > 2 * widths.min(initial=1)), widths / 10, 0)
+        edges, first_power = lows, np.floor(np.log10(widths)) - 1
+        # Steps from fine to coarse, such as 1, 5, 10, 50 and 100. The last that fits is kept.
+        for shift, multiple in (0, 1), (0, 5), (1, 1), (1, 5), (2, 1):
+            power = np.clip(first_power + shift, -_LARGEST_EXACT_POWER, _LARGEST_EXACT_POWER)
+            up, down = 10 ** np.maximum(power, 0), 10 ** np.maximum(-power, 0)
+            nearest = np.round(middles * down / (up * multiple))
+            for steps in nearest - 1, nearest:
+                number = steps * multiple * up / down
+                fits = (lows + margins <= number) & (number < highs - margins)
+                edges = np.where(fits, number, edges)
+    return edges + 0.0

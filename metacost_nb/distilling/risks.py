@@ -1,0 +1,59 @@
+"""What each prediction would cost on each row of a lesson."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.forms import regrets
+from metacost_nb.distilling.binned import BinnedSample
+from metacost_nb.distilling.lesson import Lesson
+from metacost_nb.table.training import Sample
+
+# A shorter list passes for as good if its extra cost is within this many standard errors. A whole
+# one, as in CART, gives up a tenth of the saving on a table of a few hundred rows.
+STANDARD_ERRORS = 0.4
+# The standard error is that of a test on the table's rows, but on no more than this. Else a large
+# table would get a long list for savings that nobody would notice.
+_MOST_TEST_ROWS = 10_000
+
+
+def rounded_regrets(matrix: Floats) -> Floats:
+    """Regrets rounded to float32, so that the units of the costs cannot settle a tie."""
+    return regrets(matrix).astype(np.float32).astype(np.float64)
+
+
+def lesson_regrets(matrix: Floats, lesson: Lesson, binned: BinnedSample, sample: Sample) -> Floats:
+    """Predictions x truths x rows, or x 1 if the costs are the same for all."""
+    if matrix.ndim == 2:
+        return rounded_regrets(matrix[:, lesson.truths])[:, :, None]
+    rows, owners = np.unique(binned.observations.rows[lesson.sources], return_inverse=True)
+    # A row that stands for its copies has their mean costs.
+    copies = np.flatnonzero(np.isin(binned.observations.merged_into, rows))
+    places, weights = (
+        rows.searchsorted(binned.observations.merged_into[copies]),
+        sample.weights[copies],
+    )
+    shares, means = weights / np.bincount(places, weights)[places], np.zeros_like(matrix[rows])
+    np.add.at(means, places, matrix[copies] * shares[:, None, None])
+    # As one wide matrix, all rows' costs share a scale.
+    wide = means[:, :, lesson.truths].transpose(1, 2, 0)
+    return rounded_regrets(wide.reshape(len(wide), -1)).reshape(wide.shape)[:, :, owners]
+
+
+def risks_of(regrets: Floats, masses: Floats) -> Floats:
+    """Predictions x rows."""
+    if regrets.shape[2] == 1:
+        return regrets[:, :, 0] @ masses
+    return np.asarray(np.einsum("ptr,tr->pr", regrets, masses))
+
+
+def is_measurably_worse(
+    regrets: Floats, masses: Floats, n_rows: float, labels: Ints, rivals: Ints
+) -> bool:
+    """A paired test of two lists' predictions, were `n_rows` labels drawn by these masses."""
+    rows = np.flatnonzero(labels != rivals)
+    own = rows if regrets.shape[2] > 1 else 0
+    extra = (regrets[labels[rows], :, own] - regrets[rivals[rows], :, own]).T
+    mean, square = (extra * masses[:, rows]).sum(), (extra**2 * masses[:, rows]).sum()
+    return bool(mean > STANDARD_ERRORS * np.sqrt(square / min(n_rows, _MOST_TEST_ROWS)))

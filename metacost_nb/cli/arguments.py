@@ -6,6 +6,7 @@ Those modules import the library only inside `run`, so that `--help` does not wa
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import textwrap
 from collections.abc import Sequence
@@ -13,9 +14,11 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from metacost_nb import __version__
-from metacost_nb.cli import ahp, compare, evaluate, export, fit, predict, show
+from metacost_nb.cli import ahp, compare, drift, evaluate, export, fit, predict, rules, show
 
-_COMMANDS = (fit, predict, evaluate, compare, show, export, ahp)
+_COMMANDS = (fit, predict, evaluate, compare, show, rules, drift, export, ahp)
+# Each of these may be followed by several NAME=VALUE words.
+_LISTING_FLAGS = ("--miss", "--class-shares", "--max-share", "--monotone")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -44,25 +47,33 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser, commands = parsers()
     if not argv:
         parser.exit(2, parser.format_help())
-    args, unknown = parser.parse_known_args(_with_misses_joined(argv))
+    args, unknown = parser.parse_known_args(_with_lists_joined(argv))
     if unknown or args.command is None:
         fault = f"unrecognized arguments: {' '.join(unknown)}" if unknown else "name a command"
         commands.get(args.command, parser).error(fault)
     return args
 
 
-def _with_misses_joined(argv: Sequence[str]) -> list[str]:
+def _with_lists_joined(argv: Sequence[str]) -> list[str]:
     """`--miss a=5 -1=2 data.csv`: to argparse, -1=2 is an option and the file is a cost."""
     joined: list[str] = []
-    is_listing = False
+    flag = None
     for word in argv:
-        if is_listing and re.fullmatch(r"(?!--\w|-[mno]=).+=[^=a-df-zA-DF-Z]+", word, re.S):
-            if joined[-1] == "--miss":
+        if flag and _is_assignment(word):
+            if joined[-1] == flag:
                 joined.pop()
-            word = f"--miss={word}"
+            word = f"{flag}={word}"
         joined.append(word)
-        is_listing = word == "--miss" or word.startswith("--miss=")
+        flag = name if (name := word.partition("=")[0]) in _LISTING_FLAGS else None
     return joined
+
+
+def _is_assignment(word: str) -> bool:
+    """Whether it gives a name a number or a formula, and is no option or file such as x=1.csv."""
+    if not re.fullmatch(r"(?!--\w|-[mno]=).+=[^=]+", word, re.S):
+        return False
+    is_number = re.search(r"=[^=a-df-zA-DF-Z]+$", word)
+    return bool(is_number) or not (re.search(r"\.[A-Za-z]\w*$", word) or os.path.exists(word))
 
 
 def _add_command(commands: Any, module: ModuleType) -> None:

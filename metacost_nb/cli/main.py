@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import sys
 from argparse import Namespace
@@ -15,6 +16,10 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141  # the last two as a shell rep
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write to a full disk is cut short without an error.
+        encoding, number = sys.stdout.encoding, sys.stdout.fileno()
+        sys.stdout = open(number, "w", encoding=encoding, closefd=False)  # noqa: SIM115
     console = Console()
     try:
         try:
@@ -22,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         finally:
             console.clear()
             sys.stdout.flush()
-    except SystemExit as stop:  # how argparse ends
+    except SystemExit as stop:  # how argparse and drift --exit-code end
         return int(stop.code or 0)
     except KeyboardInterrupt:
         console.say("\nInterrupted." if console.is_terminal else "Interrupted.")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+CONSTRAINTS = ("max_conditions", "max_size", "monotone", "first", "min_support", "max_share")
+
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
@@ -20,6 +22,10 @@ def whole(text: str) -> int:
     return count(text, 0)
 
 
+def counts(text: str) -> list[int]:
+    return [count(part.strip()) for part in text.split(",")]
+
+
 def share(text: str) -> float:
     try:
         value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -30,18 +36,24 @@ def share(text: str) -> float:
     return value
 
 
+def flag_of(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+
+
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the options that were given, so that the library's defaults stand for the rest."""
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
 def add_model(parser: Any) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file saved by fit -o")
+    parser.add_argument("model", metavar="MODEL", help="a file saved by fit -o or rules -o")
 
 
 def add_data(parser: Any, target: str = "the class column (the file's own, else the last)") -> None:
     parser.add_argument(
-        "data", metavar="DATA", help="a CSV, TSV, ARFF or C4.5 file; - for standard input"
+        "data",
+        metavar="DATA",
+        help="a CSV, TSV, Parquet, Excel, ARFF or C4.5 file; - for standard input",
     )
     parser.add_argument("--target", metavar="COLUMN", help=target)
 
@@ -54,8 +66,12 @@ def add_columns(parser: Any, flag: str, text: str) -> None:
     parser.add_argument(flag, type=names, action="extend", metavar="A,B", help=text)
 
 
-def add_report(parser: Any) -> None:
+def add_json(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
+
+
+def add_report(parser: Any) -> None:
+    add_json(parser)
     parser.add_argument("--plot", metavar="FILE", help="draw it too, as .png, .svg or .pdf")
 
 
@@ -66,14 +82,67 @@ def add_running(group: Any) -> None:
     group.add_argument("--jobs", type=count, metavar="N", help="how many cores to use (all)")
 
 
-def add_costs(parser: Any, is_required: bool) -> None:
-    group = parser.add_argument_group("the costs" if is_required else "the costs (the model's own)")
-    either = group.add_mutually_exclusive_group(required=is_required)
+def add_splitting(group: Any) -> None:
+    group.add_argument(
+        "--groups",
+        metavar="COLUMN",
+        help="keep rows with the same value here, such as a customer, on one side of each split",
+    )
+    group.add_argument(
+        "--time", metavar="COLUMN", help="train on earlier rows and test on later ones"
+    )
+
+
+def add_constraints(parser: Any) -> None:
+    add = parser.add_argument_group("limits and constraints, for distill").add_argument
+    add(
+        "--max-conditions",
+        type=whole,
+        metavar="N",
+        help="the most conditions in all (the fewest that do as well as any)",
+    )
+    add("--max-size", type=count, metavar="N", help="the most rules (32)")
+    add(
+        "--monotone",
+        action="append",
+        metavar="CLASS:COLUMN=SIGN",
+        help="1 if a higher value may only move a row towards the class, -1 if only away from it, "
+        "as in bad:income=-1; list several if need be",
+    )
+    add(
+        "--first",
+        action="append",
+        metavar="RULE",
+        help="a rule of your own that stands first, as in 'if age < 21 then bad'; repeatable",
+    )
+    add("--min-support", type=count, metavar="N", help="the fewest training rows for each rule")
+    add(
+        "--max-share",
+        action="append",
+        metavar="CLASS=SHARE",
+        help="predict this class for at most this share of the rows, as in bad=0.1",
+    )
+
+
+def add_class_shares(group: Any) -> None:
+    group.add_argument(
+        "--class-shares",
+        action="append",
+        metavar="CLASS=SHARE",
+        help="the real base rates, as in bad=0.02, if DATA was sampled by class",
+    )
+
+
+def add_costs(parser: Any, default: str | None = None) -> Any:
+    """They are required unless `default` says what stands in for them. Returns their group."""
+    group = parser.add_argument_group("the costs" + (f" ({default})" if default else ""))
+    either = group.add_mutually_exclusive_group(required=default is None)
     either.add_argument(
         "--miss",
         action="append",
         metavar="CLASS=COST",
-        help="the cost of misclassifying a row of this true class; list several if need be (1)",
+        help="the cost of misclassifying a row of this true class: a number, or a formula such as "
+        "'bad=0.6*amount'; list several if need be (1)",
     )
     either.add_argument(
         "--costs",
@@ -82,6 +151,7 @@ def add_costs(parser: Any, is_required: bool) -> None:
         "Weka's .cost; or C5.0's .costs",
     )
     add_columns(group, "--class-order", "the classes of a Weka cost file (as DATA declares them)")
+    return group
 
 
 def add_reading(parser: Any, is_typed: bool, has_labels: bool = True) -> None:
@@ -98,7 +168,8 @@ def add_reading(parser: Any, is_typed: bool, has_labels: bool = True) -> None:
     add("--not-missing", action="append", metavar="WORD", help="a real value, such as NA")
     if has_labels:
         add("--drop-unlabelled", action="store_true", help="skip the rows that have no class")
-    add("--format", choices=["csv", "arff", "c4.5"])
+    add("--format", choices=["csv", "arff", "c4.5", "parquet", "excel"])
+    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook (the first)")
     add("--encoding", metavar="NAME", help="such as cp1251")
     add("--separator", metavar="MARK", help="one character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")

@@ -14,8 +14,11 @@ from importlib.util import find_spec
 from typing import Any, BinaryIO
 
 from metacost_nb.cli.console import Console
+from metacost_nb.cli.inputs import INPUT_FILES
 from metacost_nb.common.atomic import atomic_file
+from metacost_nb.files.model.document import save
 from metacost_nb.files.tables.text.words import defused
+from metacost_nb.model.model import Model
 
 
 def check_output(path: str | None, args: Namespace) -> None:
@@ -27,7 +30,7 @@ def check_output(path: str | None, args: Namespace) -> None:
     if not path or not os.path.isdir(os.path.dirname(path) or "."):
         raise OSError(errno.ENOENT, "its folder does not exist", path or "''")
     given = vars(args)
-    for source in (*map(given.get, ("data", "model", "costs")), *given.get("files", ())):
+    for source in (*map(given.get, INPUT_FILES), *given.get("files", ())):
         if (
             source
             and os.path.isfile(source)
@@ -35,6 +38,20 @@ def check_output(path: str | None, args: Namespace) -> None:
             and os.path.samefile(source, path)
         ):
             raise ValueError(f"{path} is also an input; write to another file")
+
+
+def check_model_output(args: Namespace) -> None:
+    if args.output == "-":
+        raise ValueError("-o needs a file name, since standard output has the printed model")
+    check_output(args.output, args)
+
+
+def give_model(model: Model, parts: list[str], args: Namespace, console: Console) -> None:
+    """Save it before printing, so that `| head` cannot lose it."""
+    if args.output is not None:
+        save(model, args.output)
+        parts = [*parts, "", f"Saved the model to {args.output}."]
+    console.result("\n".join(parts))
 
 
 @contextlib.contextmanager
@@ -77,7 +94,7 @@ def check_plot(args: Namespace) -> None:
 
 
 def give_report(report: Any, args: Namespace, console: Console) -> None:
-    if args.plot is not None:
+    if vars(args).get("plot") is not None:
         console.begin("Drawing")
         _draw(report, args.plot)
     console.result(json.dumps(report.to_dict(), indent=2) if args.json else report)

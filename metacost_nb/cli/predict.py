@@ -26,6 +26,11 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--probabilities", action="store_true", help="add each class's estimated probability"
     )
+    parser.add_argument(
+        "--rule-number",
+        action="store_true",
+        help="add the deciding rule's number, 0 for the default",
+    )
     options.add_columns(parser, "--keep", "copy these columns of DATA, such as an ID")
     options.add_reading(parser, is_typed=True, has_labels=False)
 

@@ -13,6 +13,8 @@ from metacost_nb.files.tables.options import checked_options
 from metacost_nb.files.tables.table_file import stream_table
 from metacost_nb.model.model import Model, predict_proba
 from metacost_nb.report.explanation import explain_rows
+from metacost_nb.rules.deciding import deciding_rule
+from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.frame import Frame
 
 # A few rows at a time run uncompiled, which for so many rows is quicker than loading Numba.
@@ -20,6 +22,8 @@ _FEW_ROWS, _SMALL_FILE = 50, 3000
 
 
 def as_csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[bytes]:
+    if args.rule_number and not isinstance(model._predictor, RuleList):
+        raise ValueError("--rule-number needs a list of rules; --explain works for any model")
     options, n_rows = checked_options(**reading_options(args)), 0
     console.begin("Predicting")
     for X, kept in stream_table(args.data, model, options, args.keep or ()):
@@ -36,7 +40,7 @@ def as_csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[b
 
 def _header(model: Model, args: Namespace, kept: list[str]) -> list[str]:
     shares = [f"p({label})" for label in model.classes.tolist()] if args.probabilities else []
-    return ["predicted", *shares, *["reason"] * args.explain, *kept]
+    return ["predicted", *shares, *["rule"] * args.rule_number, *["reason"] * args.explain, *kept]
 
 
 def _columns(model: Model, X: Frame, args: Namespace) -> Iterator[Sequence[str]]:
@@ -44,5 +48,7 @@ def _columns(model: Model, X: Frame, args: Namespace) -> Iterator[Sequence[str]]
     if args.probabilities:
         for shares in predict_proba(model, X).T:
             yield [f"{share:.6g}" for share in shares.tolist()]
+    if args.rule_number:
+        yield list(map(str, deciding_rule(model, X).tolist()))
     if args.explain:
-        yield [explanation.summary for explanation in explain_rows(model, X)]
+        yield [each.summary for each in explain_rows(model, X, with_risks=False)]

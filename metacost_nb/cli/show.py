@@ -8,12 +8,15 @@ from metacost_nb.cli import options
 from metacost_nb.cli.console import Console
 
 SUMMARY = "print a saved model, its costs and the columns that it needs"
-USAGE = "MODEL"
-EXAMPLES = ("model.json",)
+USAGE = "MODEL [--plain]"
+EXAMPLES = ("model.json", "model.json --plain > rules.txt")
 
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_model(parser)
+    parser.add_argument(
+        "--plain", action="store_true", help="leave out the columns, as the rules command needs"
+    )
 
 
 def run(args: Namespace, console: Console) -> None:
@@ -25,4 +28,5 @@ def run(args: Namespace, console: Console) -> None:
     types = {
         name: "categorical" if name in categories else "numeric" for name in model.feature_names
     }
-    console.result("\n".join([str(model), "", "It reads these columns:", *column_lines(types)]))
+    columns = [] if args.plain else ["", "It reads these columns:", *column_lines(types)]
+    console.result("\n".join([str(model), *columns]))

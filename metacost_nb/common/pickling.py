@@ -25,6 +25,7 @@ _PACKAGE = "metacost_nb"
 # Permanent name: where the class is now.
 _CLASSES = {
     "Bag": "metacost.bagging.Bag",
+    "Baseline": "report.evaluation.Baseline",
     "Binning": "distilling.binning.Binning",
     "BlackBox": "learners.black_box.BlackBox",
     "BlackBoxLearner": "learners.adapter.BlackBoxLearner",
@@ -67,6 +68,7 @@ _CLASSES = {
     "Row": "table.frame.Row",
     "Rule": "rules.conditions.Rule",
     "RuleList": "rules.rule_list.RuleList",
+    "RuleScore": "report.by_rule.RuleScore",
     "RulesLearner": "c45.learners.RulesLearner",
     "Sample": "table.training.Sample",
     "Schema": "table.schema.Schema",

@@ -1,4 +1,4 @@
-"""Methods side by side, on shared folds of repeated stratified cross-validation."""
+"""Methods side by side, on shared folds of cross-validation."""
 
 from __future__ import annotations
 
@@ -10,37 +10,49 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import (
     ConstantModelWarning,
     TransposedCostsWarning,
+    listed,
     muted,
     one_of,
     shown,
     warn,
     whole_number,
 )
-from metacost_nb.costs.forms import bind_costs, warn_if_one_answer
-from metacost_nb.costs.scores import row_costs, weighted_mean
-from metacost_nb.report.evaluation import least_costs
+from metacost_nb.costs.binding import with_costs
+from metacost_nb.costs.forms import warn_if_one_answer
+from metacost_nb.costs.scores import weighted_mean
 from metacost_nb.report.folds import Fold, Study
 from metacost_nb.report.means import savings
-from metacost_nb.report.methods import BUILT_IN, SHARING_A_BAG, Method, constant
+from metacost_nb.report.methods import BUILT_IN, C45_METHODS, Method, constant, distilled
 from metacost_nb.report.own_methods import OwnMethod
-from metacost_nb.report.ranking import Comparison
+from metacost_nb.report.ranking import Comparison, least_risk_name, sized_name, tested_over_trained
 from metacost_nb.report.significance import corrected_stderr
+from metacost_nb.report.splits import Splitter
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed
+from metacost_nb.table.class_shares import class_factors
+from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import training_set
 
 __all__ = ["Comparison", "compare"]
 
 MAX_SPLITS = 10_000  # far past any use, so more is a slip that would run for days
+_DISTILL_OPTIONS = ("max_conditions", "max_size", "monotone", "first", "min_support", "max_share")
 
 
 class _Score(NamedTuple):
+    """One method on one fold. `by_least_risk` is a cost, or why there is none."""
+
     cost: float
+    least: float  # that a perfect model would cost
     weight: float
-    size: int | None
     seconds: float
+    size: int | None
+    n_conditions: int | None
+    is_cost_blind: bool
+    by_least_risk: float | str | None
 
 
 def compare(
@@ -49,8 +61,13 @@ def compare(
     C: Any,
     *,
     methods: Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    sizes: Sequence[int] | None = None,
+    distill_options: Mapping[str, Any] | None = None,
     folds: int = 5,
     repeats: int = 2,
+    groups: Any = None,
+    time: Any = None,
+    class_shares: Any = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -62,36 +79,54 @@ def compare(
     """Cross-validate methods on the same folds, and test each against the constant prediction.
 
     By default they are "constant", "rules", "weighted_tree", "undersample", "oversample",
-    "metacost", "bag", "ensemble" and "distill". A dict of `methods` adds your own by name: each is
-    a function `(X, y, C)` or `(X, y)` that returns a model, or an object with `fit`. A list of
-    names and such dicts runs only those, and "constant".
+    "metacost", "bag", "ensemble", "distill" and "teacher". A dict of `methods` adds your own by
+    name: each is a function `(X, y, C)` or `(X, y)` that returns a model, or an object with `fit`.
+    A list of names and such dicts runs only those, and "constant".
+
+    `sizes` adds the teacher, and a distilled list for each of those limits on its conditions.
+    `distill_options` are keywords for every distilled list, such as `monotone`.
+
+    `groups` and `time` each hold a value for every row. The rows of a group stay on one side of
+    every split, as copies of a row always do. With `time`, each fold trains on the past and tests
+    on the period that follows, and nothing is repeated. `class_shares` gives the real base rates.
     """
-    workers = Workers(n_jobs, executor, progress)
+    workers, limits = Workers(n_jobs, executor, progress), _checked_sizes(sizes)
     folds = whole_number(folds, "folds", least=2, most=MAX_SPLITS)
     repeats = whole_number(repeats, "repeats", most=MAX_SPLITS // folds)
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
-    if folds > len(training.sample.rows):
-        raise ValueError(f"folds is {folds}, but there are only {len(training.sample.rows)} rows")
-    classes, matrix = bind_costs(C, training.classes, len(training.matrix))
-    warn_if_one_answer(classes, matrix)
-    study = Study(training.over(classes), matrix, C, folds, root_seed(random_state))
+    training, costs = with_costs(training, C)
+    warn_if_one_answer(costs.classes, costs.matrix)
+    factors = class_factors(class_shares, training)
+    factors = np.ones(len(costs.classes)) if factors is None else factors
+    splitter, seed = Splitter(training, groups, time), root_seed(random_state)
+    study = Study(training, costs.matrix, C, class_shares, factors, splitter, folds, seed)
     chosen = _chosen(methods, study)
+    asked_for = _add_distilled(chosen, limits, distill_options)
 
-    groups = [{name: method} for name, method in chosen.items() if name not in SHARING_A_BAG]
-    groups.append({name: method for name, method in chosen.items() if name in SHARING_A_BAG})
-    jobs = [(number, group) for number in range(folds * repeats) for group in groups if group]
+    families = _families(chosen)
+    jobs = [
+        (k, family) for k in range(folds * (repeats if time is None else 1)) for family in families
+    ]
     scores: dict[str, list[_Score]] = {name: [] for name in chosen}
     skipped: dict[str, str] = {}
-    with closing(workers.map(partial(_run, study), jobs)) as done:
+    with closing(workers.map(partial(_run, study, asked_for), jobs)) as done:
         for name, result in (pair for results in done for pair in results.items()):
             if isinstance(result, str):
                 skipped.setdefault(name, result)
             else:
                 scores[name].append(result)
+    _add_least_risk(scores, skipped)
     for name, reason in skipped.items():
         warn(f"compare left out {name}: {reason}")
-        del scores[name]
-    return _summarised(study, scores, skipped)
+        scores.pop(name, None)
+    return _summarised(study, scores, skipped, limits)
+
+
+def _checked_sizes(sizes: Any) -> tuple[int, ...]:
+    if sizes is not None and not is_vector(sizes):
+        raise TypeError(f"sizes must be a list such as [4, 8, 16, 32], not {shown(sizes)}")
+    given = () if sizes is None else sizes
+    return tuple(sorted({whole_number(size, "each of sizes") for size in given}))
 
 
 def _chosen(methods: Any, study: Study) -> dict[str, Method]:
@@ -119,55 +154,123 @@ def _chosen(methods: Any, study: Study) -> dict[str, Method]:
     return chosen
 
 
-def _run(study: Study, job: tuple[int, dict[str, Method]]) -> dict[str, _Score | str]:
+def _add_distilled(chosen: dict[str, Method], sizes: tuple[int, ...], options: Any) -> set[str]:
+    """Apply `sizes` and `distill_options`, and give the names of the methods that they shape."""
+    if options is not None and not isinstance(options, Mapping):
+        raise TypeError(f"distill_options must be a dict, not {shown(options)}")
+    if unknown := [name for name in options or () if name not in _DISTILL_OPTIONS]:
+        raise ValueError(
+            f"distill_options has {listed(unknown)}, but takes {listed(_DISTILL_OPTIONS)}"
+        )
+    added = {sized_name(size): {**(options or {}), "max_conditions": size} for size in sizes}
+    for name in [*added, "teacher"] if sizes else ():
+        if isinstance(chosen.setdefault(name, BUILT_IN["teacher"]), OwnMethod):
+            raise ValueError(f"sizes adds a method named {shown(name)}, so rename yours")
+    if options and chosen.get("distill") is BUILT_IN["distill"]:
+        added["distill"] = dict(options)
+    if options and not added:
+        raise ValueError("options for distill were given, but it is not among the methods")
+    chosen |= {name: partial(distilled, keywords) for name, keywords in added.items()}
+    return set(added)
+
+
+def _families(chosen: dict[str, Method]) -> list[dict[str, Method]]:
+    """Methods that share work run in turn on one worker: those on C4.5, and those on a teacher."""
+    families: dict[object, dict[str, Method]] = {}
+    for name, method in chosen.items():
+        is_alone = isinstance(method, OwnMethod) or name == "ensemble"
+        key = name if is_alone else name in ("constant", *C45_METHODS)
+        families.setdefault(key, {})[name] = method
+    return list(families.values())
+
+
+def _run(
+    study: Study, asked_for: set[str], job: tuple[int, dict[str, Method]]
+) -> dict[str, _Score | str]:
     """Each method's score on one fold, or why one of ours cannot take this data."""
-    fold, sample = Fold(study, job[0]), study.training.sample
-    true, weights = sample.labels[fold.test], sample.weights[fold.test]
+    fold = Fold(study, job[0])
+    test, has_classes = study.scored(fold.split.test), (fold.y != fold.y[0]).any()
+    least, weight = test.mean(test.least_costs()), float(test.real_weights.sum())
+
+    def cost(predicted: Ints) -> float:
+        return test.mean(test.costs(predicted))
+
     results: dict[str, _Score | str] = {}
     for name, method in job[1].items():
         try:
             # The table shows the first. The second is said of the whole data, not of a fold.
             with muted(ConstantModelWarning, TransposedCostsWarning):
                 # A class of one row leaves its fold nothing to tell apart.
-                predicted, size, seconds = (method if np.ptp(fold.y) else constant)(fold)
+                outcome = (method if has_classes else constant)(fold)
         except ValueError as error:
-            if isinstance(method, OwnMethod):
+            if isinstance(method, OwnMethod) or name in asked_for:
                 raise
             results[name] = str(error)
         else:
-            costs = row_costs(fold.costs_for(fold.test).matrix, predicted, true)
-            results[name] = _Score(
-                weighted_mean(costs, weights), float(weights.sum()), size, seconds
-            )
+            predicted, seconds, size, n_conditions, is_blind, risky = outcome
+            second = cost(risky) if isinstance(risky, np.ndarray) else risky
+            about = seconds, size, n_conditions, is_blind, second
+            results[name] = _Score(cost(predicted), least, weight, *about)
     return results
 
 
+def _add_least_risk(scores: dict[str, list[_Score]], skipped: dict[str, str]) -> None:
+    """A second row for each cost-blind classifier with probabilities, from the same fits."""
+    for name, each in list(scores.items()):
+        found = [score.by_least_risk for score in each if score.by_least_risk is not None]
+        if not found or (second := least_risk_name(name)) in scores:
+            continue
+        if reasons := [reason for reason in found if isinstance(reason, str)]:
+            skipped[second] = reasons[0]
+            continue
+        scores[second] = [
+            s._replace(cost=s.by_least_risk, is_cost_blind=False)
+            if isinstance(s.by_least_risk, float)
+            else s
+            for s in each
+        ]
+
+
 def _summarised(
-    study: Study, scores: dict[str, list[_Score]], skipped: dict[str, str]
+    study: Study,
+    scores: dict[str, list[_Score]],
+    skipped: dict[str, str],
+    sizes: tuple[int, ...],
 ) -> Comparison:
-    sample, classes = study.training.sample, study.training.classes
+    classes, folds = study.training.classes, study.folds
     costs = {name: tuple(score.cost for score in each) for name, each in scores.items()}
     fold_weights = np.array([score.weight for score in scores["constant"]])
     means = {name: weighted_mean(np.array(each), fold_weights) for name, each in costs.items()}
-    least = weighted_mean(least_costs(study.matrix, sample.labels), sample.weights)
-    counts, ratio = np.bincount(sample.labels[sample.rows]), 1 / (study.folds - 1)
+    least = weighted_mean(np.array([score.least for score in scores["constant"]]), fold_weights)
+    counts, ratio = (
+        study.splitter.class_counts,
+        tested_over_trained(folds, study.splitter.is_by_time),
+    )
+    notes = ["Costs are reweighted to the given class shares."] * (study.class_shares is not None)
     return Comparison(
-        folds=study.folds,
-        repeats=len(fold_weights) // study.folds,
+        folds=folds,
+        repeats=len(fold_weights) // folds,
         mean=means,
         stderr={name: corrected_stderr(np.array(each), ratio) for name, each in costs.items()},
         savings={name: savings(cost, means["constant"], least) for name, cost in means.items()},
-        size={name: _mean_size(each) for name, each in scores.items()},
+        size={name: _mean([s.size for s in each]) for name, each in scores.items()},
         seconds={
             name: float(np.median([score.seconds for score in each]))  # the first may compile
             for name, each in scores.items()
         },
         fold_costs=costs,
         skipped=skipped,
-        _rare=tuple(classes[np.flatnonzero((counts > 0) & (counts < study.folds))].tolist()),
+        n_conditions={name: _mean([s.n_conditions for s in each]) for name, each in scores.items()},
+        sizes=sizes,
+        cost_blind=tuple(
+            name for name, each in scores.items() if any(s.is_cost_blind for s in each)
+        ),
+        _rare=tuple(classes[np.flatnonzero((counts > 0) & (counts < folds))].tolist()),
+        _is_by_time=study.splitter.is_by_time,
+        _notes=(*study.splitter.notes, *notes),
     )
 
 
-def _mean_size(scores: list[_Score]) -> float | None:
-    sizes = [score.size for score in scores if score.size is not None]
-    return sum(sizes) / len(sizes) if len(sizes) == len(scores) else None
+def _mean(counts: list[int | None]) -> float | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) / len(known) if len(known) == len(counts) else None

@@ -7,17 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.checks import listed, warn
+from metacost_nb.common.arrays import Array, Floats, Ints, replaced
+from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.costs.forms import bind_costs
-from metacost_nb.costs.scores import row_costs, shifted, weighted_mean, with_room
+from metacost_nb.costs.scores import shifted, with_room
 from metacost_nb.model.model import Model, as_model, costs_of
-from metacost_nb.report.layout import Report, figure, jsonable, percent
-from metacost_nb.report.means import interval, savings
-from metacost_nb.table.labels import positions_in, read_labels, sorted_labels
+from metacost_nb.report.by_rule import RuleScore, rule_scores, rule_table
+from metacost_nb.report.layout import Report, figure, jsonable, percent, span
+from metacost_nb.report.means import Interval, ScoredRows, savings
+from metacost_nb.rules.deciding import deciding_rule
+from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.class_shares import share_factors
+from metacost_nb.table.labels import positions_in, read_labels, sorted_labels, spelt_as
+from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import read_weights
 
 # A printed report should fit on a screen.
@@ -36,29 +41,48 @@ class Mistake(NamedTuple):
     share: float
 
 
+@pickled
+class Baseline(NamedTuple):
+    """Other decisions for the same rows. `saved` is their mean cost less the model's.
+
+    `changed` is the share of rows that the model decides differently.
+    """
+
+    mean_cost: float
+    accuracy: float
+    changed: float
+    saved: float
+    saved_interval: Interval
+
+
 class Evaluation(Report):
     """The result of `evaluate`. Like a cost matrix, its tables are predicted x true.
 
     `saved` is `constant_cost - mean_cost`. `savings` is that as a share of what a perfect model
-    would save, or NaN if that is nothing. Both intervals are 95%.
+    would save, or NaN if that is nothing. All intervals are 95%. With `class_shares`, the
+    tables hold reweighted rows. `by_rule` is empty unless the model is a rule list.
     """
 
     classes: Array
     rows: float
     mean_cost: float
-    interval: tuple[float, float]
+    interval: Interval
     accuracy: float
     constant: Any
     constant_cost: float
     saved: float
-    saved_interval: tuple[float, float]
+    saved_interval: Interval
     savings: float
     confusion: Floats
     confusion_costs: Floats
     mistakes: tuple[Mistake, ...]
+    n_conditions: int | None = None
+    by_rule: tuple[RuleScore, ...] = ()
+    baseline: Baseline | None = None
+    _is_reweighted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {**jsonable(vars(self)), "axes": ["predicted", "true"]}
+        return {**jsonable(self._public_fields()), "axes": ["predicted", "true"]}
 
     def _classes_shown(self) -> tuple[Ints, Ints]:
         """The classes worth a row of the confusion table, and those worth a column."""
@@ -66,24 +90,37 @@ class Evaluation(Report):
         return np.flatnonzero(is_true | self.confusion.any(axis=1)), np.flatnonzero(is_true)
 
     def _blocks(self) -> list[Block]:
-        return [self._summary(), self._confusion_table(), *self._mistakes_table()]
+        blocks = [self._summary(), *self._against_baseline(), self._confusion_table()]
+        blocks += self._mistakes_table()
+        if self.by_rule[1:]:
+            blocks += rule_table(self.by_rule, self.classes.tolist(), self.confusion.sum(axis=0))
+        return blocks
 
     def _summary(self) -> str:
-        low, high = self.saved_interval
-        if low > 0:
-            verdict = "The model beats the constant prediction."
-        elif high < 0:
-            verdict = "The constant prediction beats the model."
-        else:
-            verdict = "These rows do not show that the model beats the constant prediction."
-        return (
-            f"Mean cost {figure(self.mean_cost)} (95% interval {_span(self.interval)}) on "
-            f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.\n"
+        lines = [
+            f"Mean cost {figure(self.mean_cost)} (95% interval {span(self.interval)}) on "
+            f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.",
             f"The best constant prediction for these rows, {name_text(self.constant)}, costs "
-            f"{figure(self.constant_cost)}.\n"
+            f"{figure(self.constant_cost)}.",
             f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
-            f"(95% interval {_span(self.saved_interval)}).\n{verdict}"
-        )
+            f"(95% interval {span(self.saved_interval)}).",
+            _verdict(self.saved_interval, "constant prediction"),
+        ]
+        if self.n_conditions:
+            lines.append(f"The model has {counted(self.n_conditions, 'condition')}.")
+        if self._is_reweighted:
+            lines.append("Costs, rates and shares are reweighted to the given class shares.")
+        return "\n".join(lines)
+
+    def _against_baseline(self) -> list[Block]:
+        if (other := self.baseline) is None:
+            return []
+        return [
+            f"The baseline costs {figure(other.mean_cost)}; the model decides "
+            f"{percent(other.changed)} of the rows differently.\n"
+            f"Savings over it: {figure(other.saved)} a row (paired 95% interval "
+            f"{span(other.saved_interval)}).\n{_verdict(other.saved_interval, 'baseline')}"
+        ]
 
     def _confusion_table(self) -> Block:
         predictions, truths = self._classes_shown()
@@ -116,53 +153,95 @@ class Evaluation(Report):
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
 
 
-def evaluate(model: Any, X: Any, y: Any, C: Any = None, *, sample_weight: Any = None) -> Evaluation:
+def _verdict(saved: Interval, other: str) -> str:
+    if saved[0] > 0:
+        return f"The model beats the {other}."
+    if saved[1] < 0:
+        return f"The {other} beats the model."
+    return f"These rows do not show that the model beats the {other}."
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    C: Any = None,
+    *,
+    baseline: Any = None,
+    class_shares: Any = None,
+    sample_weight: Any = None,
+) -> Evaluation:
     """Report what a model costs on rows that it has not seen, under `C` or else its own costs.
 
-    `model` is a `Model`, or anything else with `predict`. A weight counts rows.
+    `model` is a `Model`, or anything else with `predict`. `baseline` is another such model, or a
+    decision for each row, such as today's policy. `class_shares` gives the real base rates, like
+    `{"bad": 0.02}`, if the rows were sampled by class. A weight counts rows.
     """
     if not callable(getattr(model, "predict", None)):
         as_model(model)
-    C, (labels, true) = costs_of(model, C), read_labels(y)
+    C, known = costs_of(model, C), _classes_of(model)
+    labels, true = _read(y, "y", known)
     if len(true) == 0:
         raise ValueError("y has no rows to score")
-    given, predicted = read_labels(model.predict(X), "the result of the model's predict")
+    given, predicted = _read(model.predict(X), "the result of the model's predict", None)
     if len(predicted) != len(true):
         source = "X has" if isinstance(model, Model) else "the model's predict gave"
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
-    classes, matrix = _costs_over(model, labels, given, C, len(true))
+    every = sorted_labels([*(known or []), *given, *labels], "the model with y")
+    schema = model._schema if isinstance(model, Model) else None
+    classes, matrix = bind_costs(C, every, len(true), allow_absent=not known, X=X, schema=schema)
+    if known and (unknown := [label for label in labels if label not in known]):
+        warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(known)}")
     predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
-    used = np.flatnonzero(weights)
-    matrix = matrix[used] if matrix.ndim == 3 else matrix
+
+    totals: Array = np.bincount(true, weights, len(classes))
+    factors = share_factors(class_shares, classes, totals)
+    used, ones = np.flatnonzero(weights), np.ones(len(classes))
+    test = ScoredRows(matrix, true, weights, ones if factors is None else factors).take(used)
+    matrix, power = with_room(test.matrix)
+    test, predicted = test._replace(matrix=matrix), predicted[used]
+    more: dict[str, Any] = {"_is_reweighted": factors is not None}
     with np.errstate(under="ignore"):
-        return _scored(classes, matrix, predicted[used], true[used], weights[used])
+        if baseline is not None:
+            other = _baseline_decisions(baseline, X, classes, len(true))[used]
+            more["baseline"] = _against(other, test, power, predicted)
+        if isinstance(model, Model):
+            more["n_conditions"] = n_conditions_of(model)
+            if isinstance(rules := model._predictor, RuleList):
+                said = positions_in(classes, model.classes)[rules.labels]
+                deciders = deciding_rule(model, X)[used]
+                more["by_rule"] = rule_scores(test, power, deciders, said, classes.tolist())
+        return replaced(_scored(classes, test, power, predicted), **more)
 
 
-def best_constant(matrix: Floats, true: Ints, weights: Floats) -> int:
-    """The class that is cheapest to predict for every one of these rows."""
-    with np.errstate(under="ignore"):
-        shares = weights / weights.sum()
-        if matrix.ndim == 3:
-            return int((shares @ with_room(matrix[np.arange(len(true)), :, true])[0]).argmin())
-        matrix, _ = with_room(matrix)
-        return int((matrix @ np.bincount(true, shares, len(matrix))).argmin())
+def n_conditions_of(model: Any) -> int | None:
+    """None for a model that cannot be read: a black box, or one of another library."""
+    is_ours = isinstance(model, Model) and model._predictor.kind is not None
+    return model.n_conditions if is_ours else None
 
 
-def least_costs(matrix: Floats, true: Ints) -> Floats:
-    """What each row would cost with its best prediction."""
-    least = matrix.min(axis=-2)
-    return np.asarray(least[np.arange(len(true)), true] if matrix.ndim == 3 else least[true])
+def _read(values: Any, name: str, known: list[Any] | None) -> tuple[list[Any], Ints]:
+    """The distinct labels, with 1 as "1" if that is how it is known, and each row's position."""
+    labels, codes = read_labels(values, name)
+    return spelt_as(labels.tolist(), np.array(known or [], object)), codes
 
 
-def _costs_over(model: Any, labels: Array, given: Array, C: Any, n: int) -> tuple[Array, Floats]:
-    known = _classes_of(model)
-    named = known or []
-    every = sorted_labels([*named, *given.tolist(), *labels.tolist()], "the model with y")
-    bound = bind_costs(C, every, n, allow_absent=known is None)
-    if named and (unknown := [label for label in labels.tolist() if label not in named]):
-        warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(named)}")
-    return bound
+def _baseline_decisions(baseline: Any, X: Any, classes: Array, n_rows: int) -> Ints:
+    if callable(getattr(baseline, "predict", None)):
+        baseline = baseline.predict(X)
+    elif not is_vector(baseline):
+        raise TypeError(
+            f"baseline must be a model, or a decision for each row, not {shown(baseline)}"
+        )
+    labels, codes = _read(baseline, "baseline", classes.tolist())
+    if len(codes) != n_rows:
+        raise ValueError(f"baseline has {len(codes)} decisions, but y has {n_rows} labels")
+    if unknown := [label for label in labels if label not in classes.tolist()]:
+        raise ValueError(
+            f"baseline decides {listed(unknown)}, but the classes are {listed(classes)}"
+        )
+    return positions_in(classes, labels)[codes]
 
 
 def _classes_of(model: Any) -> list[Any] | None:
@@ -174,16 +253,19 @@ def _classes_of(model: Any) -> list[Any] | None:
     return list(read_labels(labels, "the model's classes_")[0].tolist())
 
 
-def _scored(
-    classes: Array, matrix: Floats, predicted: Ints, true: Ints, weights: Floats
-) -> Evaluation:
-    constant, k = best_constant(matrix, true, weights), len(classes)
-    matrix, power = with_room(matrix)
-    costs, least = row_costs(matrix, predicted, true), least_costs(matrix, true)
-    constant_costs = row_costs(matrix, np.full(len(true), constant), true)
-    cost, constant_cost = weighted_mean(costs, weights), weighted_mean(constant_costs, weights)
-    possible = matrix[..., np.unique(predicted), :]
-    possible_savings = matrix[..., [constant], :] - possible
+def _against(other: Ints, test: ScoredRows, power: int, predicted: Ints) -> Baseline:
+    theirs, ours = test.mean(test.costs(other)), test.mean(test.costs(predicted))
+    figures = [theirs, theirs - ours, *test.saving_interval(predicted, other)]
+    cost, saved, low, high = shifted(figures, power).tolist()
+    accuracy, changed = test.mean(1.0 * (other == test.true)), test.mean(1.0 * (other != predicted))
+    return Baseline(cost, accuracy, changed, saved, (low, high))
+
+
+def _scored(classes: Array, test: ScoredRows, power: int, predicted: Ints) -> Evaluation:
+    """The costs of `test` are in units of 2**power."""
+    constant, k, true, weights = test.best_constant(), len(classes), test.true, test.real_weights
+    costs, least = test.costs(predicted), test.least_costs()
+    cost, constant_cost = test.mean(costs), test.mean(test.costs(constant))
 
     def tally(values: Any) -> Floats:
         totals = np.bincount(predicted * k + true, values * weights, k * k)
@@ -195,17 +277,15 @@ def _scored(
     confusion = tally(1.0)
     return Evaluation(
         classes=classes,
-        rows=float(weights.sum()),
+        rows=float(test.weights.sum()),
         mean_cost=in_own_unit(cost),
-        interval=tuple(in_own_unit(interval(costs, weights, possible))),
+        interval=tuple(in_own_unit(test.cost_interval(predicted))),
         accuracy=float(confusion.trace() / confusion.sum()),
         constant=classes.tolist()[constant],
         constant_cost=in_own_unit(constant_cost),
         saved=in_own_unit(constant_cost - cost),
-        saved_interval=tuple(
-            in_own_unit(interval(constant_costs - costs, weights, possible_savings))
-        ),
-        savings=savings(cost, constant_cost, weighted_mean(least, weights)),
+        saved_interval=tuple(in_own_unit(test.saving_interval(predicted, constant))),
+        savings=savings(cost, constant_cost, test.mean(least)),
         confusion=confusion,
         confusion_costs=shifted(tally(costs), power),
         mistakes=_mistakes(classes.tolist(), confusion, tally(costs - least), power),
@@ -223,7 +303,3 @@ def _mistakes(
         Mistake(labels[i], labels[j], confusion.item(i, j), costs.item(i, j), shares.item(i, j))
         for i, j in pairs
     )
-
-
-def _span(ends: tuple[float, float]) -> str:
-    return f"{figure(ends[0], 3)} to {figure(ends[1], 3)}"

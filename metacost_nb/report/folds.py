@@ -1,19 +1,22 @@
-"""Stratified folds, and the rows that a method may see in each."""
+"""One fold of a comparison, and the work that its methods share."""
 
 from __future__ import annotations
 
 import time
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.checks import muted
 from metacost_nb.costs.forms import Costs
-from metacost_nb.metacost.bagging import Bag
-from metacost_nb.metacost.fitting import bag
+from metacost_nb.report.means import ScoredRows
+from metacost_nb.report.splits import Splitter
 from metacost_nb.runtime.parallel import stream
-from metacost_nb.table.training import TrainingSet
+from metacost_nb.table.training import TrainingSet, training_set
+
+T = TypeVar("T")
 
 
 class Study(NamedTuple):
@@ -22,55 +25,67 @@ class Study(NamedTuple):
     training: TrainingSet
     matrix: Floats
     given_costs: Any  # as the user wrote them
+    class_shares: Any  # likewise
+    factors: Floats  # by which each class's rows reach its real share
+    splitter: Splitter
     folds: int
     seed: int
 
+    @property
+    def is_category(self) -> list[bool]:
+        return [bool(known) for known in self.training.schema.categories]
+
+    def costs(self, rows: Ints, with_shares: bool = False) -> Costs:
+        """They name every class, since a fold may lack one.
+
+        `with_shares` scales each true class's costs by its factor. That changes the least-risk
+        prediction just as the real class shares do, so it serves a method that cannot take them.
+        """
+        matrix = self.matrix[rows] if self.matrix.ndim == 3 else self.matrix
+        with np.errstate(under="ignore"):
+            scale = self.factors / self.factors.max() if with_shares else 1.0
+            return Costs(self.training.classes, matrix * scale)
+
+    def scored(self, weights: Floats) -> ScoredRows:
+        rows = ScoredRows(self.matrix, self.training.sample.labels, weights, self.factors)
+        return rows.take(np.flatnonzero(weights))
+
 
 class Fold:
-    """One split. Our own methods take its encoded `X`, and class positions as `y`."""
+    """One split. `train` and `test` are rows of the study's table."""
 
     def __init__(self, study: Study, number: int) -> None:
-        sample, (repeat, part) = study.training.sample, divmod(number, study.folds)
-        is_test = (
-            stratified_folds(sample.labels[sample.rows], study.folds, stream(study.seed, repeat))
-            == part
-        )
+        whole, (repeat, part) = study.training, divmod(number, study.folds)
         self.study = study
-        self.train: Ints = sample.rows[~is_test]
-        self.test: Ints = sample.rows[is_test]
-        self.y, self.weights = sample.labels[self.train], sample.weights[self.train]
+        self.split = study.splitter.fold(part, study.folds, stream(study.seed, repeat))
+        self.train, self.test = (np.flatnonzero(weights) for weights in self.split)
+        self.y = whole.classes[whole.sample.labels[self.train]]
+        self.weights = self.split.train[self.train]
         self.seed = int(stream(study.seed, repeat, part).integers(2**31))
-        self.costs = self.costs_for(self.train)
-        self.is_category = [known is not None for known in study.training.schema.categories]
+        self.scaled_costs = study.costs(self.train, with_shares=True)
+        self.X_test = whole.table.take_rows(self.test)
+        self._shared: dict[object, Any] = {}
 
-    @cached_property
-    def X(self) -> Floats:
-        return self.study.training.matrix.take(self.train, axis=0)
+    def shared(self, key: object, make: Callable[[], T]) -> tuple[T, float]:
+        """What `make` gave when it was first asked for, and the seconds that it took."""
+        if key not in self._shared:
+            self._shared[key] = timed(make)
+        found: tuple[T, float] = self._shared[key]
+        return found
 
-    def costs_for(self, rows: Ints) -> Costs:
-        """They name every class, since a fold may lack one."""
-        matrix = self.study.matrix
-        return Costs(np.arange(matrix.shape[-1]), matrix[rows] if matrix.ndim == 3 else matrix)
+    @property
+    def training(self) -> TrainingSet:
+        """Encoded from its own rows, so that a category found only in test rows is unseen."""
+        return self.shared("training", self._encoded)[0]
 
-    def options(self) -> dict[str, Any]:
-        """The keywords for a function that fits several models. The folds already use the cores."""
-        return {
-            "sample_weight": self.weights,
-            "categorical_features": self.is_category,
-            "random_state": self.seed,
-            "n_jobs": 1,
-        }
-
-    @cached_property
-    def timed_bag(self) -> tuple[Bag, float]:
-        start = time.perf_counter()
-        return bag(self.X, self.y, **self.options()), time.perf_counter() - start
+    def _encoded(self) -> TrainingSet:
+        table, schema = self.study.training.table, self.study.training.schema
+        names = schema.names if schema.is_named and table.names is None else None
+        with muted(UserWarning):  # the whole table has had them
+            X = table.take_rows(self.train)
+            return training_set(X, self.y, self.weights, names, self.study.is_category)
 
 
-def stratified_folds(labels: Ints, folds: int, random: np.random.Generator) -> Ints:
-    """Each row's fold, by stratified k-fold: rows are shuffled, sorted by class and dealt."""
-    order = random.permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    parts = np.empty(len(labels), np.int64)
-    parts[order] = np.arange(len(labels)) % folds
-    return parts
+def timed(make: Callable[[], T]) -> tuple[T, float]:
+    start = time.perf_counter()
+    return make(), time.perf_counter() - start

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from metacost_nb.common.arrays import Frozen
@@ -17,6 +19,10 @@ class Report(Frozen, ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values, ready for JSON. An undefined one is None."""
+
+    def _public_fields(self) -> dict[str, Any]:
+        names = inspect.get_annotations(type(self))
+        return {name: getattr(self, name) for name in names if not name.startswith("_")}
 
     def __repr__(self) -> str:
         return "\n\n".join(map(as_text, self._blocks()))
@@ -33,6 +39,10 @@ def figure(value: float | None, digits: int = 4) -> str:
 
 def percent(share: float) -> str:
     return "-" if math.isnan(share) else f"{round(share, 3) + 0.0:,.1%}"
+
+
+def span(ends: tuple[float, float], written: Callable[[float], str] | None = None) -> str:
+    return " to ".join(written(end) if written else figure(end, 3) for end in ends)
 
 
 def printable(name: str) -> str:

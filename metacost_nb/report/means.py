@@ -2,43 +2,127 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from metacost_nb.common.arrays import Floats
-from metacost_nb.costs.scores import weighted_mean, with_room
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.costs.scores import row_costs, weighted_mean, with_room
+
+Interval = tuple[float, float]
 
 _TAIL = 0.025  # on each side of a 95% interval
-_DRAWS = 50_000  # puts a quantile within about 1% of the interval's width; NumPy has no exact one
+_STEPS = np.linspace(-1, 1, 401)  # enough to put a beta quantile right to three digits
+
+
+class ScoredRows(NamedTuple):
+    """Labelled rows of positive weight, and their costs.
+
+    `weights` count observations. `factors` has a number for each class, by which its rows are
+    reweighted to reach its real share; that adds no observations, so it narrows no interval.
+    """
+
+    matrix: Floats  # predicted x true, or one such for each row
+    true: Ints
+    weights: Floats
+    factors: Floats
+
+    @property
+    def real_weights(self) -> Floats:
+        with np.errstate(under="ignore"):
+            return self.weights * self.factors[self.true]
+
+    def take(self, rows: Ints) -> ScoredRows:
+        matrix = self.matrix[rows] if self.matrix.ndim == 3 else self.matrix
+        return ScoredRows(matrix, self.true[rows], self.weights[rows], self.factors)
+
+    def mean(self, values: Floats) -> float:
+        return weighted_mean(values, self.real_weights)
+
+    def costs(self, predicted: Ints | int) -> Floats:
+        return row_costs(self.matrix, np.broadcast_to(predicted, self.true.shape), self.true)
+
+    def least_costs(self) -> Floats:
+        """What each row would cost with its best prediction."""
+        least, true = self.matrix.min(axis=-2), self.true
+        return np.asarray(least[np.arange(len(true)), true] if least.ndim == 2 else least[true])
+
+    def best_constant(self) -> int:
+        """The class that is cheapest to predict for every one of these rows."""
+        matrix, true, weights = self.matrix, self.true, self.real_weights
+        with np.errstate(under="ignore"):
+            shares = weights / weights.sum()
+            if matrix.ndim == 3:
+                return int((shares @ with_room(matrix[np.arange(len(true)), :, true])[0]).argmin())
+            matrix, _ = with_room(matrix)
+            return int((matrix @ np.bincount(true, shares, len(matrix))).argmin())
+
+    def cost_interval(self, predicted: Ints | int) -> Interval:
+        return self.interval(self.costs(predicted), self.matrix[..., np.unique(predicted), :])
+
+    def saving_interval(self, predicted: Ints, other: Ints | int) -> Interval:
+        """A paired interval: for the mean of each row's cost under `other` less its own."""
+        ours, theirs = (self.matrix[..., np.unique(each), :] for each in (predicted, other))
+        possible = np.stack([theirs.min(-2) - ours.max(-2), theirs.max(-2) - ours.min(-2)])
+        return self.interval(self.costs(other) - self.costs(predicted), possible)
+
+    def interval(self, values: Floats, possible: Floats) -> Interval:
+        """A 95% interval for the mean of `values`, one for each row.
+
+        `possible[..., j]` holds the values that a row of true class j could have. A few costly
+        mistakes make most of a cost, and a test set may hold none, so the normal interval is too
+        short. Each end here allows for one more row, the one that would move the mean furthest
+        that way. With two possible values, this is Clopper and Pearson's interval.
+        """
+        low, high = float(possible.min()), float(possible.max())
+        if low == high:
+            return low, high
+        with np.errstate(under="ignore"):
+            shares = (values - low) / (high - low)
+            by_class = (possible.reshape(-1, len(self.factors)) - low) / (high - low)
+            pulls = self.factors / (self.real_weights.sum() + self.factors)
+            centre, weights, ends = self.mean(shares), np.append(self.weights, 1), []
+            for sign, level in (-1, _TAIL), (1, 1 - _TAIL):
+                extremes = by_class.min(axis=0) if sign < 0 else by_class.max(axis=0)
+                j = (sign * (extremes - centre) * pulls).argmax()
+                factors = self.factors[np.append(self.true, j)]
+                share = _quantile(np.append(shares, extremes[j]), weights, factors, level)
+                ends.append(low * (1 - share) + high * share)
+        return ends[0], ends[1]
+
+
+def _quantile(shares: Floats, weights: Floats, factors: Floats, level: float) -> float:
+    """Of the Bayesian bootstrap's mean of `shares`, each reweighted by its factor.
+
+    It is taken from a beta distribution of the same mean and variance. The factors' mean effect
+    on the odds is first taken out and then put back, which makes that exact for two classes.
+    """
+    if np.ptp(shares) == 0 or not 0 < weighted_mean(shares, weights) < 1:
+        return float(shares[-1])
+    up, down = (weighted_mean(factors, weights * side) for side in (shares, 1 - shares))
+    tilt = shares / up + (1 - shares) / down
+    shares, factors, n = shares / up / tilt, factors * tilt, weights.sum()
+    centre = weighted_mean(shares, weights * factors)
+    variance = weighted_mean(np.square(factors * (shares - centre)), weights) / (n + 1)
+    size = max(centre * (1 - centre) / variance - 1, 1e-3) if variance else 1e-3
+    found = beta_quantile(max(centre * size, 1e-9), max((1 - centre) * size, 1e-9), level)
+    return found * up / (found * up + (1 - found) * down)
+
+
+def beta_quantile(a: float, b: float, level: float) -> float:
+    """By the midpoint rule on the log odds, with steps that widen away from the mode."""
+    deviation = math.sqrt(1 / a + 1 / b)
+    scale, reach = min(deviation, 1.0), 20 * (deviation + 1 / a + 1 / b)
+    edges = math.log(a / b) + scale * np.sinh(_STEPS * math.asinh(reach / scale))
+    x: Any = (edges[1:] + edges[:-1]) / 2
+    log_density = -a * np.logaddexp(0, -x) - b * np.logaddexp(0, x)
+    with np.errstate(under="ignore"):
+        below = np.cumsum(np.exp(log_density - log_density.max()) * np.diff(edges))
+        return float(np.exp(-np.logaddexp(0, -np.interp(level * below[-1], below, edges[1:]))))
 
 
 def savings(cost: float, constant: float, least: float) -> float:
     """The share saved of the cost that could be: 0 for a constant prediction, 1 if never wrong."""
     cost, constant, least = with_room(np.array([cost, constant, least]))[0].tolist()
     return (constant - cost) / (constant - least) if constant > least else np.nan
-
-
-def interval(values: Floats, weights: Floats, possible: Floats) -> tuple[float, float]:
-    """A 95% interval for the mean of values that lie in the range of `possible`.
-
-    A few costly mistakes make most of a cost, and a test set may hold none, so the normal interval
-    is too short. Each end here allows for one more row at that end of the range. With two possible
-    values, this is Clopper and Pearson's interval.
-    """
-    low, high = float(possible.min()), float(possible.max())
-    if low == high:
-        return low, high
-    with np.errstate(under="ignore"):
-        shares, weights = (values - low) / (high - low), np.append(weights, 1.0)
-        ends = [_quantile(np.append(shares, end), weights, abs(end - _TAIL)) for end in (0, 1)]
-    return low * (1 - ends[0]) + high * ends[0], low * (1 - ends[1]) + high * ends[1]
-
-
-def _quantile(shares: Floats, weights: Floats, level: float) -> float:
-    """Of the beta distribution that has the mean and variance of the Bayesian bootstrap's mean."""
-    centre = weighted_mean(shares, weights)
-    variance = weighted_mean(np.square(shares - centre), weights) / (weights.sum() + 1)
-    if np.ptp(shares[weights > 0]) == 0 or variance == 0 or not 0 < centre < 1:
-        return float(shares[-1])
-    size = max(centre * (1 - centre) / variance - 1, 1e-9)
-    draws = np.random.default_rng(0).beta(centre * size, (1 - centre) * size, _DRAWS)
-    return float(np.quantile(draws, level))

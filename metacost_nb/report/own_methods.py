@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,11 @@ import numpy as np
 from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import shown
 from metacost_nb.costs.forms import Costs
+from metacost_nb.costs.risk import least_risk
 from metacost_nb.learners.adapter import BlackBoxLearner
-from metacost_nb.report.folds import Fold, Study
+from metacost_nb.model.model import Model
+from metacost_nb.report.evaluation import n_conditions_of
+from metacost_nb.report.folds import Fold, Study, timed
 from metacost_nb.report.methods import Outcome
 from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.tables import is_vector
@@ -40,24 +43,54 @@ class OwnMethod(BlackBoxLearner):
 
     def __call__(self, fold: Fold) -> Outcome:
         training = self._study.training
-        self.prepare(training, 0, "")
-        weights = np.bincount(fold.train, fold.weights, training.n_rows)
-        start = time.perf_counter()
-        box = self.fit(training, training.sample.reweighted(weights), stream(fold.seed))
-        seconds = time.perf_counter() - start
-        return Outcome(box.decide(training.encoded(), fold.test), _size_of(box.model), seconds)
+        self.prepare(training, len(fold.train), "the number of rows")
+        sample, data = training.sample.reweighted(fold.split.train), training.encoded()
+        box, seconds = timed(partial(self.fit, training, sample, stream(fold.seed)))
+        model = box.model
+        outcome = Outcome(
+            box.decide(data, fold.test), seconds, _size_of(model), n_conditions_of(model)
+        )
+        if self._takes_costs or (isinstance(model, Model) and model.costs is not None):
+            return outcome
+        outcome = outcome._replace(is_cost_blind=True)
+        if not box.has_probabilities:
+            return outcome
+        try:
+            probabilities = box.probabilities(data, fold.test)
+        except ValueError as error:  # its own predictions can still be scored
+            return outcome._replace(by_least_risk=str(error))
+        costs, truths = self._costs(fold.test).matrix, np.arange(len(training.classes))
+        return outcome._replace(by_least_risk=least_risk(probabilities, costs, truths))
 
     def extra_arguments(
         self, training: TrainingSet, rows: Ints
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         offered: dict[str, Any] = {
             "feature_names": list(training.schema.names) if training.schema.is_named else None,
-            "categorical_features": [known is not None for known in training.schema.categories],
+            "categorical_features": self._study.is_category,
+            "class_shares": self._study.class_shares,
         }
         if self._is_required.get("sample_weight"):  # the adapter replaces these unless all are 1
             offered["sample_weight"] = np.ones(len(rows))
         keywords = {name: value for name, value in offered.items() if name in self._is_required}
-        return ((_own_costs(self._study, rows),) if self._takes_costs else ()), keywords
+        return ((self._own_costs(rows),) if self._takes_costs else ()), keywords
+
+    def _costs(self, rows: Ints) -> Costs:
+        return self._study.costs(rows, with_shares="class_shares" not in self.parameters)
+
+    def _own_costs(self, rows: Ints) -> Any:
+        """The form that the user gave, unless that would lack a class or the class shares."""
+        study, costs = self._study, self._costs(rows)
+        given, training = study.given_costs, study.training
+        has_shares = study.class_shares is None or "class_shares" in self.parameters
+        if has_shares and len(np.unique(training.sample.labels[rows])) == len(training.classes):
+            if isinstance(given, Mapping):
+                return dict(given)
+            if is_vector(given):
+                return costs.matrix.copy()
+            if costs.matrix.ndim == 2:
+                return given
+        return costs
 
 
 def _size_of(model: Any) -> int | None:
@@ -73,17 +106,3 @@ def _takes_costs(parameters: list[inspect.Parameter]) -> bool:
     if (third := placed[2]).name == "sample_weight":
         return False
     return third.default is third.empty or (third.default is None and third.name in ("C", "costs"))
-
-
-def _own_costs(study: Study, rows: Ints) -> Any:
-    """The form that the user gave, unless a class with no row here needs naming."""
-    given, classes = study.given_costs, study.training.classes
-    matrix = study.matrix[rows] if study.matrix.ndim == 3 else study.matrix
-    if len(np.unique(study.training.sample.labels[rows])) == len(classes):
-        if isinstance(given, Mapping):
-            return dict(given)
-        if is_vector(given):
-            return matrix.copy()
-        if matrix.ndim == 2:
-            return given
-    return Costs(classes, matrix)

@@ -10,14 +10,15 @@ import numpy as np
 from metacost_nb.common.wording import counted
 from metacost_nb.report.evaluation import Evaluation
 from metacost_nb.report.layout import figure, printable
-from metacost_nb.report.ranking import Comparison
+from metacost_nb.report.ranking import Comparison, sized_name
 from metacost_nb.report.sweeping import Sweep
 from metacost_nb.search.optimum import Optimum
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BLUE, _RED, _GREY = "#0072B2", "#D55E00", "#666666"  # distinct to colour-blind readers
+# These are distinct to colour-blind readers.
+_BLUE, _RED, _GREEN, _GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 # Past each of these four, labels would overlap.
 _LONGEST_NAME = 28
 _MOST_CLASSES_WRITTEN = 12
@@ -59,27 +60,44 @@ def _comparison(picture: Figure, report: Comparison) -> None:
                 fmt="o" if is_winner else "s",
                 color=colour,
                 capsize=3,
-                label="beats it beyond chance" if is_winner else "not shown to beat it",
+                label="beats the constant" if is_winner else "not shown to beat it",
             )
     costs.axvline(report.mean["constant"], color=_RED, ls="--", label="constant prediction")
     costs.set_yticks(range(len(names)), [_literal(name) for name in names])
     costs.set(xlabel="mean cost a row, ± one standard error", title="Cost (lower is better)")
     costs.invert_yaxis()
-    picture.legend(loc="outside lower center", ncols=3, frameon=False)
 
-    points = []
-    for name in names:
+    sizes.axhline(report.mean["constant"], color=_RED, ls="--")
+    sizes.set_ylabel("mean cost a row")
+    if "teacher" in report.mean and report.size["teacher"] is None:
+        sizes.axhline(report.mean["teacher"], color=_GREEN, ls=":", label="teacher")
+    picture.legend(loc="outside lower center", ncols=4, frameon=False)
+    (_against_conditions if report.sizes else _against_size)(picture, sizes, report)
+
+
+def _against_size(picture: Figure, axes: Any, report: Comparison) -> None:
+    points, winners = [], report.beats_constant
+    for name in report._ranked():
         if (size := report.size[name]) is not None:
             style = {"c": _BLUE} if name in winners else {"c": _GREY, "marker": "s"}
-            sizes.scatter(size, report.mean[name], **style)
+            axes.scatter(size, report.mean[name], **style)
             points.append((size, report.mean[name], _literal(name)))
-    sizes.axhline(report.mean["constant"], color=_RED, ls="--")
-    sizes.set_xscale("symlog", linthresh=1, linscale=0.3)
-    sizes.xaxis.set_major_formatter("{x:,.0f}")
-    sizes.set_xlim(-0.3, 8 * max(1, *(size for size, _, _ in points)))
-    sizes.set(xlabel="size: leaves, rules or prototypes", ylabel="mean cost a row")
-    sizes.set_title("Cost against size")
-    _name_points(picture, sizes, points)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set_xlim(-0.3, 8 * max(1, *(size for size, _, _ in points)))
+    axes.set(xlabel="size: leaves, rules or prototypes", title="Cost against size")
+    _name_points(picture, axes, points)
+
+
+def _against_conditions(picture: Figure, axes: Any, report: Comparison) -> None:
+    names = [sized_name(size) for size in report.sizes]
+    across, up = [report.n_conditions[n] or 0.0 for n in names], [report.mean[n] for n in names]
+    errors = [report.stderr[name] for name in names]
+    axes.errorbar(across, up, yerr=errors, fmt="o-", color=_BLUE, capsize=3)
+    axes.set_xlim(0, 1.25 * max(1, *across))
+    axes.set(xlabel="conditions, as a mean over folds", title="Cost against conditions")
+    limits = [f"at most {size}" for size in report.sizes]
+    _name_points(picture, axes, list(zip(across, up, limits, strict=True)))
 
 
 def _evaluation(picture: Figure, report: Evaluation) -> None:

@@ -12,11 +12,25 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted
 from metacost_nb.costs.scores import with_room
 from metacost_nb.report.layout import Report, figure, jsonable, percent, printable
+from metacost_nb.report.means import savings
 from metacost_nb.report.significance import corrected_t_test, holm, sign_test, wilcoxon_test
 
 LEVEL = 0.05  # the customary significance level
 # Different mistakes of the same total cost can sum to values this far apart.
 _ROUNDING = 2e-14
+
+
+def sized_name(size: int) -> str:
+    return f"distill_{size}"
+
+
+def least_risk_name(name: str) -> str:
+    return f"{name} (least risk)"
+
+
+def tested_over_trained(folds: int, is_by_time: bool) -> float:
+    """The test rows of a fold over its training rows. By time, that is their mean number."""
+    return 2 / (folds + 1) if is_by_time else 1 / (folds - 1)
 
 
 @pickled
@@ -37,8 +51,9 @@ class PairedTest(NamedTuple):
 class Comparison(Report):
     """The result of `compare`. Each dict is by method.
 
-    `stderr` allows for the overlap of folds. `size` is the mean over folds (None if unknown), and
-    `seconds` the median time to fit. `skipped` says why a built-in method could not run.
+    `stderr` allows for the overlap of folds. `size` and `n_conditions` are means over folds (None
+    if unknown), and `seconds` the median time to fit. `skipped` says why a method could not run.
+    `cost_blind` names those of your own methods that were not given the costs.
     """
 
     folds: int
@@ -50,7 +65,17 @@ class Comparison(Report):
     seconds: dict[str, float]
     fold_costs: dict[str, tuple[float, ...]]
     skipped: dict[str, str]
+    n_conditions: dict[str, float | None]
+    sizes: tuple[int, ...] = ()
+    cost_blind: tuple[str, ...] = ()
     _rare: tuple[Any, ...]
+    _is_by_time: bool = False
+    _notes: tuple[str, ...] = ()
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        super().__setstate__(
+            {"n_conditions": dict.fromkeys(fields["mean"]), **fields}
+        )  # old pickles
 
     @property
     def best(self) -> str:
@@ -80,11 +105,11 @@ class Comparison(Report):
             int((differences > 0).sum()),
             sign_test(differences),
             wilcoxon_test(differences),
-            corrected_t_test(differences, 1 / (self.folds - 1)),
+            corrected_t_test(differences, tested_over_trained(self.folds, self._is_by_time)),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        values = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        values = self._public_fields()
         values["best"], values["beats_constant"] = self.best, self.beats_constant
         values["tests"] = {name: self.test(name) for name in self.mean if name != "constant"}
         return dict(jsonable(values))
@@ -93,12 +118,16 @@ class Comparison(Report):
         return sorted(self.mean, key=self.mean.__getitem__)
 
     def _blocks(self) -> list[Block]:
-        header = ["method", "cost", "stderr", "savings", "size", "seconds"]
+        header = ["method", "cost", "stderr", "savings", "size", "conditions", "seconds"]
         header += ["won-lost", "sign p", "Wilcoxon p", "corrected p"]
         times = "once" if self.repeats == 1 else f"{self.repeats} times"
+        scheme = f"in {self.folds}-fold stratified cross-validation, run {times}"
+        if self._is_by_time:
+            scheme = f"in {self.folds} periods, each tested after training on the rows before it"
         return [
-            f"Mean cost a row in {self.folds}-fold stratified cross-validation, run {times}.",
+            "\n".join([f"Mean cost a row {scheme}.", *self._notes]),
             TextTable(header, [self._row(name) for name in self._ranked()]),
+            *self._by_size(),
             "\n".join(self._findings()),
             "Savings and tests are against the constant prediction. Folds share training rows,\n"
             "so the sign and Wilcoxon p are too small; stderr and the corrected p allow for that.",
@@ -113,19 +142,52 @@ class Comparison(Report):
             figure(self.stderr[name], 2),
             percent(self.savings[name]),
             figure(self.size[name], 3),
+            figure(self.n_conditions[name], 3),
             f"{self.seconds[name]:.3f}",
             *(["-"] * len(tests) if name == "constant" else tests),
         ]
 
+    def _by_size(self) -> list[Block]:
+        if not self.sizes or "teacher" not in self.mean:
+            return []
+        limits = {"constant": "0", **{sized_name(size): str(size) for size in self.sizes}}
+        rows = [
+            [
+                name,
+                limits.get(name, "-"),
+                figure(self.n_conditions[name], 3),
+                figure(self.mean[name]),
+                figure(self.stderr[name], 2),
+                percent(savings(self.mean[name], self.mean["constant"], self.mean["teacher"])),
+            ]
+            for name in [*limits, "teacher"]
+        ]
+        header = ["method", "limit", "conditions", "cost", "stderr", "of the teacher's saving"]
+        return ["Cost against conditions:", TextTable(header, rows)]
+
     def _findings(self) -> list[str]:
-        tried = f"allowing for {counted(len(self.mean) - 1, 'method')} tried"
+        level = (
+            f"at the {LEVEL:.0%} level, allowing for {counted(len(self.mean) - 1, 'method')} tried"
+        )
         if winners := self.beats_constant:
             best, *others = self._ranked()
-            lines = [f"Beating the constant prediction beyond chance, {tried}: {_names(winners)}."]
+            lines = [f"Cheaper than the constant prediction {level}: {_names(winners)}."]
             if close := [name for name in others if self.test(name, best).corrected_p >= LEVEL]:
-                lines.append(f"Within chance of the cheapest, {printable(best)}: {_names(close)}.")
+                lines.append(
+                    f"The cheapest is {printable(best)}, but these folds do not show that it "
+                    f"is cheaper than: {_names(close)}."
+                )
         else:
-            lines = [f"No method beats the constant prediction beyond chance, {tried}."]
+            lines = [f"No method is cheaper than the constant prediction {level}."]
+        if self.cost_blind:
+            lines.append(
+                f"Scored cost-blind, since not given the costs: {_names(self.cost_blind)}."
+            )
+            if any(least_risk_name(name) in self.mean for name in self.cost_blind):
+                lines.append(
+                    "A row marked (least risk) uses the same classifier's probabilities to predict "
+                    "the class of least expected cost."
+                )
         if self._rare:
             lines.append(
                 f"Classes with fewer rows than folds, barely tested: {listed(self._rare)}."

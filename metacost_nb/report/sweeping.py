@@ -1,4 +1,4 @@
-"""One bag refitted over a range of costs, for when the right ones are not known."""
+"""One bag or teacher refitted over a range of costs, for when the right ones are not known."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ from metacost_nb.common.checks import (
 )
 from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.wording import counted, name_text
+from metacost_nb.costs.binding import with_costs
 from metacost_nb.costs.forms import Costs, as_named_costs, bind_costs
+from metacost_nb.distilling.fitting import distill
+from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.metacost.bagging import Bag
 from metacost_nb.metacost.fitting import refit
 from metacost_nb.model.model import Model
 from metacost_nb.report.evaluation import Evaluation, evaluate
 from metacost_nb.report.layout import Report, figure, jsonable, percent
-from metacost_nb.table.labels import positions_in
+from metacost_nb.table.labels import positions_in, read_labels
 from metacost_nb.table.tables import is_vector
 
 MAX_RATIOS = 1000  # each is a fit, and a model kept in the result
@@ -49,8 +52,14 @@ class Sweep(Report):
     models: tuple[Model, ...]
     evaluations: tuple[Evaluation, ...]
 
+    @property
+    def n_conditions(self) -> Array:
+        """The number of conditions in each model."""
+        return np.array([model.n_conditions for model in self.models])
+
     def to_dict(self) -> dict[str, Any]:
         values = {name: value for name, value in vars(self).items() if name != "models"}
+        values["n_conditions"] = self.n_conditions
         values["evaluations"] = [evaluation.to_dict() for evaluation in self.evaluations]
         return dict(jsonable(values))
 
@@ -63,6 +72,7 @@ class Sweep(Report):
             "caught (TPR)": map(percent, self.true_positive_rate),
             "false alarms (FPR)": map(percent, self.false_positive_rate),
             "size": map(str, self.size),
+            "conditions": map(str, self.n_conditions),
         }
         return [
             f"Mean cost on {counted(self.evaluations[0].rows, 'row')}, with the cost of missing "
@@ -72,33 +82,47 @@ class Sweep(Report):
 
 
 def sweep(
-    bag: Bag,
+    bag: Bag | Teacher,
     X: Any,
     y: Any,
     C: Any = None,
     *,
     positive: Any = None,
     ratios: Any = _RATIOS,
+    class_shares: Any = None,
     sample_weight: Any = None,
 ) -> Sweep:
     """Refit a bag as the cost of missing one class varies, and score each model on test rows.
 
-    `X` and `y` must be rows that the bag has not seen. Each ratio multiplies the extra cost of
-    missing `positive`, by default the bag's rarest class. Without `C`, every mistake starts at 1.
+    `bag` may also be a `Teacher`, from which a list is distilled for each ratio. `X` and `y` must
+    be rows that it has not seen. Each ratio multiplies the extra cost of missing `positive`, by
+    default the rarest class in training. Without `C`, every mistake starts at 1. `class_shares`
+    gives the real base rates, if these test rows were sampled by class.
     """
-    if not isinstance(bag, Bag):
-        raise TypeError(f"sweep needs the result of bag(X, y), not a {type(bag).__name__}")
+    if not isinstance(bag, (Bag, Teacher)):
+        raise TypeError(
+            f"sweep needs the result of bag(X, y) or fit_teacher(X, y), not a {type(bag).__name__}"
+        )
     ratios, positive = _checked_ratios(ratios), _positive_class(bag, positive)
-    C = as_named_costs(C)
+    C = as_named_costs({} if C is None else C)
     if (number_array(C, "C") if is_vector(C) else getattr(C, "matrix", np.eye(1))).ndim == 3:
-        raise ValueError("sweep takes one cost matrix, not one for each row")
-    classes, matrix = bind_costs({} if C is None else C, bag.classes, 0)
+        raise ValueError("sweep takes one cost matrix or formulas, not a matrix for each row")
+    classes, in_training, stated = with_costs(bag._training, C)[1]
+    in_test = bind_costs(stated, classes, len(read_labels(y)[1]), X=X, schema=bag._schema)[1]
     if np.array_equal(bag._encode(X)[0].matrix, bag._training.matrix, equal_nan=True):
         warn("X is the bag's own training rows, so the costs will look too low; pass test rows")
-    at = int(positions_in(classes, [positive])[0])
-    with muted(ConstantModelWarning):  # as the ends of a sweep often do
-        models = tuple(refit(bag, Costs(classes, _scaled(matrix, at, r))) for r in ratios.tolist())
-    reports = tuple(evaluate(model, X, y, sample_weight=sample_weight) for model in models)
+    at, models, reports = int(positions_in(classes, [positive])[0]), [], []
+    for ratio in ratios.tolist():
+        fitted_for, scored_by = (
+            Costs(classes, _scaled(m, at, ratio)) for m in (in_training, in_test)
+        )
+        with muted(ConstantModelWarning):  # as the ends of a sweep often do
+            if isinstance(bag, Bag):
+                models.append(refit(bag, fitted_for))
+            else:
+                models.append(distill(bag._training, None, fitted_for, teacher=bag))
+        weighting = {"class_shares": class_shares, "sample_weight": sample_weight}
+        reports.append(evaluate(models[-1], X, y, scored_by, **weighting))
     rates = np.array([_roc_point(report.confusion, at) for report in reports])
     return Sweep(
         positive=classes.tolist()[at],
@@ -109,8 +133,8 @@ def sweep(
         true_positive_rate=rates[:, 0],
         false_positive_rate=rates[:, 1],
         size=np.array([model.size for model in models]),
-        models=models,
-        evaluations=reports,
+        models=tuple(models),
+        evaluations=tuple(reports),
     )
 
 
@@ -123,7 +147,7 @@ def _checked_ratios(given: Any) -> Floats:
     return np.unique(ratios)
 
 
-def _positive_class(bag: Bag, positive: Any) -> Any:
+def _positive_class(bag: Bag | Teacher, positive: Any) -> Any:
     labels = bag.classes.tolist()
     if positive is None:
         weights = bag._training.sample.class_weights()
@@ -134,9 +158,9 @@ def _positive_class(bag: Bag, positive: Any) -> Any:
 
 
 def _scaled(matrix: Floats, at: int, ratio: float) -> Floats:
-    scaled, right = matrix.copy(), matrix[at, at]
+    scaled, right = matrix.copy(), matrix[..., [at], at]
     with np.errstate(over="ignore", under="ignore"):
-        scaled[:, at] = right + ratio * (matrix[:, at] - right)
+        scaled[..., at] = right + ratio * (matrix[..., at] - right)
     return number_array(scaled, f"at ratio {ratio:g}, C")
 
 

@@ -26,10 +26,12 @@ def rows_of(out):
     return list(csv.reader(io.StringIO(out)))
 
 
-@pytest.mark.parametrize("name", ["fit", "predict", "evaluate", "compare", "show", "export", "ahp"])
+@pytest.mark.parametrize(
+    "name", ["fit", "predict", "evaluate", "compare", "show", "rules", "drift", "export", "ahp"]
+)
 def test_each_help_has_examples_that_parse(run, name):
     status, out, _ = run(f"{name} --help")
-    examples = re.findall(r"^  metacost-nb ([^|\n]*)", out, re.M)
+    examples = re.findall(r"^  metacost-nb ([^|>\n]*)", out, re.M)
     assert status == 0
     assert examples
     assert {parse(shlex.split(example)).command for example in examples} == {name}
@@ -76,7 +78,7 @@ def test_the_other_methods_take_a_table_from_a_file(run, table, options):
 def test_holdout_reports_costs_on_rows_kept_from_the_fit(run, table):
     _, out, _ = run(f"{FIT} --miss bad=9 -m 3 --holdout 30% --seed 1 -o new.json")
     (X, y), C = table, {"bad": 9}
-    test = held_out(y, 0.3, 1)
+    test = held_out(X, y, 0.3, 1).test
     assert Counter(y[test]) == {label: round(0.3 * n) for label, n in Counter(y).items()}
     model = mc.fit(X[~test], y[~test], C, m=3, random_state=1)
     assert str(mc.load("new.json")) == str(model)
@@ -91,7 +93,7 @@ def test_holdout_reports_costs_on_rows_kept_from_the_fit(run, table):
 
 
 def test_a_class_of_one_row_is_not_held_out():
-    assert held_out(np.array(["a"] + ["b"] * 10), 0.9, 0).tolist().count(False) == 2
+    assert held_out(np.arange(11)[:, None], np.array(["a"] + ["b"] * 10), 0.9, 0).train.sum() == 2
 
 
 def test_costs_that_look_like_options():
@@ -257,6 +259,22 @@ def test_inconsistent_judgements_give_no_costs(run, revision):
         (f"{FIT} --miss bad=5 bad=6", "two costs"),
         (f"{FIT} --miss bad=5 --class-order a,b", "only for a Weka"),
         (f"{FIT} --miss bad=5 --learner oak", "--learner must be one of 'rules', 'tree'"),
+        (f"{FIT} --miss bad=2*", "takes CLASS=COST"),
+        (f"{FIT} --miss bad=2*size", "'size'"),
+        (f"{FIT} --miss bad=5 --time debt", "needs --holdout"),
+        (f"{FIT} --miss bad=5 --holdout 0.3 --groups town", "'town'"),
+        (f"{FIT} --miss bad=5 --class-shares bad=2", "between 0 and 1"),
+        (f"{FIT} --miss bad=5 --class-shares bad=2% --method ensemble", "metacost or distill"),
+        (f"{FIT} --miss bad=5 --min-support 9", "--min-support is an option of --method distill"),
+        (f"{FIT} --miss bad=5 --method distill --monotone debt=1", "takes CLASS:COLUMN=SIGN"),
+        (f"{FIT} --miss bad=5 --method distill --monotone bad:debt=up", "must be 1 or -1"),
+        (f"{FIT} --miss bad=5 --method distill --monotone bad:a=1 bad:a=-1", "both directions"),
+        (f"{FIT} --miss bad=5 --method distill --max-share dab=0.1", "--max-share names 'dab'"),
+        ("compare loans.csv --miss bad=5 --time debt --repeats 3", "cannot go with --time"),
+        ("compare loans.csv --miss bad=5 --sizes 4,x", "whole number"),
+        ("evaluate model.json loans.csv --baseline-column customer", "baseline decides 'C0'"),
+        ("rules - - --miss bad=5", "only one file"),
+        ("rules model.json loans.csv -o model.json", "also an input"),
         (f"{FIT} --miss bad=5 -m 0", "from 1 up"),
         (f"{FIT} --miss bad=5 --holdout 30", "between 0 and 1"),
         (f"{FIT} --miss bad=5 --holdout some", "between 0 and 1"),

@@ -54,6 +54,24 @@ def test_ctrl_c():
     assert not Path("costs.csv").exists()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of a file")
+@pytest.mark.parametrize("line", ["predict model.json loans.csv", "show model.json", "fit --help"])
+def test_unbuffered_output_that_is_cut_short_fails(line):
+    """A limit on a file's size cuts a write short, just as a full disk does."""
+    code = (
+        "import resource, sys; from metacost_nb.cli.main import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); sys.exit(main())"
+    )
+    with open("out.txt", "wb") as file:
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", code, *line.split()],
+            env=ENVIRONMENT | {"PYTHONUNBUFFERED": "1"},
+            stdout=file,
+            stderr=subprocess.PIPE,
+        )
+    assert (done.returncode, done.stderr) == (2, b"metacost-nb: error: File too large\n")
+
+
 def test_an_ascii_locale_and_a_model_from_standard_input():
     mc.save(mc.fit_tree({"v": [1, 1, 2, 2]}, ["é", "é", "я", "я"]), "odd.json")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -5,16 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
 from metacost_nb.common.arrays import replaced
 from metacost_nb.report import methods
-from metacost_nb.report.folds import Fold, Study, stratified_folds
-from metacost_nb.table.training import training_set
 
 compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
 QUICK = ["rules", "weighted_tree", "undersample", "oversample"]
@@ -36,13 +33,6 @@ class Always:
         return [self.label] * len(pd.DataFrame(X))
 
 
-@given(st.lists(st.integers(0, 4), min_size=1).map(np.array), st.integers(2, 6))
-def test_folds_and_each_class_are_split_evenly(labels, folds):
-    parts = stratified_folds(labels, folds, np.random.default_rng(0))
-    for rows in (labels >= 0, *(labels == label for label in labels)):
-        assert np.ptp(np.bincount(parts[rows], minlength=folds)) <= 1
-
-
 @pytest.mark.compiled
 @pytest.mark.parametrize("per_row", [False, True])
 def test_the_default_methods_all_run_and_learn(per_row):
@@ -52,6 +42,8 @@ def test_the_default_methods_all_run_and_learn(per_row):
     assert list(report.mean) == list(report.stderr) == list(report.size) == list(methods.BUILT_IN)
     assert all(report.savings[name] > 0.2 for name in report.mean if name != "constant")
     assert report.size["bag"] >= 50 > report.size["metacost"] > report.size["constant"] == 0
+    assert report.n_conditions["bag"] >= report.size["bag"]
+    assert report.n_conditions["teacher"] is None
     assert report.seconds["metacost"] > report.seconds["bag"] > 0
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["mean"] == report.mean
 
@@ -99,7 +91,7 @@ def test_nothing_beats_the_constant_prediction_on_noise():
     X = np.random.default_rng(0).normal(size=(200, 4))
     report = compare(X, np.arange(200) < 10, {True: 19}, folds=5)
     assert report.beats_constant == ()
-    assert "No method beats the constant prediction" in str(report)
+    assert "No method is cheaper than the constant prediction" in str(report)
 
 
 def test_a_real_gain_is_found_and_its_statistics_are_right():
@@ -161,8 +153,29 @@ def test_every_learner_is_given_the_weights_and_the_categories():
     options = {"sample_weight": weights, "categorical_features": [0]}
     report = compare(codes[:, None], y, {}, methods=[*QUICK, "metacost"], **options)
     assert all(report.mean[name] < 1e-3 for name in [*QUICK, "metacost"])
-    fold = Fold(Study(training_set(codes[:, None], y, None, None, [0]), 1 - np.eye(2), {}, 3, 0), 0)
-    assert fold.timed_bag[0].categories == {"x0": (0, 1, 2)}
+
+
+def test_each_fold_shares_one_table_one_bag_and_one_teacher(monkeypatch):
+    X, y = problem()
+    sizes = pd.Categorical(np.array(["S", "M", "L"])[np.arange(90) % 3], ["S", "M", "L"], True)
+    frame, calls = pd.DataFrame({"x": X["x"], "code": np.arange(90) % 2, "size": sizes}), []
+
+    def spy(name, **options):
+        def fit(training, *arguments, **keywords):
+            calls.append((name, training))
+            return getattr(mc, name)(training, *arguments, **keywords, **options)
+
+        monkeypatch.setattr(methods, name, fit)
+
+    spy("bag", m=2), spy("fit_teacher"), spy("distill")
+    chosen = {"methods": ["metacost", "bag", "distill"], "sizes": [1], "folds": 2}
+    compare(frame, y, C, categorical_features="code", sample_weight=[0.5] * 90, **chosen)
+    assert [name for name, _ in calls] == ["bag", "fit_teacher", "distill", "distill"] * 2
+    assert calls[1][1] is calls[2][1] is calls[3][1]
+    for _, training in calls:
+        assert training.sample.weights.tolist() == [0.5] * 45
+        assert training.schema.categories[1] == (0, 1)
+        assert training.schema.orders[2] == (2, 1, 0)
 
 
 def test_the_seed_alone_decides_the_result():
@@ -171,7 +184,7 @@ def test_the_seed_alone_decides_the_result():
     with ThreadPoolExecutor(2) as pool:
         assert run(executor=pool).fold_costs == run(n_jobs=2).fold_costs == first
     assert run(random_state=1).fold_costs != first
-    assert calls == [(done, 9) for done in range(1, 10)]
+    assert calls == [(done, 3) for done in range(1, 4)]
 
 
 def test_own_methods_get_the_users_kind_of_input(monkeypatch):
@@ -190,7 +203,7 @@ def test_own_methods_get_the_users_kind_of_input(monkeypatch):
     for costs in (C, np.array([[0, 6], [1, 0]]), mc.cost_matrix([[0, 1], [6, 0]], rows="true")):
         report = compare(frame, y, costs, methods=own, categorical_features="code")
         assert got[-1] == (pd.DataFrame, {"rare", "common"}, type(costs), [False, True])
-        assert list(report.mean) == ["constant", *own]
+        assert list(report.mean)[:6] == ["constant", *own]
     assert not hasattr(tree, "tree_")
 
 
@@ -219,6 +232,105 @@ def test_a_method_that_cannot_take_the_costs_is_left_out_aloud():
     assert "Left out oversample: oversampling would give" in str(report)
 
 
+@pytest.mark.compiled
+def test_sizes_give_cost_against_conditions_under_the_constraints():
+    X = np.random.default_rng(0).random((300, 2))
+    y = np.where((X > 0.5).all(axis=1), "rare", "common")
+    report = compare(X, y, C, methods=[], sizes=[4, 1])
+    assert list(report.mean) == ["constant", "distill_1", "distill_4", "teacher"]
+    assert report.n_conditions["distill_1"] == 1 < report.n_conditions["distill_4"] <= 4
+    assert report.mean["constant"] > report.mean["distill_1"] > report.mean["distill_4"]
+    table = str(report).split("Cost against conditions:")[1].split("\n\n")[1].splitlines()
+    assert [line.split()[:2] for line in table[1:]] == [
+        ["constant", "0"], ["distill_1", "1"], ["distill_4", "4"], ["teacher", "-"]
+    ]  # fmt: skip
+    options = {
+        "methods": ["distill"],
+        "sizes": [4],
+        "distill_options": {"first": "if x0 < 9 then common"},
+    }
+    report = compare(X, y, C, **options)
+    always = mc.mean_cost(y, ["common"] * 300, C)
+    assert (report.mean["distill"], report.mean["distill_4"]) == pytest.approx((always, always))
+    with pytest.raises(ValueError, match="x7"):
+        compare(X, y, C, methods=["distill"], distill_options={"monotone": {"rare": {"x7": 1}}})
+
+
+def nearest_neighbour(X, y):
+    from sklearn.neighbors import KNeighborsClassifier
+
+    return KNeighborsClassifier(1).fit(X, y)
+
+
+def test_memorising_copies_customers_or_neighbouring_days_earns_nothing():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(100, 3)).repeat(4, axis=0), (random.random(100) < 0.5).repeat(4)
+    alike = X + random.normal(size=X.shape) / 1000
+
+    def error(X, **options):
+        return compare(X, y, {}, methods=[{"nn": nearest_neighbour}], **options).mean["nn"]
+
+    assert error(alike) < 0.1
+    assert min(error(X), error(alike, groups=np.arange(400) // 4)) > 0.35
+    assert error(alike, time=np.arange(400)) > 0.35
+    report = compare(alike, y, {}, methods=[], time=np.arange(400), repeats=2)
+    assert (report.repeats, len(report.fold_costs["constant"])) == (1, 3)
+    assert "3 periods, each tested after training on the rows before it" in str(report)
+
+
+@pytest.mark.parametrize("as_weights", [False, True])
+def test_a_table_of_counts_still_learns(as_weights):
+    rows = np.arange(8) if as_weights else np.arange(8).repeat(40)
+    X = rows[:, None] >> np.arange(3) & 1
+    y, weights = X[:, 0] & X[:, 1] | X[:, 2], np.full(len(rows), 320 / len(rows))
+    assert compare(X, y, {}, methods=["rules"], sample_weight=weights).mean["rules"] == 0
+
+
+def test_a_cost_blind_classifier_is_named_and_also_scored_by_least_risk():
+    X, y = problem(150, signal=0.5)
+    X, fits = X["x"][:, None], []
+
+    def logistic(X, y):
+        fits.append(LogisticRegression().fit(X, y))
+        return fits[-1]
+
+    class LeastRisk:
+        def __init__(self, X, y, C):
+            self.model = LogisticRegression().fit(X, y)
+
+        def predict(self, X):
+            return np.where(self.model.predict_proba(X)[:, 1] > 1 / 7, "rare", "common")
+
+    broken = Always("rare")
+    broken.predict_proba = lambda X: np.ones((len(X), 2))
+    own = {"logistic": logistic, "by hand": lambda X, y, C: LeastRisk(X, y, C)}
+    own |= {"plain": lambda X, y: Always("rare"), "broken": lambda X, y: broken}
+    with pytest.warns(UserWarning, match=r"left out broken \(least risk\).*sum to 1"):
+        report = compare(X, y, C, methods=[own])
+    assert list(report.mean) == ["constant", *own, "logistic (least risk)"]
+    assert report.mean["logistic (least risk)"] == report.mean["by hand"] < report.mean["logistic"]
+    assert (report.cost_blind, len(fits)) == (("logistic", "plain", "broken"), 3)
+    assert "not given the costs: logistic, plain, broken." in str(report)
+
+
+def test_class_shares_move_the_decisions_and_the_costs():
+    X, y = problem(120, signal=0.7)
+    own = {"ours": partial(mc.fit, m=2, n_jobs=1), "tree": lambda X, y: mc.fit_tree(X, y)}
+    own["rare"] = lambda X, y: Always("rare")
+    report = compare(X, y, C, methods=["bag", own], class_shares={"rare": 0.001})
+    assert (report.mean["constant"], report.mean["rare"]) == pytest.approx((0.006, 0.999))
+    assert max(report.mean["bag"], report.mean["tree (least risk)"]) < 0.02 < report.mean["tree"]
+
+
+def test_formulas_cost_what_their_matrices_do():
+    X, y = problem()
+    X["amount"] = np.arange(90.0)
+    matrices = np.zeros((90, 2, 2))
+    matrices[:, 0, 1], matrices[:, 1, 0] = X["amount"] / 4, 1
+    reports = [compare(X, y, each, methods=QUICK) for each in ({"rare": "amount / 4"}, matrices)]
+    assert reports[0].fold_costs == reports[1].fold_costs
+
+
 def test_method_names_stay_text():
     own = {"<b>x\n": lambda X, y: Always("rare")}
     report = compare(*problem(), C, methods=[own])
@@ -232,6 +344,11 @@ def test_method_names_stay_text():
         ({"folds": 1}, ValueError, "folds must be at least 2"),
         ({"folds": 91}, ValueError, "only 90 rows"),
         ({"repeats": 10**6}, ValueError, "repeats must be at most"),
+        ({"sizes": 4}, TypeError, "sizes must be a list"),
+        ({"sizes": [0]}, ValueError, "each of sizes must be at least 1"),
+        ({"sizes": [2], "methods": {"teacher": mc.fit}}, ValueError, "rename yours"),
+        ({"distill_options": {"m": 3}}, ValueError, "has 'm', but takes"),
+        ({"distill_options": {"max_size": 3}, "methods": []}, ValueError, "not among the methods"),
         ({"methods": "rules"}, TypeError, "list of names"),
         ({"methods": ["rulez"]}, ValueError, "'rules'"),
         ({"methods": {"constant": mc.fit}}, ValueError, "two named 'constant'"),

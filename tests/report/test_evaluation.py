@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy import stats
 
 import metacost_nb as mc
-from metacost_nb.report.means import interval
+from metacost_nb.report.means import ScoredRows, beta_quantile
 from metacost_nb.testing import problems
 from tests.support import examples
 
@@ -17,6 +17,12 @@ class Says:
 
     def predict(self, X):
         return X
+
+
+def interval(values, weights):
+    """For rows that each stand for one class, whose value is given."""
+    rows = ScoredRows(None, np.arange(len(values)), weights, np.ones(len(values)))
+    return rows.interval(values, values)
 
 
 TRUE = ["bad"] * 4 + ["good"] * 6
@@ -80,14 +86,108 @@ def test_the_costs_are_those_of_mean_cost_and_weights_count_rows(problem):
 def test_two_values_give_the_clopper_pearson_interval(wrong, n):
     values, weights = np.array([2.0, 9.0]), np.array([n - wrong, wrong], float)
     expected = stats.binomtest(wrong, n).proportion_ci()
-    assert (np.array(interval(values, weights, values)) - 2) / 7 == pytest.approx(expected, 0.05)
+    assert (np.array(interval(values, weights)) - 2) / 7 == pytest.approx(expected, 0.002)
 
 
 def test_the_interval_holds_when_the_costly_mistake_is_rare():
-    values, dear = np.array([0.0, 1.0, 100.0]), np.arange(9)
-    ends = np.array([interval(values, np.array([135.0 - k, 15, k]), values) for k in dear])
-    holds = (ends[:, 0] <= 1.1) & (ends[:, 1] >= 1.1)  # the mean, at one dear row in 100
-    assert 0.95 <= stats.binom.pmf(dear, 150, 0.01) @ holds < 0.99
+    values, costly = np.array([0.0, 1.0, 100.0]), np.arange(9)
+    ends = np.array([interval(values, np.array([135.0 - k, 15, k])) for k in costly])
+    holds = (ends[:, 0] <= 1.1) & (ends[:, 1] >= 1.1)  # the mean, at one costly row in 100
+    assert 0.95 <= stats.binom.pmf(costly, 150, 0.01) @ holds < 0.99
+
+
+@pytest.mark.parametrize("a", [0.3, 1, 7.5, 1e4, 1e9])
+@pytest.mark.parametrize("b", [0.5, 2, 1e6])
+def test_the_beta_quantile(a, b):
+    for level in 0.025, 0.975:
+        assert beta_quantile(a, b, level) == pytest.approx(stats.beta.ppf(level, a, b), rel=0.005)
+
+
+def test_a_baseline_gets_a_paired_interval():
+    """The two differ on 12 rows, which the spread of either one's cost would drown."""
+    true, said = np.arange(400) % 2, np.arange(400) // 2 % 2
+    other = np.where(np.arange(400) < 24, 1 - true, said)
+    report = mc.evaluate(Says(), said, true, {}, baseline=other)
+    assert report.baseline[:4] == pytest.approx((0.53, 0.47, 0.03, 0.03))
+    assert 0 < report.baseline.saved_interval[0] < 0.03 < report.baseline.saved_interval[1] < 0.06
+    assert report.interval[1] > 0.53
+    assert "The model beats the baseline." in str(report)
+    assert "The baseline beats" in str(mc.evaluate(Says(), other, true, {}, baseline=said))
+    same = mc.evaluate(Says(), said, true, {}, baseline=Says())
+    assert same.baseline.saved_interval[0] < same.baseline.saved == 0
+    assert json.loads(json.dumps(report.to_dict()))["baseline"]["saved"] == report.baseline.saved
+
+
+@pytest.fixture(scope="module")
+def loans():
+    X = {"debt": np.arange(100.0), "amount": np.arange(100.0) % 7}
+    y = np.where((X["debt"] >= 70) ^ (X["debt"] % 10 == 0), "bad", "good")
+    text = "if debt > 200 then bad\nif debt > 59 then bad\notherwise good"
+    return mc.parse_rules(text, X, y, {"bad": "2 * amount"}), X, y
+
+
+def test_each_rule_is_scored_on_the_rows_that_it_decides(loans):
+    model, X, y = loans
+    report = mc.evaluate(model, X, y)
+    empty, high, default = report.by_rule
+    assert [score[:4] for score in report.by_rule] == [
+        (1, "bad", 0, 0), (2, "bad", 40, 0.4), (0, "good", 60, 0.6)
+    ]  # fmt: skip
+    assert (*high.rates, high.mean_cost) == pytest.approx((0.7, 0.3, 0.3))
+    assert high.rate_intervals[0] == pytest.approx(stats.binomtest(28, 40).proportion_ci(), 0.002)
+    assert default.mean_cost == pytest.approx(2 * X["amount"][:60:10].sum() / 60)
+    assert default.interval[0] < default.mean_cost < default.interval[1]
+    assert report.mean_cost == pytest.approx(0.4 * high.mean_cost + 0.6 * default.mean_cost)
+    assert np.isnan(empty.mean_cost)
+    assert "2 bad 40 40.0% 70.0% (53.5% to 83.4%) 0.3 (" in " ".join(str(report).split())
+    assert (report.n_conditions, report._repr_html_().count("<table>")) == (2, 3)
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["by_rule"][1]["rule"] == 2
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
+
+
+def test_class_shares_reweight_the_figures_but_add_no_rows(loans):
+    model, X, y = loans
+    weights = np.where(y == "bad", 1 / 34, 49 / 66)
+    report = mc.evaluate(model, X, y, class_shares={"bad": 0.02}, baseline=["good"] * 100)
+    weighted = mc.evaluate(model, X, y, sample_weight=1e4 * weights, baseline=["good"] * 100)
+    for name in "mean_cost", "constant_cost", "accuracy", "savings":
+        assert getattr(report, name) == pytest.approx(getattr(weighted, name))
+    assert report.baseline[:4] == pytest.approx(weighted.baseline[:4])
+    assert report.by_rule[1].rates == pytest.approx(weighted.by_rule[1].rates)
+    exact = np.array(stats.binomtest(28, 40).proportion_ci())
+    odds = exact / (1 - exact) * (1 / 34) / (49 / 66)
+    assert report.by_rule[1].rate_intervals[0] == pytest.approx(odds / (1 + odds), 0.005)
+    assert (report.rows, report.by_rule[1].rows) == (100, 40)
+    assert np.ptp(report.interval) > 10 * np.ptp(weighted.interval)
+
+
+def test_the_interval_holds_for_a_table_sampled_by_class():
+    random, true, holds = np.random.default_rng(0), np.arange(120) % 2, []
+    for _ in range(200):
+        said = true ^ (random.random(120) < np.where(true, 0.3, 0.03))
+        low, high = mc.evaluate(Says(), said, true, {1: 10}, class_shares={1: 0.02}).interval
+        holds.append(low <= 0.02 * 0.3 * 10 + 0.98 * 0.03 <= high < 0.3)
+    assert np.mean(holds) >= 0.95
+
+
+def test_labels_may_be_numbers_where_the_model_has_their_text():
+    X, y = np.arange(20.0)[:, None], np.arange(20) // 10
+    report = mc.evaluate(mc.fit_tree(X, y.astype(str)), X, y, {"1": 3}, baseline=np.zeros(20))
+    assert (report.mean_cost, report.baseline.mean_cost) == (0, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        ("decision", "must be a model, or a decision for each row"),
+        (["bad"], "1 decisions, but y has 10"),
+        (["approve"] * 10, "decides 'approve', but the classes are"),
+        (["bad"] * 9 + [None], "no label in row 9"),
+    ],
+)
+def test_a_bad_baseline_is_refused(baseline, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        mc.evaluate(Says(), SAID, TRUE, {}, baseline=baseline)
 
 
 def test_a_model_brings_its_costs_and_a_test_set_may_lack_a_class():

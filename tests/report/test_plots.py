@@ -29,7 +29,7 @@ def drawn(report):
 
 
 def test_a_comparison_shows_each_cost_by_its_name_and_size():
-    own = {FORMULA: lambda X, y: mc.fit_rules(X, y)}
+    own = {FORMULA: lambda X, y, C: mc.fit_rules(X, y)}
     report = mc.compare(X, y, {FORMULA: 3}, methods=["rules", "undersample", own], n_jobs=1)
     costs, sizes = drawn(report)
     names = [tick.get_text().replace(r"\$", "$") for tick in costs.get_yticklabels()]
@@ -41,6 +41,18 @@ def test_a_comparison_shows_each_cost_by_its_name_and_size():
     boxes = [text.get_window_extent() for text in sizes.texts if text.get_text()]
     assert len(boxes) == 4
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.compiled
+def test_sizes_are_drawn_between_the_constant_and_the_teacher():
+    report = mc.compare(X, y, {FORMULA: 3}, methods=[], sizes=[1, 4], folds=2, repeats=1, n_jobs=1)
+    constant, teacher, curve, *_ = drawn(report)[1].lines
+    assert (constant.get_ydata()[0], teacher.get_ydata()[0]) == (
+        report.mean["constant"],
+        report.mean["teacher"],
+    )
+    names = ["distill_1", "distill_4"]
+    assert curve.get_xydata().tolist() == [[report.n_conditions[n], report.mean[n]] for n in names]
 
 
 @pytest.mark.parametrize("profit", [0, 9])

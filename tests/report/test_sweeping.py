@@ -39,6 +39,21 @@ def test_a_ratio_scales_the_extra_cost_of_missing_one_class(bag):
     assert report.models[0].costs.matrix.tolist() == [[0, 2, 31], [1, 0, 51], [3, 5, 1]]
 
 
+@pytest.mark.compiled
+def test_a_teacher_is_distilled_for_each_ratio():
+    teacher = mc.fit_teacher(X[:80], y[:80], n_jobs=1)
+    report = mc.sweep(teacher, *TEST, ratios=[1, 4])
+    expected = mc.distill(X[:80], y[:80], {"b": 4}, teacher=teacher)
+    assert str(report.models[1]) == str(expected)
+    assert report.to_dict()["n_conditions"][1] == expected.n_conditions
+
+
+def test_a_ratio_multiplies_a_formula(bag):
+    report = mc.sweep(bag, *TEST, {"b": "max(x0, 1)"}, ratios=[4])
+    expected = mc.evaluate(mc.refit(bag, {"b": "4 * max(x0, 1)"}), *TEST)
+    assert report.mean_cost[0] == pytest.approx(expected.mean_cost)
+
+
 def test_a_class_without_test_rows_has_no_rate(bag):
     report = mc.sweep(bag, X[:2], ["a", "a"], ratios=[2])
     assert report.to_dict()["true_positive_rate"] == [None]

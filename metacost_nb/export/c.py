@@ -1,109 +1,175 @@
-"""A model as one freestanding C99 file."""
+"""A model as one freestanding file that is both C99 and C++11, and a header to go with it."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from string import Template
+from typing import Any
 
-from metacost_nb.common.checks import one_of, shown
+from metacost_nb.common.checks import shown
+from metacost_nb.export.c_header import declarations, enums, probability_signature
+from metacost_nb.export.c_inputs import Inputs
+from metacost_nb.export.c_self_test import define_self_test
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.model.model import Model, require_exportable
 
-_HEAD = """\
-/* A classifier exported by metacost_nb. It needs no heap, recursion or library.
- *
- * x holds one value for each feature, in the order of ${name}_feature_name. NaN is missing.
- * A category is given as its code, and any other value, such as -1, counts as missing.
- */
-#include <float.h>
-#include <stdint.h>
-
-#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
-#error "this file needs NaN: compile it without -ffast-math"
-#endif
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-enum { ${name}_n_features = $n_features, ${name}_n_classes = $n_classes };
-/* The position of the prediction among the classes. */
-int ${name}_predict(const $real *x);
-/* Names, in UTF-8; a null pointer for a position that does not exist. */
-const char *${name}_class_name(int position);
-const char *${name}_feature_name(int position);
-/* The code of a feature's category, or -1 if training did not see it. */
-int32_t ${name}_category_code(int feature, const char *text);
-#ifdef __cplusplus
-}
+_FLASH = """
+/* An AVR would copy constants to RAM, unless they are marked and read as flash. */
+#ifdef __AVR__
+#include <avr/pgmspace.h>
+#define ${name}_FLASH PROGMEM
+#define ${name}_READ(to, from) (sizeof to == 1 ? (void)(to = pgm_read_byte(&from)) \\
+    : sizeof to == 2 ? (void)(to = pgm_read_word(&from)) : (void)memcpy_P(&to, &from, sizeof to))
+#else
+#define ${name}_FLASH
+#define ${name}_READ(to, from) (to = from)
 #endif
 """
 
-_NEEDS_DOUBLE = """\
-#if DBL_MANT_DIG != 53
-#error "this model needs a 64-bit double"
-#endif
+_NAME = """
+const char *${name}_${what}_name(int position)
+{
+    return position >= 0 && position < $count ? $texts + $start(position) : 0;
+}
 """
 
-_TAIL = """
-int ${name}_predict(const $real *x)
-{
-    (void)x;
-    return $prediction;
-}
-
-const char *${name}_class_name(int position)
-{
-    return position >= 0 && position < ${name}_n_classes ? $classes[position] : 0;
-}
-
-const char *${name}_feature_name(int position)
-{
-    return position >= 0 && position < ${name}_n_features ? $features[position] : 0;
-}
-
+_CATEGORY_CODE = """
 int32_t ${name}_category_code(int feature, const char *text)
 {
+    int code, at;
     if (feature < 0 || feature >= ${name}_n_features || !text) return -1;
-    for (int32_t at = $starts[feature]; at < $starts[feature + 1]; at++) {
-        const char *a = $categories[at], *b = text;
-        while (*a && *a == *b) a++, b++;
-        if (*a == *b) return at - $starts[feature];
+    for (code = 0, at = $start(feature); code < $count(feature); code++) {
+        const char *rest = text;
+        char letter;
+        do {
+            ${name}_READ(letter, $texts[at]);
+            if (rest && *rest++ != letter) rest = 0;
+            at++;
+        } while (letter);
+        if (rest) return code;
     }
     return -1;
 }
 """
 
+_LARGEST_INT = 2**15 - 1  # that C promises
+# An AVR's flash pointers reach 64 KB. The rest is left for the vectors and the user's constants.
+_NEAR_FLASH_BYTES = 60_000
 
-def to_c(model: Model, *, name: str = "model", dtype: str = "float64") -> str:
-    """C99 source with `int <name>_predict(const double *x)`, giving a position in `model.classes`.
 
-    `x` follows `model.feature_names`. NaN is missing, and a category is its position in
-    `model.categories[feature]`. With `dtype="float32"`, `x` is `const float *`.
+def to_c(
+    model: Model,
+    *,
+    name: str = "model",
+    dtype: str = "float64",
+    missing: bool = True,
+    scale: Mapping[str, float] | float | None = None,
+    test_rows: Any = None,
+) -> str:
+    """C source with `int <name>_predict(const double *x)`, giving a position in `model.classes`.
+
+    `x` follows `model.feature_names`, and a category is its position in
+    `model.categories[feature]`. `dtype` is the type of `x`: "float64", "float32", or for trees and
+    rule lists "int16" or "int32", which use no floating point. NaN is missing, and so is an
+    integer type's least value; `missing=False` leaves out the code for that. `scale` gives the
+    factor by which an integer is larger than its column's value: `{"volts": 1000}` takes
+    millivolts. `test_rows` is a table for `<name>_self_test()` to check on the device.
     """
-    predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
-    real = "double" if one_of(dtype, "dtype", ("float64", "float32")) == "float64" else "float"
+    out = _new_source(model, name, dtype, missing, scale)
+    predictor, arguments = model._predictor, f"(const {out.inputs.c_type} *x)"
+    label = export_predictor(predictor, "c", out, predictor.outcome_labels(out.n_classes))
+    _define(out, f"int {name}_predict{arguments}", label)
+    if predictor.kind == "rules":
+        _define(out, f"int {name}_rule{arguments}", export_predictor(predictor, "c_rule", out))
+    probability = export_predictor(predictor, "c_probability", out)
+    is_class = f"position >= 0 && position < {name}_n_classes"
+    _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
+    if test_rows is not None:
+        define_self_test(model, test_rows, out)
+    _define_names(model, out)
+    head = [declarations(model, out, test_rows is not None), Template(_FLASH).substitute(name=name)]
+    return "\n\n".join(part.strip() for part in (*head, *_guards(out), *out.parts)) + "\n"
+
+
+def to_c_header(
+    model: Model,
+    *,
+    name: str = "model",
+    dtype: str = "float64",
+    missing: bool = True,
+    scale: Mapping[str, float] | float | None = None,
+    test_rows: Any = None,
+) -> str:
+    """The header for `to_c` with the same arguments: its functions, and enums that name the
+    features, the classes and each feature's categories."""
+    out = _new_source(model, name, dtype, missing, scale)
+    return declarations(model, out, test_rows is not None) + "\n" + enums(model, out)
+
+
+def _new_source(model: Model, name: str, dtype: str, missing: bool, scale: Any) -> CSource:
+    kind = require_exportable(model, "exported")._predictor.kind
+    inputs = Inputs(model._schema, dtype, missing, scale)
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(
             f"name must be a letter followed by letters, digits or _, not {shown(name)}"
         )
-    out = CSource(name, real, model._schema, k)
-    prediction = export_predictor(predictor, "c", out)
-    if (labels := predictor.outcome_labels(k)) != list(range(k)):
-        prediction = f"{out.integers('prediction', labels)}[{prediction}]"
-    checks = [_NEEDS_DOUBLE] if any(re.search(r"\bdouble\b", part) for part in out.parts) else []
-    values = {"name": name, "real": real, "n_features": len(model.feature_names), "n_classes": k}
-    tail = Template(_TAIL).substitute(values, prediction=prediction, **_name_tables(model, out))
-    parts = [Template(_HEAD).substitute(values), *checks, *out.parts, tail]
-    return "\n\n".join(part.strip() for part in parts) + "\n"
+    if kind not in ("tree", "rules") and (inputs.is_integer or not inputs.missing):
+        option = f"dtype={dtype!r}" if inputs.is_integer else "missing=False"
+        raise ValueError(
+            f"{option} cannot export a model of the kind {kind!r}; it takes a tree or rules, "
+            "which distill can make from the same data"
+        )
+    return CSource(name, inputs, len(model.classes))
 
 
-def _name_tables(model: Model, out: CSource) -> dict[str, str]:
+def _define(out: CSource, signature: str, expression: str) -> None:
+    out.parts.append(f"{signature}\n{{\n    (void)x;\n    return {expression};\n}}")
+
+
+def _define_names(model: Model, out: CSource) -> None:
+    """Class and feature names are returned as plain pointers, so they cannot stay in AVR flash."""
+    for what, values in ("class", model.classes.tolist()), ("feature", model.feature_names):
+        texts, starts = out.texts(f"{what}_texts", values, in_flash=False)
+        start = out.integers(f"{what}_starts", starts[:-1])
+        out.define("name", _NAME, what=what, count=len(values), texts=texts, start=start)
     categories = [known or () for known in out.schema.categories]
-    return {
-        "classes": out.texts("classes", model.classes.tolist()),
-        "features": out.texts("features", model.feature_names),
-        "starts": out.integers("first_category", accumulate(map(len, categories), initial=0)),
-        "categories": out.texts("categories", [value for known in categories for value in known]),
-    }
+    values = [value for known in categories for value in known]
+    texts, starts = out.texts("category_texts", values, in_flash=True)
+    out.largest_int = max(out.largest_int, starts[-1])
+    counts = list(map(len, categories))
+    start = out.integers("category_starts", [starts[n] for n in accumulate(counts[:-1], initial=0)])
+    count = out.integers("category_counts", counts)
+    out.define("category_code", _CATEGORY_CODE, texts=texts, start=start, count=count)
+
+
+def _guards(out: CSource) -> Iterator[str]:
+    """What stops the file from compiling on a target where it would be wrong."""
+
+    def refuse(condition: str, reason: str) -> str:
+        return f'#if {condition}\n#error "{reason}"\n#endif'
+
+    if not out.inputs.is_integer:
+        yield "#include <float.h>"
+        yield refuse(
+            "defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__",
+            "this file needs NaN: compile it without -ffast-math",
+        )
+    if out.inputs.dtype == "float64":
+        yield refuse(
+            "DBL_MANT_DIG != 53", "this model needs a 64-bit double: export it with another dtype"
+        )
+        # -fsingle-precision-constant has no macro to test.
+        yield f"typedef char {out.name}_needs_64_bit_constants[sizeof 0.1 == 8 ? 1 : -1];"
+    if out.largest_int > _LARGEST_INT:
+        yield "#include <limits.h>"
+        yield refuse(f"INT_MAX < {out.largest_int}", "this model is too large for a 16-bit int")
+    if out.table_bytes > _NEAR_FLASH_BYTES:
+        yield refuse("defined(__AVR__)", "this model's tables are too large for AVR flash pointers")
+    if out.stack_bytes:
+        yield refuse(
+            f"defined(__AVR__) && RAMEND - RAMSTART < 2 * {out.stack_bytes}",
+            "this model's stack would take more than half of the RAM",
+        )

@@ -35,19 +35,23 @@ def _encoded(name, codes, value):
 
 
 def predict(row):
-    """The class of one row: a sequence of raw values in the order of FEATURES, or a dict."""
+    """The class of one row: a sequence of raw values in the order of FEATURES, or a dict.
+
+    A dict needs only the features that the model uses.
+    """
     if _NAMED and not isinstance(row, dict) and hasattr(row, "keys"):  # such as a pandas Series
         names = list(row.keys())
         if any(isinstance(name, str) for name in names):
             row = dict((str(name), row[name]) for name in names)
     if isinstance(row, dict):
-        absent = [name for name in FEATURES if name not in row]
+        absent = [FEATURES[at] for at in _CODES if FEATURES[at] not in row]
         if absent:
             raise ValueError("row lacks %r; write None for a missing value" % absent)
-        row = [row[name] for name in FEATURES]
+        row = [row.get(name) for name in FEATURES]
     if isinstance(row, str) or len(row) != len(FEATURES):
         raise ValueError("row must have %d values: %r" % (len(FEATURES), FEATURES))
-    x = [_encoded(*column) for column in zip(FEATURES, _CODES, row)]
+    row = list(row)
+    x = dict((at, _encoded(FEATURES[at], codes, row[at])) for at, codes in _CODES.items())
     return CLASSES[{prediction}]
 '''
 
@@ -62,15 +66,16 @@ def to_python(model: Model) -> str:
     classes = tuple_literal(model.classes.tolist())
     if model.classes.dtype.kind == "f":
         classes = f"tuple(float(label) for label in {classes})"
+    used = {at: model._schema.categories[at] for at in model._used_features}
     codes = [
-        None if known is None else {value: code for code, value in enumerate(known)}
-        for known in model._schema.categories
+        (at, None if known is None else {value: code for code, value in enumerate(known)})
+        for at, known in used.items()
     ]
     constants = [
         f"CLASSES = {classes}",
         f"FEATURES = {tuple_literal(model.feature_names)}",
         f"_NAMED = {model._schema.is_named}",
-        f"_CODES = {tuple_literal(codes)}",
+        f"_CODES = dict({tuple_literal(codes)})",
         *(f"{name} = {text}" for text, name in out.constants.items()),
     ]
     blocks = [

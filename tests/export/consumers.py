@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
+from tests.export.models import document_of, thresholds
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -30,7 +31,9 @@ _MAIN = """
 
 
 def needs(program):
-    return pytest.mark.skipif(shutil.which(program) is None, reason=f"needs {program}")
+    return pytest.mark.skipif(
+        shutil.which(program) is None, reason=f"needs {program}: run scripts/install-test-programs"
+    )
 
 
 def run_c(source, given=b"", flags=SANITIZED):
@@ -95,17 +98,26 @@ def by_sqlite(model, rows, **options):
         return [label for (label,) in database.execute(query)]
 
 
-def holds(text, values):
+def holds(text, values, model=None):
     """A printed condition, read by hand. Its names and values must be plain words and numbers."""
     if text in ("true", "no rule matches"):
         return True
-    name, sign, other = text.split(" ", 2)
-    value, other = values[name], ast.literal_eval(other)
-    if value is None:
-        return False
-    if sign in ("=", "in"):
-        return value in ({other} if sign == "=" else other)
-    return value <= float(other) if sign == "<=" else value > float(other)
+    name, sign, other = re.fullmatch(
+        r"(\S+) (is missing|is not missing|not in|\S+) ?(.*)", text
+    ).groups()
+    value, known = values[name], model and model.categories.get(name)
+    is_missing = value is None or (known is not None and value not in known)
+    if is_missing or "missing" in sign:
+        return is_missing == (sign == "is missing")
+    other = ast.literal_eval(other)
+    if sign in ("in", "not in"):
+        return (value in other) == (sign == "in")
+    if known is None:
+        other = other if model is None and sign == "=" else float(other)
+    elif sign != "=":
+        order = model._schema.orders[model.feature_names.index(name)]
+        value, other = (order.index(known.index(category)) for category in (value, other))
+    return ("=" if value == other else "!" if sign == "=" else "<>"[value > other]) in sign
 
 
 def by_hand(model, rows):
@@ -116,6 +128,30 @@ def by_hand(model, rows):
     predictions = []
     for row in rows:
         values = dict(zip(model.feature_names, row, strict=True))
-        met = (then for tests, then in rules if all(holds(t, values) for t in tests.split(" and ")))
+        met = (
+            then
+            for tests, then in rules
+            if all(holds(t, values, model) for t in tests.split(" and "))
+        )
         predictions.append(labels[next(met, default)])
     return predictions
+
+
+def integer_rows(model, dtype, missing=True, scale=None, count=80):
+    """Inputs round each threshold and at the ends of the type, and the rows that they stand for."""
+    random, limits, columns = np.random.default_rng(0), np.iinfo(dtype), []
+    edges = thresholds(document_of(model))
+    for name in model.feature_names:
+        known = model.categories.get(name)
+        factor = (scale.get(name) if isinstance(scale, dict) else scale) or 1
+        near = [int(at * factor) + step for n, at in edges if n == name for step in (-1, 0, 1)]
+        pool = [*range(len(known) + 1)] * 2 if known else near * 2
+        pool = [n for n in (*pool, -1, 0, limits.min, limits.max) if limits.min <= n <= limits.max]
+        numbers = random.choice(pool, count).tolist()
+        if known is None:
+            values = [None if missing and n == limits.min else n / factor for n in numbers]
+        else:
+            values = [known[n] if 0 <= n < len(known) else None for n in numbers]
+        columns.append((numbers, values))
+    inputs, rows = zip(*columns, strict=True)
+    return np.array(inputs, dtype).T.copy(), list(map(list, zip(*rows, strict=True)))

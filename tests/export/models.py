@@ -38,18 +38,20 @@ def document_of(model):
         return json.loads(Path(folder, "model.json").read_bytes())
 
 
-def document(features, classes, model):
-    """`features` has each one's categories, or None, by name."""
+def document(features, classes, model, version=1):
+    """`features` has each one's categories, or None, by name. Version 2 keeps their order."""
     return {
         "format": "metacost_nb model",
-        "version": 1,
+        "version": version,
         "method": "made up",
         "classes": list(classes),
         "class_type": "text" if isinstance(classes[0], str) else "int64",
         "costs": None,
         "find_features_by": "name",
         "features": [
-            {"name": name} if known is None else {"name": name, "categories": sorted(known)}
+            {"name": name}
+            | ({} if known is None else {"categories": sorted(known)})
+            | ({"order": list(known)} if known and version > 1 else {})
             for name, known in features.items()
         ],
         "model": model,
@@ -78,12 +80,13 @@ def tree_of(nested, classes):
 class Maker:
     """Makes up the "model" entry of a file. Small whole counts and places make ties common."""
 
-    def __init__(self, seed, features, classes, numbers=NUMBERS):
+    def __init__(self, seed, features, classes, numbers=NUMBERS, version=1):
         self.random, self.numbers = np.random.default_rng(seed), numbers
-        self.features, self.classes = features, classes
+        self.features, self.classes, self.version = features, classes, version
 
     def model(self, kind, **options):
-        return loaded(document(self.features, self.classes, getattr(self, kind)(**options)))
+        entry = getattr(self, kind)(**options)
+        return loaded(document(self.features, self.classes, entry, self.version))
 
     def pick(self, values):
         return list(values)[self.random.integers(len(values))]
@@ -119,11 +122,23 @@ class Maker:
 
     def condition(self):
         name = self.pick(self.features)
+        if self.version > 1 and self.random.random() < 0.6:
+            return {"feature": name, **self.newer_test(name)}
         if self.features[name] is not None:
             return {"feature": name, "in": self.groups(name)[0]}
         bounds = self.pick([["above"], ["at_most"], ["above", "at_most"]])
         values = sorted(self.pick(self.numbers) for _ in bounds)
         return {"feature": name, **dict(zip(bounds, values, strict=True))}
+
+    def newer_test(self, name):
+        """One of the kinds that came with version 2 of the model file."""
+        known, tests = self.features[name], [{"missing": True}, {"missing": False}]
+        if known is None:
+            keys = "below", "at_least", "equals"
+            return self.pick(tests + [{key: self.pick(self.numbers)} for key in keys])
+        tests += [{"not_in": self.groups(name)[0]}] * 2
+        tests += [{key: self.pick(known[1:])} for key in ("below", "at_least")]
+        return self.pick(tests + [{key: self.pick(known[:-1])} for key in ("above", "at_most")])
 
     def outcome(self):
         odds = self.random.dirichlet(np.ones(len(self.classes))).tolist()
@@ -173,14 +188,17 @@ class Maker:
 KINDS = ("tree", "rules", "prototypes", "ensemble")
 _MIXED = ("tree", "rules", "lvq")
 FEATURES = {"u": None, "v": None, "wood": ["ash", "elm", "fir", "oak"], "size": [-1, 0.1, 3]}
+# Their order is not the sorted one, and `city` has too many categories for a bit mask.
+ORDERED = FEATURES | {"wood": ["fir", "ash", "oak", "elm"], "city": [*"qwertyuiopasdfghjklzxcvbnm"]}
 
 
 @st.composite
 def made_up(draw):
-    """One model of each kind."""
+    """One model of each kind, and a rule list with every kind of condition."""
     classes = draw(st.sampled_from([["no", "yes"], [-2, 1, 4], ["a", "b", "c", "d"]]))
     maker = Maker(draw(st.integers(0, 2**32)), FEATURES, classes)
-    return [maker.model(kind) for kind in KINDS]
+    newer = Maker(draw(st.integers(0, 2**32)), ORDERED, classes, version=2)
+    return [*(maker.model(kind) for kind in KINDS), newer.model("rules", most=12)]
 
 
 @st.composite
@@ -205,10 +223,12 @@ def fitted(draw):
 
 def thresholds(entry):
     """Each (feature, number) that a file's model compares."""
-    stack, found = [entry], set()
+    stack, found = [entry["model"]], set()
+    numeric = {feature["name"] for feature in entry["features"] if "categories" not in feature}
     while stack:
         if isinstance(item := stack.pop(), dict):
-            found |= {(item["feature"], item[key]) for key in ("above", "at_most") if key in item}
+            keys = item.keys() & {"above", "at_most", "below", "at_least", "equals"}
+            found |= {(item["feature"], item[key]) for key in keys if item["feature"] in numeric}
             stack += item.values()
         elif isinstance(item, list):
             stack += item

@@ -22,7 +22,7 @@ from tests.export.models import (
 )
 from tests.support import examples
 
-pytestmark = needs("gcc")
+pytestmark = [needs("gcc"), pytest.mark.filterwarnings("ignore:column .* missing values")]
 # Where the processor can, this fuses every multiply and add that it is allowed to.
 FUSING = ["-O2", "-march=native", "-ffp-contract=fast"]
 
@@ -62,7 +62,7 @@ def check_reading(model, rows):
             if text.startswith("perhaps "):
                 assert text.split()[1] in explanation.missing
             elif not text.startswith("nearest to "):
-                assert all(holds(part, values) for part in text.split(" and "))
+                assert all(holds(part, values, model) for part in text.split(" and "))
 
 
 @pytest.mark.compiled
@@ -88,6 +88,22 @@ def test_made_up_models_agree_in_python_and_sql(models):
     for model in models:
         check_others(model, rows := probes(model, count=50))
         check_reading(model, rows)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_rules_from_text_agree_beside_an_id_column():
+    X = {"id": [f"n{at}" for at in range(12)], "u": [0, 1, 2, None] * 3, "w": list("abc") * 4}
+    text = """
+        if u >= 2 and w not in {'a'} and id is missing then yes
+        if u = 0 then no
+        if u is missing and w is not missing then yes
+        if u < 1 then yes
+        otherwise no
+    """
+    model = mc.parse_rules(text, X, ["no", "yes"] * 6)
+    rows = [["new", u, w] for u in (None, -5e-324, 0, 0.5, 1, 2, 3) for w in ("a", "b", "z", None)]
+    assert by_c([(model, rows, "float64")]) == [model.predict(rows).tolist()]
+    check_others(model, rows)
 
 
 def test_awkward_names_labels_and_categories_stay_text():

@@ -1,3 +1,4 @@
+import platform
 import subprocess
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 import metacost_nb as mc
 from tests.export.consumers import STRICT, by_c, needs, run_c
-from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded, tree_of
+from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded, probes, tree_of
 
 pytestmark = needs("gcc")
 
@@ -24,7 +25,13 @@ def test_it_is_freestanding_and_writes_to_no_global(dtype, tmp_path):
     kinds = dict(line.split()[:2] for line in symbols.splitlines())
     assert set(kinds.values()) <= set("Ttr")  # nothing undefined, and nothing writable
     public = {name for name, kind in kinds.items() if kind == "T"}
-    assert public == {"m_predict", "m_class_name", "m_feature_name", "m_category_code"}
+    assert public == {
+        "m_predict",
+        "m_probability",
+        "m_class_name",
+        "m_feature_name",
+        "m_category_code",
+    }
 
 
 @pytest.mark.compiled
@@ -42,6 +49,26 @@ def test_an_optimiser_finds_nothing_to_warn_of_in_tiny_models(level, tmp_path):
 def test_fast_math_is_refused_since_it_would_lose_missing_values(tmp_path):
     source = mc.to_c(Maker(1, FEATURES, [0, 1]).model("rules"))
     assert "without -ffast-math" in compiled(source, tmp_path, "-ffast-math").stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the x87 unit")
+def test_prototypes_refuse_arithmetic_that_rounds_twice(tmp_path):
+    source = mc.to_c(Maker(1, FEATURES, [0, 1]).model("prototypes"))
+    assert "rounds twice" in compiled(source, tmp_path, "-mfpmath=387").stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the x87 unit")
+def test_trees_and_rules_are_exact_on_the_x87_unit():
+    models = [Maker(seed, FEATURES, [0, 1]).model(k) for seed in range(3) for k in KINDS[:2]]
+    jobs = [(m, probes(m, dtype=d, count=30), d) for m in models for d in ("float32", "float64")]
+    assert by_c(jobs, ["-mfpmath=387"]) == [m.predict(rows).tolist() for m, rows, _ in jobs]
+
+
+def test_float64_refuses_constants_of_32_bits(tmp_path):
+    source = mc.to_c(Maker(1, FEATURES, [0, 1]).model("rules"))
+    assert (
+        "needs_64_bit_constants" in compiled(source, tmp_path, "-fsingle-precision-constant").stderr
+    )
 
 
 def test_names_and_category_codes_come_back_byte_for_byte():
@@ -92,6 +119,6 @@ def test_a_name_must_be_an_identifier(name):
         mc.to_c(Maker(0, FEATURES, [0, 1]).model(KINDS[0]), name=name)
 
 
-def test_the_dtype_must_be_one_of_two():
+def test_the_dtype_must_be_one_of_four():
     with pytest.raises(ValueError, match="dtype must be one of 'float64', 'float32'"):
         mc.to_c(Maker(0, FEATURES, [0, 1]).model(KINDS[0]), dtype="float16")

@@ -8,7 +8,7 @@ import pytest
 import metacost_nb as mc
 from metacost_nb.common.wording import name_text
 from tests.export.consumers import holds, needs
-from tests.export.models import FEATURES, TEXTS, Maker, probes
+from tests.export.models import FEATURES, ORDERED, TEXTS, Maker, probes
 
 pytestmark = needs("dot")
 
@@ -29,26 +29,29 @@ def drawn(model):
     return boxes, root
 
 
-def followed(boxes, at, values):
+def followed(boxes, at, values, model):
     while (box := boxes[at])[1]:
         text, arrows = " ".join(box[0]), box[1]
         if " if " in text:
-            is_met = all(holds(test, values) for test in text.split(" if ")[1].split(" and "))
+            is_met = all(
+                holds(test, values, model) for test in text.split(" if ")[1].split(" and ")
+            )
             at = dict(arrows)["yes" if is_met else "no"]
         else:
-            [at] = [head for test, head in arrows if holds(f"{text} {test}", values)]
+            [at] = [head for test, head in arrows if holds(f"{text} {test}", values, model)]
     return box[0][0]
 
 
 @pytest.mark.parametrize("kind", ["tree", "rules"])
 @pytest.mark.parametrize("seed", range(3))
 def test_following_the_arrows_gives_the_predict(kind, seed):
-    model = Maker(seed, FEATURES, ["a", "b", "c"], numbers=[0.1, 1 / 3, -2.0]).model(kind)
+    features = {name: ORDERED[name] for name in FEATURES}
+    model = Maker(seed, features, ["a", "b", "c"], [0.1, 1 / 3, -2.0], version=2).model(kind)
     boxes, root = drawn(model)
     rows = [dict(zip(FEATURES, row, strict=True)) for row in probes(model, count=30)]
     if kind == "tree":
         rows = [row for row in rows if not {None, "unseen", 77} & set(row.values())]
-    assert [followed(boxes, root, row) for row in rows] == model.predict(rows).tolist()
+    assert [followed(boxes, root, row, model) for row in rows] == model.predict(rows).tolist()
 
 
 def test_awkward_text_is_drawn_as_it_is_printed():

@@ -15,7 +15,16 @@ ROW = {"u": 1.0, "v": 0.1, "wood": "elm", "size": 3}
 
 @pytest.fixture(scope="module")
 def model():
-    return Maker(3, FEATURES, ["a", "b", "c"]).model("ensemble")
+    maker = Maker(3, FEATURES, ["a", "b", "c"])
+    return maker.model(
+        "ensemble",
+        members=[
+            maker.tree(),
+            maker.rules(),
+            maker.prototypes(),
+            *(maker.tree() for _ in range(3)),
+        ],
+    )
 
 
 def test_it_imports_nothing(model):
@@ -58,7 +67,7 @@ def test_it_reads_values_as_predict_does(model, change):
     [
         (ROW | {"u": "1.0"}, TypeError),
         (ROW | {"wood": 1}, TypeError),
-        (ROW | {"size": "3"}, TypeError),
+        (ROW | {"size": "big"}, TypeError),
         (ROW | {"v": -np.inf}, ValueError),
         ({"u": 1.0}, ValueError),
         ([1.0, 0.1, "elm"], ValueError),
@@ -77,6 +86,11 @@ def test_labels_keep_their_type(labels):
     X = [[0], [0], [1], [1]]
     model = mc.fit_tree(X, [labels[x] for (x,) in X])
     assert repr(by_python(model, [[0], [1]])) == repr(labels)
+
+
+def test_only_the_columns_in_use_are_read():
+    model = mc.fit_tree({"id": [1, 2, 1, 2], "x": [0, 0, 1, 1]}, list("aabb"))
+    assert by_python(model, [{"x": 1}, ["text", 0]]) == ["b", "a"]
 
 
 def test_a_series_is_read_by_name():

@@ -1,12 +1,16 @@
 """How each kind of predictor is exported: one module each, named by its `kind`.
 
-A module has these functions, and leaves out any that it cannot offer. Each finds a row's outcome
-(see `Predictor.outcomes`), and may add what it needs to `out`.
+A module has these functions, and leaves out any that it cannot offer. Each may add what it needs
+to `out`. `outcome` is the row's (see `Predictor.outcomes`), and `x` is the encoded row.
 
-    c(predictor, out: CSource)             a C expression in the encoded row `x`
-    python(predictor, out: PythonSource)   a Python expression in the encoded row `x`
-    sql(predictor, out: SqlSource, results)   a SQL expression for `results[outcome]`
-    dot(predictor, out: Graph)             nothing; it draws the predictor
+    c(predictor, out: CSource, results)        a C expression in `x` for `results[outcome]`
+    c_probability(predictor, out)              one in `x` and `position` for a class's probability
+    python(predictor, out: PythonSource)       a Python expression in `x` for the outcome
+    sql(predictor, out: SqlSource, results)    a SQL expression for `results[outcome]`
+    sql_probability(predictor, out, label)     one for a class's probability
+    dot(predictor, out: Graph)                 nothing; it draws the predictor
+
+A rule list also has `c_rule(predictor, out)` and `sql_rule(predictor, out)`, for the rule's number.
 """
 
 from __future__ import annotations

@@ -8,31 +8,34 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.committee import Committee
-from metacost_nb.export.c_source import CSource
+from metacost_nb.export.c_binary64 import SIGN_BIT, adder
+from metacost_nb.export.c_source import CSource, c_literal
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.export.python_source import PythonSource
-from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, number
+from metacost_nb.export.sql_source import SqlSource, check_terms, indexed
 
-_C_ADD = """
-static void $self(double *total, const double *ballots, int32_t outcome)
+_C_GRADE = """
+static void $self(uint64_t *total, int outcome)
 {
-    for (int label = 0; label < $K; label++) total[label] += ballots[outcome * $K + label];
+    for (int label = 0; label < $K; label++)
+        total[label] = $add(total[label], $ballots(outcome * $K + label));
 }
 """
 
-_C = """
+_C = f"""
 /* The class with the largest total; of several, the first in order of preference. */
-static int $self(const $real *x)
-{
-    double total[$K];
-    int at, best = $preference[0];
+static int $self(const $input *x)
+{{
+    uint64_t total[$K];
+    int at, best = $preference(0);
     (void)x;
-    for (at = 0; at < $K; at++) total[at] = 0.0;
+    for (at = 0; at < $K; at++) total[at] = 0;
 $votes
     for (at = 1; at < $K; at++)
-        if (total[$preference[at]] > total[best]) best = $preference[at];
+        if ($add(total[best], total[$preference(at)] ^ {SIGN_BIT}) >> 63)
+            best = $preference(at);
     return best;
-}
+}}
 """
 
 _PYTHON = '''
@@ -56,21 +59,30 @@ def _ballots(model: Committee, at: int) -> Floats:
     return np.where(np.equal.outer(labels, classes), model.votes[at], 0.0)
 
 
-def c(model: Committee, out: CSource) -> str:
-    lines = []
+def c(model: Committee, out: CSource, results: Sequence[int]) -> str:
+    lines, add = [], adder(out)
     for at, member in enumerate(model.members):
-        outcome = export_predictor(member, "c", out)
+        labels = member.outcome_labels(out.n_classes)
         if model.ballots is None:
-            labels = out.integers("prediction", member.outcome_labels(out.n_classes))
-            lines.append(
-                f"total[{labels}[{outcome}]] += {out.doubles('weight', model.votes)}[{at}];"
-            )
+            label, weight = export_predictor(member, "c", out, labels), model.votes[at]
+            bits = c_literal(weight.view(np.uint64))
+            lines.append(f"at = {label}, total[at] = {add}(total[at], {bits});")
         else:
-            ballots = out.doubles("ballots", model.ballots[at])
-            lines.append(f"{out.function('add', _C_ADD)}(total, {ballots}, {outcome});")
+            outcome = export_predictor(member, "c", out, range(len(labels)))
+            ballots = out.binary64s("ballots", model.ballots[at])
+            grade = out.define("grade", _C_GRADE, add=add, ballots=ballots)
+            lines.append(f"{grade}(total, {outcome});")
+    out.stack_bytes += 8 * out.n_classes
     preference = out.integers("preference", model.preference)
     votes = "\n".join(f"    {line}" for line in lines)
-    return out.function("vote", _C, preference=preference, votes=votes) + "(x)"
+    name = out.define("vote", _C, add=add, preference=preference, votes=votes)
+    return out.indexed(f"{name}(x)", results)
+
+
+def c_probability(model: Committee, out: CSource) -> str:
+    weight = out.values("weight", model.votes)
+    members = [export_predictor(member, "c_probability", out) for member in model.members]
+    return "\n        + ".join(f"{weight}({at}) * ({own})" for at, own in enumerate(members))
 
 
 def python(model: Committee, out: PythonSource) -> str:
@@ -93,17 +105,29 @@ def sql(model: Committee, out: SqlSource, results: Sequence[str]) -> str:
         export_predictor(member, "sql", out, list(map(str, range(len(own)))))
         for member, own in zip(model.members, ballots, strict=True)
     ]
-    row, ranks = out.relation([outcomes]), out.relation([[str(r)] for r in range(len(results))])
-    totals = [
-        " + ".join(
-            _sql_vote(name, own[:, label]) for name, own in zip(row.columns, ballots, strict=True)
+
+    def total(names: Sequence[str], rank: Sequence[str]) -> str:
+        sums = (
+            " + ".join(
+                _sql_vote(n, own[:, label], out) for n, own in zip(names, ballots, strict=True)
+            )
+            for label in model.preference
         )
-        for label in model.preference
-    ]
-    rank = out.argmax(indexed(ranks.columns[0], totals), [row, ranks])
-    return indexed(rank, [results[label] for label in model.preference])
+        return indexed(rank[0], list(sums))
+
+    best = out.argmax(outcomes, [[str(rank)] for rank in range(len(results))], total)
+    return indexed(best, [results[label] for label in model.preference])
 
 
-def _sql_vote(outcome: str, votes: Floats) -> str:
-    whens = "".join(f"WHEN {at} THEN {number(votes[at])} " for at in np.flatnonzero(votes))
+def sql_probability(model: Committee, out: SqlSource, label: int) -> str:
+    check_terms(len(model.members), "members")
+    terms = (
+        f"{out.number(weight)} * {export_predictor(member, 'sql_probability', out, label)}"
+        for member, weight in zip(model.members, model.votes, strict=True)
+    )
+    return "(" + "\n+ ".join(terms) + ")"
+
+
+def _sql_vote(outcome: str, votes: Floats, out: SqlSource) -> str:
+    whens = "".join(f"WHEN {at} THEN {out.number(votes[at])} " for at in np.flatnonzero(votes))
     return f"CASE {outcome} {whens}ELSE 0 END" if whens else "0"

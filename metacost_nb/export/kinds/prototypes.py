@@ -9,30 +9,29 @@ import numpy as np
 from metacost_nb.common.checks import shown
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.python_source import PythonSource, literal
-from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, number
+from metacost_nb.export.sql_source import SqlSource, check_terms, indexed
 from metacost_nb.lvq.prototypes import FARTHEST, NUMERIC, Prototypes
 
 _C = """
 /* The nearest prototype. An axis is a scaled number, or is 1 for one category and else 0. */
-static int32_t $self(const $real *x)
+static int $self(const $input *x)
 {
-    $real distance[$n_points];
-    volatile $real square; /* a fused multiply-add would round otherwise */
-    int32_t point, best = 0;
+    $input distance[$n_points];
+    volatile $input square; /* a fused multiply-add would round otherwise */
+    int point, best = 0;
     for (point = 0; point < $n_points; point++) distance[point] = 0;
-    for (int32_t axis = 0; axis < $n_axes; axis++) {
-        const $real value = x[$feature[axis]];
-        const int32_t n_categories = $n_categories[$feature[axis]];
-        $real scaled = $fill[axis];
+    for (int axis = 0; axis < $n_axes; axis++) {
+        const $input value = x[$feature(axis)];
+        const int n_categories = $n_categories($feature(axis));
+        $input scaled = $fill(axis);
         if (n_categories) {
-            const int32_t category = $code(value, n_categories);
-            if (category >= 0) scaled = ($real)(category == $category[axis]);
+            if (!($is_no_category)) scaled = ($input)((int)value == $category(axis));
         } else if (value == value) {
-            scaled = (value - $offset[axis]) / $span[axis];
+            scaled = (value - $offset(axis)) / $span(axis);
             scaled = scaled > $farthest ? $farthest : scaled < -$farthest ? -$farthest : scaled;
         }
         for (point = 0; point < $n_points; point++) {
-            const $real difference = scaled - $points[axis * $n_points + point];
+            const $input difference = scaled - $points(axis * $n_points + point);
             square = difference * difference;
             distance[point] += square;
         }
@@ -41,6 +40,12 @@ static int32_t $self(const $real *x)
         if (distance[point] < distance[best]) best = point;
     return best;
 }
+"""
+
+_C_NEEDS_ONE_ROUNDING = """
+#if defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD == 2
+#error "the x87 unit rounds twice: compile this model with -msse2 -mfpmath=sse"
+#endif
 """
 
 _PYTHON = f'''
@@ -71,25 +76,36 @@ _FLOAT32_SPANS = 1e-37, 1e37
 _FLOAT32_COORDINATE = 1e15
 
 
-def c(model: Prototypes, out: CSource) -> str:
+def c(model: Prototypes, out: CSource, results: Sequence[int]) -> str:
+    return out.indexed(_c_nearest(model, out), results)
+
+
+def c_probability(model: Prototypes, out: CSource) -> str:
+    return out.probability(model.estimates, _c_nearest(model, out))
+
+
+def _c_nearest(model: Prototypes, out: CSource) -> str:
     axes = model.axes
     if model.size == 1 or len(axes) == 0:
         return "0"
-    if out.real == "float":
+    if out.inputs.dtype == "float32":
         _check_float32(model, out)
-    tables = {name: out.reals(name, axes[name]) for name in ("offset", "span", "fill")}
-    name = out.function(
+    else:
+        out.define("guard", _C_NEEDS_ONE_ROUNDING)
+    out.stack_bytes = max(out.stack_bytes, model.size * np.dtype(out.inputs.dtype).itemsize)
+    name = out.define(
         "nearest",
         _C,
-        **tables,
+        0,
+        **{name: out.values(name, axes[name]) for name in ("offset", "span", "fill")},
         n_points=model.size,
         n_axes=len(axes),
         farthest=int(FARTHEST),
-        points=out.reals("points", model.points.T),
-        feature=out.integers("feature", axes["feature"]),
-        category=out.integers("category", np.maximum(axes["category"], 0)),
+        points=out.values("points", model.points.T),
+        feature=out.integers("axis_feature", axes["feature"]),
+        category=out.integers("axis_category", np.maximum(axes["category"], 0)),
         n_categories=out.integers("n_categories", [len(k or ()) for k in out.schema.categories]),
-        code=out.category_of(),
+        is_no_category=out.is_no_category("value", "n_categories"),
     )
     return f"{name}(x)"
 
@@ -116,22 +132,28 @@ def sql(model: Prototypes, out: SqlSource, results: Sequence[str]) -> str:
     if model.size == 1 or len(model.axes) == 0:
         return results[0]
     check_terms(len(model.axes), "axes (numeric columns and categories)")
-    row = out.relation([[_coordinate(axis, out) for axis in model.axes.tolist()]])
-    points = out.relation([[str(at), *map(number, p)] for at, p in enumerate(model.points)])
-    pairs = zip(row.columns, points.columns[1:], strict=True)
-    distance = " + ".join(f"({a} - {b}) * ({a} - {b})" for a, b in pairs)
-    return indexed(out.argmax(f"-({distance})", [row, points]), results)
+    coordinates = [_coordinate(axis, out) for axis in model.axes.tolist()]
+    points = [list(map(out.number, point)) for point in model.points]
+    return indexed(out.argmax(coordinates, points, _closeness), results)
+
+
+def sql_probability(model: Prototypes, out: SqlSource, label: int) -> str:
+    return sql(model, out, list(map(out.number, model.estimates[:, label])))
+
+
+def _closeness(coordinates: Sequence[str], point: Sequence[str]) -> str:
+    pairs = zip(coordinates, point, strict=True)
+    return "-(" + " + ".join(f"({a} - {b}) * ({a} - {b})" for a, b in pairs) + ")"
 
 
 def _coordinate(axis: tuple[int, int, float, float, float], out: SqlSource) -> str:
-    feature, category, offset, span, fill = axis
+    feature, category = axis[:2]
+    offset, span, fill, far = map(out.number, (*axis[2:], FARTHEST))
     if category != NUMERIC:
-        other = f"WHEN {out.is_known(feature)} THEN 0 " if fill else ""
-        return (
-            f"CASE WHEN {out.is_among(feature, [category])} THEN 1 {other}ELSE {number(fill)} END"
-        )
-    scaled, far = f"({out.value(feature)} - {number(offset)}) / {number(span)}", number(FARTHEST)
+        other = "" if fill == "0" else f"WHEN {out.is_known(feature)} THEN 0 "
+        return f"CASE WHEN {out.is_among(feature, [category])} THEN 1 {other}ELSE {fill} END"
+    scaled = f"({out.value(feature)} - {offset}) / {span}"
     return (
-        f"CASE WHEN {out.column(feature)} IS NULL THEN {number(fill)} "
+        f"CASE WHEN {out.is_missing(feature)} THEN {fill} "
         f"WHEN {scaled} > {far} THEN {far} WHEN {scaled} < -{far} THEN -{far} ELSE {scaled} END"
     )

@@ -2,51 +2,34 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import Any
-
-import numpy as np
 
 from metacost_nb.common.wording import name_text, support
 from metacost_nb.export.c_source import CSource
+from metacost_nb.export.c_steps import Program, Result, Target
 from metacost_nb.export.graph import Graph
+from metacost_nb.export.numbers import comparisons
 from metacost_nb.export.python_source import PythonSource
 from metacost_nb.export.sql_source import SqlSource, check_terms
-from metacost_nb.rules.conditions import Rule, condition_text
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Rule, condition_text
 from metacost_nb.rules.rule_list import RuleList
-
-_C = """
-/* The first rule whose tests all hold decides. A missing value fails every test. */
-static int $self(const $real *x)
-{
-    int32_t rule = 0, test = 0;
-    while (rule < $n_rules && test < $end[rule]) {
-        const $real value = x[$feature[test]];
-        int32_t at = $argument[test], holds = 0;
-        if ($sign[test] == 0) holds = value <= $threshold[at];
-        else if ($sign[test] == 1) holds = value > $threshold[at];
-        else {
-            for (int32_t left = $member[at]; left > 0 && !holds; left--)
-                holds = value == ($real)$member[++at];
-        }
-        test = holds ? test + 1 : $end[rule++];
-    }
-    return $label[rule];
-}
-"""
-_SIGNS = ("<=", ">", "in")
 
 _PYTHON = '''
 def _first_rule(rules, x):
-    """The last rule has no tests. A missing value fails every test."""
+    """The last rule has no tests. A missing value fails every test but "is missing"."""
     for label, tests in rules:
         for feature, sign, argument in tests:
             value = x[feature]
-            if value is None:
+            if sign == "is missing":
+                holds = (value is None) == argument
+            elif value is None:
                 break
-            if not (value in argument if sign == "in" else (value <= argument) == (sign == "<=")):
+            elif sign == "in":
+                holds = value in argument
+            else:
+                holds = ("<" if value < argument else ">" if value > argument else "=") in sign
+            if not holds:
                 break
         else:
             return label
@@ -54,39 +37,44 @@ def _first_rule(rules, x):
 
 
 def _tests(rule: Rule) -> Iterator[tuple[int, str, Any]]:
-    for feature, low, high, members in (condition[:4] for condition in rule.conditions):
-        if members:
-            yield int(feature), "in", [int(member) for member in members]
-            continue
-        if low > -math.inf:
-            yield int(feature), ">", float(low)
-        if high < math.inf:
-            yield int(feature), "<=", float(high)
-
-
-def c(model: RuleList, out: CSource) -> str:
-    if not model.rules:
-        return str(model.labels[-1])
-    by_rule = [list(_tests(rule)) for rule in model.rules]
-    tests = [test for own in by_rule for test in own]
-    thresholds: dict[float, int] = {}
-    arguments, members = [], []  # type: ignore[var-annotated]
-    for _, sign, argument in tests:
-        if sign == "in":
-            arguments.append(len(members))
-            members += [len(argument), *argument]
+    for condition in rule.conditions:
+        feature = int(condition.feature)
+        if condition.operator in (IS_MISSING, IS_NOT_MISSING):
+            yield feature, "is missing", condition.operator == IS_MISSING
+        elif condition.members:
+            yield feature, "in", [int(member) for member in condition.members]
         else:
-            arguments.append(thresholds.setdefault(argument, len(thresholds)))
-    tables = {
-        "end": out.integers("end", accumulate(map(len, by_rule))),
-        "label": out.integers("label", model.labels),
-        "feature": out.integers("feature", [test[0] for test in tests]),
-        "sign": out.integers("sign", [_SIGNS.index(test[1]) for test in tests]),
-        "argument": out.integers("argument", arguments),
-        "threshold": out.thresholds("threshold", np.array(list(thresholds))),
-        "member": out.integers("member", members or [0, 0]),
-    }
-    return out.function("rules", _C, n_rules=model.size, **tables) + "(x)"
+            yield from ((feature, sign, at) for sign, at in comparisons(condition))
+
+
+def _numbers(model: RuleList) -> list[int]:
+    """Each rule's number as it is printed, and 0 for the default."""
+    return [*range(1, model.size + 1), 0]
+
+
+def _program(model: RuleList, out: CSource, results: Sequence[int]) -> tuple[Program, Target]:
+    """`results` has one for each rule, and then the default's."""
+    program = Program(out)
+    start: Target = Result(results[-1])
+    for rule, result in reversed(list(zip(model.rules, results, strict=False))):
+        next_rule, start = start, Result(result)
+        for condition in reversed(rule.conditions):
+            start = program.by_condition(condition, start, next_rule)
+    return program, start
+
+
+def c(model: RuleList, out: CSource, results: Sequence[int]) -> str:
+    program, start = _program(model, out, [results[label] for label in model.labels])
+    out.inputs.check_thresholds(program.thresholds)
+    return program.call(start)
+
+
+def c_rule(model: RuleList, out: CSource) -> str:
+    return Program.call(*_program(model, out, _numbers(model)))
+
+
+def c_probability(model: RuleList, out: CSource) -> str:
+    return out.probability(model.estimates[[-1, *range(model.size)]], c_rule(model, out))
 
 
 def python(model: RuleList, out: PythonSource) -> str:
@@ -96,15 +84,27 @@ def python(model: RuleList, out: PythonSource) -> str:
     return f"_first_rule({rules}, x)"
 
 
-def sql(model: RuleList, out: SqlSource, results: Sequence[str]) -> str:
+def _case(model: RuleList, out: SqlSource, results: Sequence[str]) -> str:
     if not model.rules:
-        return results[int(model.labels[-1])]
+        return results[-1]
     lines = ["CASE"]
-    for rule in model.rules:
+    for rule, result in zip(model.rules, results, strict=False):
         check_terms(len(list(_tests(rule))), "conditions in one rule")
         tests = " AND ".join(map(out.meets, rule.conditions)) or "1 = 1"
-        lines.append(f"  WHEN {tests} THEN {results[rule.label]}")
-    return "\n".join([*lines, f"  ELSE {results[model.labels[-1]]}", "END"])
+        lines.append(f"  WHEN {tests} THEN {result}")
+    return "\n".join([*lines, f"  ELSE {results[-1]}", "END"])
+
+
+def sql(model: RuleList, out: SqlSource, results: Sequence[str]) -> str:
+    return _case(model, out, [results[label] for label in model.labels])
+
+
+def sql_rule(model: RuleList, out: SqlSource) -> str:
+    return _case(model, out, list(map(str, _numbers(model))))
+
+
+def sql_probability(model: RuleList, out: SqlSource, label: int) -> str:
+    return _case(model, out, list(map(out.number, model.estimates[:, label])))
 
 
 def dot(model: RuleList, out: Graph) -> None:

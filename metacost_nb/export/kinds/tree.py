@@ -8,87 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from metacost_nb.c45.branches import branch_conditions
-from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
 from metacost_nb.common.wording import name_text
-from metacost_nb.export.c_source import CSource, index_type
+from metacost_nb.export.c_source import CSource
 from metacost_nb.export.graph import Graph
+from metacost_nb.export.kinds.tree_c import TreeC
 from metacost_nb.export.kinds.tree_sql import TreeSql
 from metacost_nb.export.python_source import PythonSource, literal
 from metacost_nb.export.sql_source import SqlSource
 from metacost_nb.rules.conditions import condition_text
-
-_C_FOLLOW = """
-/* Down from a node, to a leaf or to a test of a missing value. */
-static int32_t $self(const $real *x, int32_t at)
-{
-    while ($n_children[at]) {
-        const $real value = x[$feature[at]];
-        int32_t branch = $n_children[at] - 1;
-        if (value != value) break;
-        if ($n_categories[$feature[at]] == 0) branch = value > $threshold[at];
-        else {
-            const int32_t category = $code(value, $n_categories[$feature[at]]);
-            int32_t low = $first_route[at], high = $first_route[at + 1];
-            if (category < 0) break;
-            while (low < high) {
-                const int32_t middle = low + (high - low) / 2;
-                if ($route[middle] == category) branch = $branch[middle];
-                if ($route[middle] < category) low = middle + 1;
-                else high = middle;
-            }
-        }
-        at = $first_child[at] + branch;
-    }
-    return at;
-}
-"""
-
-_C_BLEND = """
-/* One class's share of the leaves below a node, each branch counting by its training rows. */
-static double $self(const $real *x, int32_t at, int label)
-{
-    $index fork[$depth], child[$depth];
-    double sum[$depth], below;
-    volatile double term; /* a fused multiply-add would round otherwise */
-    int32_t top = 0;
-    fork[0] = ($index)at, child[0] = $first_child[at], sum[0] = 0.0;
-    for (;;) {
-        at = $follow(x, child[top]);
-        if ($n_children[at]) {
-            top++;
-            fork[top] = ($index)at, child[top] = $first_child[at], sum[top] = 0.0;
-            continue;
-        }
-        for (below = $votes[(int32_t)$votes_row[at] * $K + label];; top--) {
-            term = $ratio[child[top]++] * below;
-            below = sum[top] += term;
-            if (child[top] - $first_child[fork[top]] < $n_children[fork[top]]) break;
-            if (top == 0) return below;
-        }
-    }
-}
-"""
-
-_C_TREE = """
-static int $self(const $real *x)
-{
-    const int32_t at = $follow(x, 0);
-    double share[$K], most = 0.0;
-    int label;
-    if (!$n_children[at]) return $label[at];
-    for (label = 0; label < $K; label++) {
-        share[label] = $blend(x, at, label);
-        if (share[label] > most) most = share[label];
-    }
-    most -= $tolerance[0];
-    for (label = 0; label < $K - 1 && share[label] < most; label++) {}
-    return label;
-}
-"""
 
 _PYTHON = f'''
 def _follow(nodes, x, at):
@@ -129,43 +58,12 @@ def _tree(nodes, x, n_classes):
 '''
 
 
-def c(tree: Tree, out: CSource) -> str:
-    nodes = tree.nodes
-    if len(nodes) == 1:
-        return str(nodes["label"][0])
-    routes = [tree.routes_of(at) for at in range(len(nodes))]
-    shape = {name: out.integers(name, nodes[name]) for name in ("n_children", "first_child")}
-    follow = out.function(
-        "follow",
-        _C_FOLLOW,
-        **shape,
-        feature=out.integers("feature", nodes["feature"]),
-        threshold=out.thresholds("threshold", nodes["threshold"]),
-        n_categories=out.integers("n_categories", [len(k or ()) for k in out.schema.categories]),
-        first_route=out.integers("first_route", np.cumsum([0, *map(len, routes)])),
-        route=out.integers("route", [category for own in routes for category in own]),
-        branch=out.integers("branch", [branch for own in routes for branch in own.values()]),
-        code=out.category_of(),
-    )
-    is_leaf, votes_row = nodes["n_children"] == 0, np.zeros(len(nodes), np.int64)
-    votes, inverse = np.unique(tree.votes[is_leaf], axis=0, return_inverse=True)
-    votes_row[is_leaf] = inverse.ravel()
-    blend = out.function(
-        "blend",
-        _C_BLEND,
-        **shape,
-        follow=follow,
-        index=index_type(len(nodes)),
-        depth=depths_of(nodes).max() + 1,
-        ratio=out.doubles("ratio", tree.ratios()),
-        votes=out.doubles("votes", votes),
-        votes_row=out.integers("votes_row", votes_row),
-    )
-    tables = {
-        "label": out.integers("label", nodes["label"]),
-        "tolerance": out.doubles("tolerance", [BLEND_TOLERANCE]),
-    }
-    return out.function("tree", _C_TREE, follow=follow, blend=blend, **shape, **tables) + "(x)"
+def c(tree: Tree, out: CSource, results: Sequence[int]) -> str:
+    return TreeC(tree, out).prediction(results)
+
+
+def c_probability(tree: Tree, out: CSource) -> str:
+    return TreeC(tree, out).probability()
 
 
 def python(tree: Tree, out: PythonSource) -> str:
@@ -185,6 +83,12 @@ def sql(tree: Tree, out: SqlSource, results: Sequence[str]) -> str:
     if len(tree.nodes) == 1:
         return results[int(tree.nodes["label"][0])]
     return TreeSql(tree, out).prediction(results)
+
+
+def sql_probability(tree: Tree, out: SqlSource, label: int) -> str:
+    if len(tree.nodes) == 1:
+        return out.number(tree.estimates[0, label])
+    return TreeSql(tree, out).probability(label)
 
 
 def dot(tree: Tree, out: Graph) -> None:

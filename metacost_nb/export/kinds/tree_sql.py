@@ -13,7 +13,8 @@ import numpy as np
 from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
-from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, number, refusal
+from metacost_nb.common.arrays import Floats
+from metacost_nb.export.sql_source import SqlSource, check_terms, indexed, refusal
 
 # The deepest that SQLite is tested to take, alone and as a member of an ensemble.
 MAX_DEPTH = 100
@@ -51,27 +52,29 @@ class TreeSql:
         }
 
     def prediction(self, results: Sequence[str]) -> str:
-        return f"COALESCE({self._leaf(results)},\n{self._blended(results)})"
+        by_node = [results[label] for label in self._tree.nodes["label"]]
+        return f"COALESCE({self._leaf(by_node)},\n{self._blended(results)})"
+
+    def probability(self, label: int) -> str:
+        estimates = self._tree.estimates[:, label]
+        by_node = list(map(self._out.number, estimates))
+        return f"COALESCE({self._leaf(by_node)},\n{self._share(estimates)})"
 
     def _children(self, at: int) -> range:
         node = self._tree.nodes[at]
         return range(node["first_child"], node["first_child"] + node["n_children"])
 
-    def _leaf(self, results: Sequence[str]) -> str:
+    def _leaf(self, by_node: Sequence[str]) -> str:
         """NULL where a value is missing. The most nested branch carries on in its parent's CASE."""
-        out, labels = self._out, self._tree.nodes["label"]
-        tails = {at: _Piece(f"ELSE {results[labels[at]]}") for at in self._leaves}
+        out = self._out
+        tails = {at: _Piece(f"ELSE {by_node[at]}") for at in self._leaves}
         for at in self._inner:
             feature = self._tree.nodes["feature"][at]
             below = {child: tails.pop(child) for child in self._children(at)}
             last = below.pop(max(reversed(below), key=lambda child: below[child].nesting))
-            column, nesting = out.column(feature), max(1, last.nesting)
-            unseen = (
-                "" if out.schema.categories[feature] is None else f" OR NOT {out.is_known(feature)}"
-            )
-            lines = [f"WHEN {column} IS NULL{unseen} THEN NULL"]
+            nesting, lines = max(1, last.nesting), [f"WHEN {out.is_missing(feature)} THEN NULL"]
             for child, (tail, depth) in below.items():
-                value = f"CASE {tail} END" if depth else results[labels[child]]
+                value = f"CASE {tail} END" if depth else by_node[child]
                 if depth >= _NESTED_CASES:
                     value, depth = out.hoisted(value), 0
                 lines.append(f"WHEN {out.meets(self._conditions[child])} THEN {value}")
@@ -80,17 +83,16 @@ class TreeSql:
         return f"CASE {tails[0].text} END"
 
     def _blended(self, results: Sequence[str]) -> str:
-        shares = [self._share(label) for label in range(len(results))]
+        shares = list(map(self._share, self._tree.votes.T))
         if len(results) == 2:  # this needs no subquery, which not every engine allows
-            test = f"{shares[0]}\n>= {shares[1]} - {number(BLEND_TOLERANCE)}"
+            test = f"{shares[0]}\n>= {shares[1]} - {self._out.number(BLEND_TOLERANCE)}"
             return f"CASE WHEN {test} THEN {results[0]} ELSE {results[1]} END"
-        rows = self._out.relation([[str(label), share] for label, share in enumerate(shares)])
-        return indexed(self._out.argmax(rows.columns[1], [rows], BLEND_TOLERANCE), results)
+        best = self._out.argmax([], [[s] for s in shares], lambda _, own: own[0], BLEND_TOLERANCE)
+        return indexed(best, results)
 
-    def _share(self, label: int) -> str:
+    def _share(self, votes: Floats) -> str:
         """Multiplying by 1 and adding 0 are exact, so a known value needs no sum of its own."""
-        votes = self._tree.votes[:, label]
-        sums = {at: _Piece(number(votes[at])) for at in self._leaves if votes[at]}
+        sums = {at: _Piece(self._out.number(votes[at])) for at in self._leaves if votes[at]}
         for at in self._inner:
             below = {child: sums.pop(child) for child in self._children(at) if child in sums}
             if below:
@@ -106,6 +108,6 @@ class TreeSql:
         out, condition = self._out, self._conditions[child]
         factor = (
             f"CASE WHEN {out.meets(condition)} THEN 1 WHEN {out.is_known(condition.feature)} "
-            f"THEN 0 ELSE {number(self._ratios[child])} END"
+            f"THEN 0 ELSE {out.number(self._ratios[child])} END"
         )
         return factor if share == "1" else f"{share} * {factor}"

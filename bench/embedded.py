@@ -1,29 +1,31 @@
-"""The German credit rules where there is little room: Cortex-M0, MicroPython, C and plain NumPy."""
+"""Exported models where there is little room: two chips, MicroPython, C and plain NumPy."""
 
 from __future__ import annotations
 
 import argparse
 import csv
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import metacost_nb as mc
-from bench.data import DATASETS, catalog
+from bench.chips import NotBuiltError, added_size, on_atmega
+from bench.data import DATASETS, catalog, load
 from bench.timing import print_table
 from metacost_nb.export.python_source import tuple_literal
 
 Rows = list[list[Any]]
 
-_M0 = ["-mcpu=cortex-m0", "-mthumb", "-Os", "-std=c99", "-ffreestanding", "-nostdlib"]
-_SECTIONS = ["-ffunction-sections", "-fdata-sections", "-fstack-usage"]
-_ONLY_PREDICT = ["-Wl,--gc-sections", "-Wl,-e,model_predict"]
+_CHIP_COLUMNS = ["M0 flash", "AVR flash", "AVR static RAM", "AVR cycles", "rows that agree"]
+_N_ROWS = 200  # that fit in the ATmega's flash beside the largest model
 _TIMER = """
 #include <stdio.h>
 #include <time.h>
@@ -44,7 +46,7 @@ _PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])
 
 
 def german_rules() -> tuple[mc.Model, Rows]:
-    """The default `fit`; and the 1,000 rows, then each again with gaps and unseen categories."""
+    """The default `fit`; and its rows, then each again with missing and unseen values."""
     with (DATASETS / "german.csv").open(newline="", encoding="utf-8") as file:
         (*names, _), *lines = csv.reader(file)
     is_text = [name in catalog()["german"]["nominal"] for name in names]
@@ -55,28 +57,91 @@ def german_rules() -> tuple[mc.Model, Rows]:
     model = mc.fit(rows, [line[-1] for line in lines], {"bad": 5}, feature_names=names, n_jobs=1)
     random = np.random.default_rng(0)
 
-    def spoilt(value: Any) -> Any:
+    def damaged(value: Any) -> Any:
         draw = random.random()
         return None if draw < 0.1 else "unseen" if draw < 0.2 and isinstance(value, str) else value
 
-    return model, rows + [list(map(spoilt, row)) for row in rows]
+    return model, rows + [list(map(damaged, row)) for row in rows]
 
 
-def cortex_m0(model: mc.Model, dtype: str, folder: Path) -> list[object]:
-    def sizes(*options: str) -> tuple[int, int]:
-        subprocess.run(["arm-none-eabi-gcc", *_M0, *options], cwd=folder, check=True)
-        report = subprocess.check_output(["arm-none-eabi-size", options[-1]], cwd=folder)
-        text, data, bss = map(int, report.splitlines()[1].split()[:3])
-        return text + data, data + bss
+def on_chips(name: str, source: str, rows: Any, expected: Any, *flags: str) -> list[object]:
+    """Bytes on both chips; and cycles and agreement on the ATmega, if it takes the export."""
+    line: list[object] = [name, added_size("Cortex-M0", source, rows.dtype.name, *flags).flash]
+    try:
+        size = added_size("ATmega328P", source, rows.dtype.name, *flags)
+    except NotBuiltError:
+        return [*line, "refused", "", "", ""]
+    found, cycles = np.array(on_atmega(source, rows, *flags))
+    timing = on_atmega("", rows[:1], call="0")[1][0]
+    agreement = f"{(found == expected).sum()} of {len(rows)}"
+    return [*line, *size, f"{cycles.mean() - timing:,.0f}", agreement]
 
-    (folder / "model.c").write_text(mc.to_c(model, dtype=dtype))
-    with_names, static_ram = sizes(*_SECTIONS, "-c", "model.c", "-o", "model.o")
-    alone, _ = sizes("-r", *_ONLY_PREDICT, "model.o", "-o", "alone.o")
-    linked, _ = sizes(*_ONLY_PREDICT, "model.o", "-lgcc", "-o", "linked.elf")
-    # Nothing recurses, so the frames of all that predicts bound its stack.
-    frames = [line.split("\t") for line in (folder / "model.su").read_text().splitlines()]
-    stack = sum(int(size) for name, size, _ in frames if not name.endswith(("_name", "y_code")))
-    return [dtype, alone, with_names, linked - alone, static_ram, stack]
+
+def same_tree(fitted: Any, names: list[str], folder: Path) -> mc.Model:
+    """A scikit-learn tree as one of our models, so that both exports have the same work to do."""
+    tree, classes, nodes = fitted.tree_, fitted.classes_.tolist(), []
+    for at, counts in enumerate(tree.value[:, 0] * tree.n_node_samples[:, None]):
+        node = {"node": at, "counts": np.rint(counts).tolist()}
+        if tree.children_left[at] < 0:
+            nodes.append(node | {"class": classes[counts.argmax()]})
+        else:
+            test = {"feature": names[tree.feature[at]], "at_most": tree.threshold[at]}
+            children = [int(tree.children_left[at]), int(tree.children_right[at])]
+            nodes.append(node | test | {"children": children})
+    document = {
+        "format": "metacost_nb model",
+        "version": 1,
+        "method": "scikit-learn",
+        "classes": classes,
+        "class_type": "int64",
+        "costs": None,
+        "find_features_by": "position",
+        "features": [{"name": name} for name in names],
+        "model": {"kind": "tree", "nodes": nodes},
+    }
+    (folder / "tree.json").write_text(json.dumps(document))
+    return mc.load(folder / "tree.json")
+
+
+def beside_emlearn(folder: Path) -> Iterator[list[object]]:
+    """Trees for the shuttle data, whose readings are whole numbers."""
+    import emlearn
+    from sklearn.tree import DecisionTreeClassifier
+
+    X, y, _, names, _ = load("shuttle-train")
+    rows = load("shuttle-test").X[:_N_ROWS].astype(np.int16)
+    for options in {"max_leaf_nodes": 6}, {"max_depth": 3}, {"max_leaf_nodes": 32}:
+        fitted = DecisionTreeClassifier(random_state=0, **options).fit(X, y)
+        model, expected = same_tree(fitted, names, folder), fitted.predict(rows)
+        title = f"{fitted.get_n_leaves()} leaves, depth {fitted.get_depth()}"
+        ours = mc.to_c(model, dtype="int16", missing=False)
+        yield on_chips(f"{title}: `to_c`", ours, rows, expected)
+        for method in "inline", "loadable":
+            theirs = emlearn.convert(fitted, method=method, dtype="int16_t").save(name="tree")
+            call = (
+                f"int model_predict(const int16_t *x) {{ return tree_predict(x, {len(names)}); }}"
+            )
+            flags = f"-I{emlearn.includedir}", "-w"
+            yield on_chips(f"{title}: emlearn, {method}", theirs + call, rows, expected, *flags)
+
+
+def by_dtype() -> Iterator[list[object]]:
+    """Models of bank-marketing, whose numbers are whole, in each form of the export."""
+    X, y = mc.read_table(DATASETS / "business" / "bank-marketing.csv")
+    models = {
+        "rules": mc.distill(X, y, {"yes": 5}, max_conditions=16),
+        "tree": mc.fit_tree(X, y, max_depth=3, subsets=True, prune=False),
+        "LVQ": mc.fit_lvq(X, y, {"yes": 5}),
+    }
+    for kind, model in models.items():
+        matrix = model._schema.encode(X[:_N_ROWS]).matrix
+        expected = np.searchsorted(model.classes, model.predict(X[:_N_ROWS]))
+        size = f"{model.n_conditions} conditions" if model.n_conditions else "50 prototypes"
+        forms = [("int16", False), ("int16", True), ("float32", True), ("float64", True)]
+        for dtype, missing in forms[2 * (kind == "LVQ") :]:
+            name = f"{kind}, {size}: {dtype}" + ", `missing=False`" * (not missing)
+            rows = (matrix.clip(-32767, 32767) if dtype == "int16" else matrix).astype(dtype)
+            yield on_chips(name, mc.to_c(model, dtype=dtype, missing=missing), rows, expected)
 
 
 def on_this_host(model: mc.Model, rows: Rows, folder: Path, passes: int) -> list[object]:
@@ -85,27 +150,25 @@ def on_this_host(model: mc.Model, rows: Rows, folder: Path, passes: int) -> list
     (folder / "timer.c").write_text(_TIMER)
     shape = [f"-DROWS={len(matrix)}", f"-DCOLUMNS={matrix.shape[1]}", f"-DPASSES={passes}"]
     subprocess.run(["gcc", "-O2", *shape, "model.c", "timer.c", "-otimer"], cwd=folder, check=True)
-    *answers, nanoseconds = subprocess.check_output(
-        folder / "timer", input=matrix.tobytes()
-    ).split()
-    return ["C, gcc -O2", _agreement(model, rows, answers), f"{float(nanoseconds):.0f}"]
+    *labels, nanoseconds = subprocess.check_output(folder / "timer", input=matrix.tobytes()).split()
+    return ["C, gcc -O2", _agreement(model, rows, labels), f"{float(nanoseconds):.0f}"]
 
 
 def on_micropython(model: mc.Model, rows: Rows, folder: Path) -> list[object]:
     (folder / "model.py").write_text(mc.to_python(model))
     (folder / "main.py").write_text(
         f"import model, time\nrows = {tuple_literal(rows)}\nstart = time.ticks_us()\n"
-        "answers = [model.CLASSES.index(model.predict(row)) for row in rows]\n"
-        "print(*answers, time.ticks_diff(time.ticks_us(), start))\n"
+        "labels = [model.CLASSES.index(model.predict(row)) for row in rows]\n"
+        "print(*labels, time.ticks_diff(time.ticks_us(), start))\n"
     )
     command = ["micropython", "-X", "heapsize=64M", "main.py"]
-    *answers, microseconds = subprocess.check_output(command, cwd=folder).split()
+    *labels, microseconds = subprocess.check_output(command, cwd=folder).split()
     nanoseconds = 1000 * int(microseconds) / len(rows)
-    return ["MicroPython", _agreement(model, rows, answers), f"{nanoseconds:.0f}"]
+    return ["MicroPython", _agreement(model, rows, labels), f"{nanoseconds:.0f}"]
 
 
-def _agreement(model: mc.Model, rows: Rows, answers: list[bytes]) -> str:
-    same = model.classes[list(map(int, answers))] == model.predict(rows)
+def _agreement(model: mc.Model, rows: Rows, labels: list[bytes]) -> str:
+    same = model.classes[list(map(int, labels))] == model.predict(rows)
     return f"{same.sum():,} of {len(rows):,}"
 
 
@@ -140,15 +203,17 @@ def _has(program: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=20, help="of each timing")
-    repeats = parser.parse_args().repeats
-    model, rows = german_rules()
-    print(f"German credit: {model.size} rules\n")
+    parser.add_argument("--chips-only", action="store_true", help="only what needs no clock")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, runs = Path(name), []
-        if _has("arm-none-eabi-gcc"):
-            flash = ["flash: predict", "with the names", "float routines"]
-            sizes = [cortex_m0(model, dtype, folder) for dtype in ("float64", "float32")]
-            print_table(["Cortex-M0, bytes", *flash, "static RAM", "stack"], sizes)
+        folder, runs, repeats = Path(name), [], args.repeats
+        if all(map(_has, ("arm-none-eabi-gcc", "avr-gcc", "simavr"))):
+            print_table(["model and inputs", *_CHIP_COLUMNS], list(by_dtype()))
+            print_table(["tree and export", *_CHIP_COLUMNS], list(beside_emlearn(folder)))
+        if args.chips_only:
+            return
+        model, rows = german_rules()
+        print(f"German credit: {model.size} rules\n")
         if _has("gcc"):
             runs.append(on_this_host(model, rows, folder, 50 * repeats))
         if _has("micropython"):

@@ -59,7 +59,7 @@ def class_weights_by_node(nodes: Array, routes: Array, matrix: Floats, sample: S
 
 @helper
 def follow(
-    nodes: Array, routes: Array, matrix: Floats, rows: Array, active: Words, stops: Ints
+    nodes: Array, routes: Array | None, matrix: Floats, rows: Array, active: Words, stops: Ints
 ) -> None:
     """Take each row from its node in `stops` down to a leaf, or to a test of a missing value.
 

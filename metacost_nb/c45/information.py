@@ -34,7 +34,7 @@ def tabulated_xlgx() -> Floats:
 @helper
 def xlgx(x: float, lookup: Floats) -> float:
     """x * log2(x), read from `lookup` (see `tabulated_xlgx`) if x is a small whole number."""
-    whole = np.int64(x)
+    whole = int(x)
     if whole >= x and 0 <= whole < _TABULATED:  # one compare fewer than for ==
         return lookup[whole]  # type: ignore[no-any-return]
     return x * math.log2(x) if x > 0.0 else 0.0

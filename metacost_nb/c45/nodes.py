@@ -49,6 +49,7 @@ class GrownTree(NamedTuple):
     counts: Floats
     is_sampled: Bools  # the sample's `Ranks.bins_used_by`
     n_distinct: Ints  # the sample's values in each sorted column, with missing as one more
+    is_plain: bool  # as the table's `Ranks` are
     cases: Array | None = None  # of CASE, leaf by leaf
     spans: Ints | None = None  # nodes x (start, stop): their cases; (0, 0) if they have none
 
@@ -68,14 +69,19 @@ def cases_of(sample: Sample, room: int) -> Array:
 
 
 @helper
-def branch_of(node: Any, routes: Array, value: float) -> Any:
-    """The branch that a value takes at a node, or NO_BRANCH. Categories go by binary search."""
+def branch_of(node: Any, routes: Array | None, value: float) -> Any:
+    """The branch that a value takes at a node, or NO_BRANCH. Categories go by binary search.
+
+    `routes` may be None for a plain table (see `Ranks`), and then the rest is not compiled.
+    """
+    if routes is None:
+        return np.int64(value > node["threshold"])
     if value != value:
         return NO_BRANCH
     if node["n_routes"] == 0:
         return np.int64(value > node["threshold"])
-    category, low = np.int64(value), np.int64(node["first_route"])
-    high = low + node["n_routes"]
+    category, low = int(value), int(node["first_route"])
+    high = low + int(node["n_routes"])
     middle = min(low + category, high - 1)  # right at once if every category is listed
     while low < high:
         route = routes[middle]

@@ -35,6 +35,7 @@ class Ranks(Frozen):
     n_values: Ints  # each column's number of distinct values or categories
     n_categories: Ints  # -1 for a numeric column
     has_missing: bool
+    is_plain: bool  # every column is numeric, and no value is missing
 
     def __init__(self, matrix: Floats, schema: Schema) -> None:
         n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
@@ -68,6 +69,7 @@ class Ranks(Frozen):
             n_values=n_values,
             n_categories=n_categories,
             has_missing=bool(has_missing),
+            is_plain=not (has_missing or len(categorical)),
         )
 
     def bins_used_by(self, rows: Ints) -> Bools:

@@ -28,14 +28,11 @@ _MIN_GROUP_WEIGHT = 0.5
 class CategorySpace(NamedTuple):
     group_of: Ints  # by category, its group + 1; all zero between uses
     present: Ints  # the category of each group, before any merging
-    groups: Floats  # groups x (classes, then their total)
     owner: Ints  # the group that each one has merged into
 
 
-def category_space(n_categories: int, n_classes: int) -> CategorySpace:
-    size = n_categories + 1
-    group_of, present, owner = np.zeros((3, size), np.int64)
-    return CategorySpace(group_of, present, np.zeros((size, n_classes + 1)), owner)
+def category_space(n_categories: int) -> CategorySpace:
+    return CategorySpace(*np.zeros((3, n_categories + 1), np.int64))
 
 
 @helper

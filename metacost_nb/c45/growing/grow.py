@@ -13,14 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.growing.categories import write_routes
+from metacost_nb.c45.growing.categories import CategorySpace, category_space, write_routes
 from metacost_nb.c45.growing.histograms import add_to_histogram, clear_histogram
 from metacost_nb.c45.growing.partition import (
     count_sides,
     partition_cases,
     partition_columns,
+    partition_with_missing,
     sample_sorted_columns,
-    sides_by_code,
+    sides_by_category,
+    sides_by_cut,
     sides_by_entry,
 )
 from metacost_nb.c45.growing.sorted_cuts import SortedSpace, sorted_space
@@ -102,12 +104,14 @@ def grow(
     settings = growth_settings(ranks, sample, growth.cases["weight"][:size], options, n_drawn)
     columns = describe_columns(ranks, float(growth.cases["weight"].sum()), options.subsets)
     data, coded = growth_data(ranks, sample, settings), coded_space(ranks, size, k, settings)
-    spaces = (np.empty(size, np.uint32), np.empty(size, CASE)), node_classes(k), coded
+    partitioning = np.empty(size, np.uint32), np.empty(size, CASE)
+    inputs = widest, columns, data, settings, partitioning, node_classes(k), coded
 
-    # Code that serves an argument of None is not compiled. Subsets are rare, and always get the
-    # code for sorted columns too, so that there are three forms of the kernel and not four.
+    # Code that serves an argument of None is not compiled. Each mixture of them is another whole
+    # compile, so categories and missing values go together, and subsets bring all the rest.
     entries, n_distinct = sample_sorted_columns(ranks, sample.rows, room)
     sorting = sorted_space(entries, training, sample) if len(entries) or options.subsets else None
+    categories = None if ranks.is_plain and not options.subsets else category_space(len(coded.bins))
     merge_losses = np.empty((widest, widest)) if options.subsets else None
 
     tasks[0]["high"], tasks[0]["size"] = 1, size
@@ -118,13 +122,15 @@ def grow(
         if sorting is not None and (more := len(growth.cases) - entries.shape[1]):
             entries = np.pad(entries, ((0, 0), (0, more)), "empty")
             sorting = sorting._replace(columns=entries)
-        room = _grow(growth, used, widest, columns, data, settings, *spaces, sorting, merge_losses)
+        room = _grow(growth, used, *inputs, sorting, categories, merge_losses)
 
-    grown = TreeArrays(growth.nodes[: used[_N_NODES]], growth.routes, growth.counts)
+    grown = TreeArrays(
+        growth.nodes[: used[_N_NODES]], growth.routes, growth.counts[: used[_N_NODES]]
+    )
     _collapse(grown.nodes, grown.counts, np.empty(len(grown.nodes)))
     kept = reachable(grown.nodes)
     places = (None, None) if used[_N_SHARED] else (growth.cases, growth.spans.take(kept, axis=0))
-    return GrownTree(*compacted(grown, kept), data.is_sampled, n_distinct, *places)
+    return GrownTree(*compacted(grown, kept), data.is_sampled, n_distinct, ranks.is_plain, *places)
 
 
 def _with_room(growth: _Growth, used: Ints, widest: int, n_cases: int) -> _Growth:
@@ -146,6 +152,7 @@ def _grow(
     classes: NodeClasses,
     coded: CodedSpace,
     sorting: SortedSpace | None,
+    categories: CategorySpace | None,
     merge_losses: Floats | None,
 ) -> Any:
     """Depth-first tree induction. It pauses when its time is up or an array is full.
@@ -154,6 +161,7 @@ def _grow(
     widest: the most branches that a test can have.
     columns: of COLUMN. Each holds its best test at the node that was last searched.
     partitioning: scratch for each case's move, and for the cases of a right side.
+    sorting: None if no column is sorted. categories: None if the table is plain (see `Ranks`).
     Return the length that `growth.cases` needs, or 0 if it is long enough.
     """
     nodes, routes, counts, spans, tasks, cases = growth
@@ -172,19 +180,24 @@ def _grow(
         if task["high"] - at > 1:  # several siblings: divide them and their cases in two
             parent, moves = nodes[task["parent"]], partitioning[0][:size]
             column = columns[parent["feature"]]  # a cut is still there: no search came between
-            if column["code_slot"] >= 0:
+            slot = column["code_slot"]
+            if slot < 0:
+                if sorting is not None:
+                    entries = sorting.columns[column["sorted_slot"], start:]
+                    sides_by_entry(entries, column["high"], moves)
+            elif column["is_numeric"]:
+                sides_by_cut(column, codes[slot], here, moves)
+            elif categories is not None:
                 middle = ((at + task["high"]) >> 1) - parent["first_child"]
-                sides_by_code(
-                    parent, middle, column, routes, codes[column["code_slot"]], here, moves
-                )
-            elif sorting is not None:
-                sides_by_entry(
-                    sorting.columns[column["sorted_slot"], start:], column["high"], moves
-                )
+                missing = column["n_values"]
+                sides_by_category(parent, middle, routes, codes[slot], missing, here, moves)
             n_left, n_right, n_shared = sizes = count_sides(here, moves)
             if start + n_left + n_right > cases.size:
                 return start + n_left + n_right
-            partition_cases(cases[start:], sizes, moves, partitioning[1])
+            if not n_shared:
+                partition_cases(cases[start:], sizes, moves, partitioning[1])
+            elif categories is not None:
+                partition_with_missing(cases[start:], sizes, moves, partitioning[1])
             if sorting is not None:
                 partition_columns(sorting.columns, start, sizes, moves, sorting.spare)
             tasks[used[_N_TASKS]] = task
@@ -199,7 +212,8 @@ def _grow(
         spans[at, 0], spans[at, 1] = start, start + size
         _count_classes(task, here, histograms.totals, by_class)
         k = _weigh(node, by_class, classes)
-        weight, labels, totals, best = (node["weight"], classes.labels[:k], classes.totals[:k], -1)
+        weight, labels, totals, best = node["weight"], classes.labels[:k], classes.totals[:k], -1
+        view = here, buffer, weight, labels, totals
         is_mixed = weight - by_class[node["label"]] > WEIGHT_TOLERANCE
         is_large = weight >= 2 * settings.min_cases - WEIGHT_TOLERANCE
         if is_mixed and is_large and task["depth"] != settings.max_depth:
@@ -216,18 +230,7 @@ def _grow(
                     used[_RANDOM] = draw_columns(columns, n_drawn, used[_RANDOM])
                 if sorting is not None:
                     search_sorted(columns, here, start, totals, settings, data.lookup, sorting)
-                search_coded(
-                    columns,
-                    here,
-                    buffer,
-                    weight,
-                    labels,
-                    totals,
-                    data,
-                    settings,
-                    coded,
-                    merge_losses,
-                )
+                search_coded(columns, view, data, settings, coded, categories, merge_losses)
                 best = best_column(columns, weight)
                 if best >= 0 or n_drawn >= columns.size:
                     break
@@ -239,19 +242,16 @@ def _grow(
 
         # Write the winning test. The task then stands for the node's children.
         column, node["feature"], node["n_children"] = columns[best], best, 2
-        if not column["is_numeric"]:  # later columns have overwritten its groups
-            winner = columns[best : best + 1]
-            n_listed, rest = search_coded(
-                winner, here, buffer, weight, labels, totals, data, settings, coded, merge_losses
-            )
-            write_routes(node, routes, column["n_values"], n_listed, rest, coded.categories)
-        elif column["code_slot"] >= 0:
-            node["threshold"] = coded_threshold(
-                column, data.first_bins, data.bin_values, data.is_sampled
-            )
-        elif sorting is not None:
-            entries = sorting.columns[column["sorted_slot"], start:]
-            node["threshold"] = sorted_threshold(best, column, here, entries, sorting.table)
+        if column["code_slot"] < 0:
+            if sorting is not None:
+                entries = sorting.columns[column["sorted_slot"], start:]
+                node["threshold"] = sorted_threshold(best, column, here, entries, sorting.table)
+        elif column["is_numeric"]:
+            node["threshold"] = coded_threshold(column, data)
+        elif categories is not None:  # search it again: later columns have overwritten its groups
+            won = columns[best : best + 1]
+            listed, rest = search_coded(won, view, data, settings, coded, categories, merge_losses)
+            write_routes(node, routes, column["n_values"], listed, rest, categories)
         used[_N_NODES] += node["n_children"]
         used[_N_ROUTES] += node["n_routes"]
         task["parent"], task["low"], task["high"] = at, node["first_child"], used[_N_NODES]

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
+from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.jit import helper, inlined
 from metacost_nb.table.ranks import BINS_PER_WORD, Ranks
 
@@ -66,10 +67,11 @@ def add_to_histogram(
     for start in range(0, codes.shape[0], _COLUMNS_PER_PASS):
         block, firsts = codes[start : start + _COLUMNS_PER_PASS], histograms.first_bins[start:]
         for i in range(cases.size):
-            row, weight = cases[i]["row"], sign * cases[i]["weight"]
-            by_bin = weights[cases[i]["label"]]
+            case = cases[i]
+            row, label, weight = case["row"], case["label"], sign * case["weight"]
+            by_bin = weights[label]
             if start == 0:
-                totals[cases[i]["label"]] += weight
+                totals[label] += weight
             for slot in range(block.shape[0]):
                 bin_ = firsts[slot] + block[slot, row]
                 by_bin[bin_] += weight
@@ -103,12 +105,14 @@ def clear_histogram(histograms: ClassHistograms, buffer: int, classes: Words) ->
 @inlined
 def list_occupied_bins(first: int, n_codes: int, occupied: Array, words: Words, bins: Words) -> int:
     """Write a column's occupied bins to `bins` in order, and return how many there are."""
-    count, start = np.uint64(0), np.uint64(first // BINS_PER_WORD)
-    for word in range(start, start + np.uint64((n_codes - 1) // BINS_PER_WORD + 1)):
-        if words[word]:
-            for step in range(BINS_PER_WORD):
-                bins[count] = bin_ = np.uint64(word) * np.uint64(BINS_PER_WORD) + np.uint64(step)
-                count += np.uint64(occupied[bin_])
+    count = ZERO
+    for word in range(first // BINS_PER_WORD, (first + n_codes - 1) // BINS_PER_WORD + 1):
+        if words[np.uint64(word)]:
+            bin_ = np.uint64(word * BINS_PER_WORD)
+            for _ in range(BINS_PER_WORD):
+                bins[count] = bin_
+                count += occupied[bin_]
+                bin_ += ONE
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -134,7 +138,7 @@ def fill_groups(
 
     Empty ones are dropped from `bins`. Without subtraction, the histogram is cleared on the way.
     """
-    count, k = np.uint64(0), classes.size
+    count, k, last = ZERO, classes.size, np.uint64(classes.size)
     for i in range(bins.size):
         bin_, total, group = bins[i], 0.0, groups[count]
         for c in range(k):
@@ -142,7 +146,7 @@ def fill_groups(
             total += weight
             if not subtracts:
                 weights[classes[c], bin_] = 0.0
-        group[np.uint64(k)], bins[count] = total, bin_
+        group[last], bins[count] = total, bin_
         occupied[bin_] = subtracts & (total > 0.0)
-        count += np.uint64(total > 0.0)
+        count += ONE if total > 0.0 else ZERO
     return np.int64(count)  # type: ignore[return-value]

@@ -15,6 +15,7 @@ import numpy as np
 
 from metacost_nb.c45.nodes import branch_of
 from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.jit import helper, kernel
 from metacost_nb.table.ranks import Ranks
 from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
@@ -22,6 +23,9 @@ from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
 # A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
 # come first on each, so that one place serves for both.
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
+# Unsigned, for the loops without jumps: a signed index would cost them a test for being negative.
+_SHIFT, _RISES, _MISSING = np.uint64(ROW_SHIFT), np.uint64(RISES), np.uint64(MISSING)
+_PLACE = ~np.uint64(_BOTH)
 
 
 def sample_sorted_columns(ranks: Ranks, rows: Ints, room: int) -> tuple[Array, Ints]:
@@ -50,13 +54,13 @@ def _take_rows(sorted_columns: Array, moves: Array, taken: Array, n_distinct: In
     """
     for slot in range(sorted_columns.shape[0]):
         entries, left = sorted_columns[slot], taken[slot]
-        n_left = n_rises = rises = np.uint64(0)
+        n_left = n_rises = rises = ZERO
         for i in range(entries.size):
             entry = np.uint64(entries[i])
-            move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
-            is_taken = move & np.uint64(_LEFT)
-            rises |= entry & np.uint64(RISES)
-            left[n_left] = move ^ is_taken | entry & np.uint64(MISSING) | rises
+            move = np.uint64(moves[entry >> _SHIFT])
+            is_taken = move & ONE
+            rises |= entry & _RISES
+            left[n_left] = move ^ is_taken | entry & _MISSING | rises
             n_left += is_taken
             n_rises += rises & is_taken
             rises &= ~is_taken
@@ -70,15 +74,15 @@ def _partition_entries(entries: Array, moves: Array, left: Array, right: Array) 
     Each entry is written to both, but only a side that takes it advances. So each needs room for
     one entry more. `left` may be `entries` itself.
     """
-    n_left = n_right = left_rises = right_rises = np.uint64(0)
+    n_left = n_right = left_rises = right_rises = ZERO
     for i in range(entries.size):
         entry = np.uint64(entries[i])
-        move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
-        goes_left, goes_right = move & np.uint64(_LEFT), move >> np.uint64(1) & np.uint64(1)
-        moved = move & ~np.uint64(_BOTH) | entry & np.uint64(MISSING)
+        move = np.uint64(moves[entry >> _SHIFT])
+        goes_left, goes_right = move & ONE, move >> ONE & ONE
+        moved = move & _PLACE | entry & _MISSING
         # A rise at an entry that a side skips passes to the next entry that it takes.
-        left_rises |= entry & np.uint64(RISES)
-        right_rises |= entry & np.uint64(RISES)
+        left_rises |= entry & _RISES
+        right_rises |= entry & _RISES
         left[n_left] = moved | left_rises
         right[n_right] = moved | right_rises
         n_left += goes_left
@@ -90,13 +94,13 @@ def _partition_entries(entries: Array, moves: Array, left: Array, right: Array) 
 @helper
 def _partition_known_entries(entries: Array, moves: Array, right: Array) -> None:
     """`_partition_entries` in place and a quarter quicker, where no value is missing."""
-    n_left = left_rises = right_rises = np.uint64(0)
+    n_left = left_rises = right_rises = ZERO
     for i in range(entries.size):
         entry = np.uint64(entries[i])
-        move = np.uint64(moves[entry >> np.uint64(ROW_SHIFT)])
-        goes_left, moved = move & np.uint64(_LEFT), move & ~np.uint64(_BOTH)
-        left_rises |= entry & np.uint64(RISES)
-        right_rises |= entry & np.uint64(RISES)
+        move = np.uint64(moves[entry >> _SHIFT])
+        goes_left, moved = move & ONE, move & _PLACE
+        left_rises |= entry & _RISES
+        right_rises |= entry & _RISES
         entries[n_left] = moved | left_rises
         right[np.uint64(i) - n_left] = moved | right_rises
         n_left += goes_left
@@ -113,25 +117,22 @@ def sides_by_entry(entries: Array, first_right: int, moves: Array) -> None:
 
 
 @helper
-def sides_by_code(
-    node: Any,
-    first_right: int,
-    column: Any,
-    routes: Array,
-    codes: Array,
-    cases: Array,
-    moves: Array,
-) -> None:
-    """Write to `moves` whether each case takes a branch before `first_right`, or from it on.
-
-    `codes` are the tested column's, by table row.
-    """
-    missing, low, is_cut = column["n_values"], column["low"], column["is_numeric"]
+def sides_by_cut(column: Any, codes: Array, cases: Array, moves: Array) -> None:
+    """Likewise for the cut recorded in a coded COLUMN, whose `codes` are by table row."""
+    missing, low = column["n_values"], column["low"]
     for i in range(moves.size):
         code = np.int64(codes[cases[i]["row"]])
-        is_right = (
-            code > low if is_cut else branch_of(node, routes, np.float64(code)) >= first_right
-        )
+        moves[i] = _BOTH if code == missing else _LEFT + (code > low)
+
+
+@helper
+def sides_by_category(
+    node: Any, middle: int, routes: Array, codes: Array, missing: int, cases: Array, moves: Array
+) -> None:
+    """Likewise for a node's test on categories. Its branches from `middle` on are the right."""
+    for i in range(moves.size):
+        code = np.int64(codes[cases[i]["row"]])
+        is_right = branch_of(node, routes, float(code)) >= middle
         moves[i] = _BOTH if code == missing else _LEFT + is_right
 
 
@@ -152,27 +153,23 @@ def count_sides(cases: Array, moves: Array) -> tuple[int, int, int]:
 @helper
 def partition_cases(cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array) -> None:
     """Put the left side first in `cases` and the right after it. Add their places to `moves`."""
-    n_left, n_right, n_missing = sizes
-    if n_missing:
-        _partition_with_missing(cases, sizes, moves, spare)
-        return
-    at_right = np.uint64(0)
+    (n_left, n_right, _), at_right = sizes, ZERO
     for i in range(moves.size):
         sides, at_left = np.uint64(moves[i]), np.uint64(i) - at_right
         spare[at_right] = cases[i]
         cases[at_left] = cases[i]
-        moves[i] = (at_left if sides == _LEFT else at_right) << np.uint64(ROW_SHIFT) | sides
-        at_right += sides >> np.uint64(1)
+        moves[i] = (at_left if sides == _LEFT else at_right) << _SHIFT | sides
+        at_right += sides >> ONE
     right = cases[n_left:]
     for i in range(n_right):
         right[i] = spare[i]
 
 
 @helper
-def _partition_with_missing(
+def partition_with_missing(
     cases: Array, sizes: tuple[int, int, int], moves: Array, spare: Array
 ) -> None:
-    """A case with a missing value goes to each side in proportion to the known weight there."""
+    """Like `partition_cases`, but a missing value goes each way in proportion to known weight."""
     n_left, n_right, n_missing = sizes
     left, right = 0.0, 0.0
     for i in range(moves.size):

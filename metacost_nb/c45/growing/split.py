@@ -11,7 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.c45.growing.categories import MAX_LISTED_CATEGORIES, merge_groups, score_groups
+from metacost_nb.c45.growing.categories import (
+    MAX_LISTED_CATEGORIES,
+    CategorySpace,
+    merge_groups,
+    score_groups,
+)
 from metacost_nb.c45.growing.coded_cuts import best_coded_cut
 from metacost_nb.c45.growing.histograms import (
     add_column_to_histogram,
@@ -28,7 +33,12 @@ from metacost_nb.runtime.jit import helper
 # The Lehmer generator of Park and Miller. Its products fit in 63 bits.
 MODULUS, _MULTIPLIER = 2**31 - 1, 48271
 # With more codes than this to a case, a node looks through its cases and not through the codes.
+# It is above `MAX_CODES`, so only a categorical column can have so many.
 _MAX_CODES_PER_CASE = 1024
+
+# A node as the search of the coded columns needs it: its cases, the buffer of its histogram, its
+# weight, and the labels and weights of the classes that are present.
+NodeView = tuple[Array, int, float, Words, Floats]
 
 
 @helper
@@ -58,28 +68,25 @@ def search_sorted(
 @helper
 def search_coded(
     columns: Array,
-    cases: Array,
-    buffer: int,
-    weight: float,
-    labels: Words,
-    totals: Floats,
+    node: NodeView,
     data: GrowthData,
     settings: GrowthSettings,
     space: CodedSpace,
+    categories: CategorySpace | None,
     merge_losses: Floats | None,
 ) -> tuple[int, int]:
-    """Record in `columns` (of COLUMN) the best test of each coded one at a node of this `weight`.
+    """Record in `columns` (of COLUMN) the best test of each coded one at a node.
 
-    labels, totals: the classes that are present, and their weights.
-    buffer: that of the node's histogram.
     merge_losses: scratch for `merge_groups`, or None if subsets are not wanted.
-    The last column's groups stay in `space.categories`. Return what `write_routes` needs of them.
+    The last column's groups stay in `categories`. Return what `write_routes` needs of them.
     """
-    histograms, categories, bins, known, lefts = space
+    (cases, buffer, weight, labels, totals), (histograms, all_groups, bins, known, lefts) = (
+        node,
+        space,
+    )
     weights, occupied = histograms.weights[buffer], histograms.occupied[buffer]
-    words, all_groups = histograms.occupied_words[buffer], categories.groups
-    k, lookup, min_cases = labels.size, data.lookup, settings.min_cases
-    known, n_listed, rest = known[:k], 0, -1
+    words, lookup, min_cases = histograms.occupied_words[buffer], data.lookup, settings.min_cases
+    k, known, n_listed, rest = labels.size, known[: labels.size], 0, -1
     for j in range(columns.size):
         column = columns[j]
         slot, n_values = column["code_slot"], column["n_values"]
@@ -88,11 +95,12 @@ def search_coded(
 
         # Make a group of class weights for each value that the node has.
         first: Any = np.int64(histograms.first_bins[slot])
+        n_bins = 0
         if not settings.subtracts:
             add_column_to_histogram(data.codes[slot], cases, weights, occupied)
         if settings.subtracts or n_values < _MAX_CODES_PER_CASE * cases.size:
             n_bins = list_occupied_bins(first, n_values + 1, occupied, words, bins)
-        else:
+        elif categories is not None:
             n_bins = list_bins_of_cases(data.codes[slot], n_values, cases, occupied, bins)
         n = fill_groups(bins[:n_bins], labels, weights, occupied, settings.subtracts, all_groups)
         has_missing = n > 0 and np.int64(bins[n - 1]) == first + n_values
@@ -108,7 +116,7 @@ def search_coded(
             column["gain"], column["split_info"] = gain, split_info
             column["low"] = np.int64(bins[at - 1]) - first
             column["high"] = np.int64(bins[at]) - first
-        else:
+        elif categories is not None:
             n_listed, rest = n if n_values > MAX_LISTED_CATEGORIES else 0, -1
             for g in range(n):
                 categories.present[g], categories.owner[g] = np.int64(bins[g]) - first, g

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.c45.growing.workspace import GrowthData
+from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import ROW_SHIFT
 
 
 @helper
-def coded_threshold(column: Any, first_bins: Ints, values: Floats, is_sampled: Bools) -> Any:
-    """For the cut recorded in a coded COLUMN. `values` and `is_sampled` are by bin."""
-    first = first_bins[column["code_slot"]]
+def coded_threshold(column: Any, data: GrowthData) -> Any:
+    """For the cut recorded in a coded COLUMN."""
+    first, values = data.first_bins[column["code_slot"]], data.bin_values
     bin_ = first + column["high"]
     middle = _middle(values[first + column["low"]], values[bin_])
-    while values[bin_] > middle or not is_sampled[bin_]:
+    while values[bin_] > middle or not data.is_sampled[bin_]:
         bin_ -= 1
     return values[bin_]
 

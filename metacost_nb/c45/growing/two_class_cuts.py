@@ -16,6 +16,7 @@ from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import RISES, ROW_SHIFT
 
 MAX_SIGNED_WEIGHT = 127  # the largest int8
+_SHIFT = np.uint64(ROW_SHIFT)  # an unsigned index needs no test for being negative
 
 
 @helper
@@ -29,7 +30,7 @@ def count_signed(block: Array, signs: Array, lefts: Floats) -> Any:
     """Add the block's class weights to `lefts`, and return how often its value rises."""
     lead = first = n_rises = np.int64(0)
     for i in range(block.size):
-        signed: Any = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
+        signed: Any = np.int64(signs[block[i] >> _SHIFT])
         lead += signed
         first += max(signed, 0)
     for i in range(block.size):  # on its own, this loop is done in vectors
@@ -57,7 +58,7 @@ def scan_signed(
     all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
     best_at, best_weight, is_tabulated = 0, np.uint64(0), known[0] + known[1] < lookup.size
     for i in range(block.size - 1):
-        signed: Any = np.int64(signs[np.uint64(block[i]) >> np.uint64(ROW_SHIFT)])
+        signed: Any = np.int64(signs[block[i] >> _SHIFT])
         first += np.uint64(max(signed, 0))
         second += np.uint64(max(-signed, 0))
         far_first, far_second = all_first - first, all_second - second

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.growing.categories import CategorySpace, category_space
 from metacost_nb.c45.growing.histograms import ClassHistograms, can_subtract, empty_histograms
 from metacost_nb.c45.growing.two_class_cuts import MAX_SIGNED_WEIGHT
 from metacost_nb.c45.information import WEIGHT_TOLERANCE, tabulated_xlgx
@@ -49,8 +48,8 @@ class CodedSpace(NamedTuple):
     """The memory that searching the coded columns takes."""
 
     histograms: ClassHistograms
-    categories: CategorySpace
-    bins: Words  # the bin of each of `categories.groups`
+    groups: Floats  # for one column: its values at the node x (classes, then their total)
+    bins: Words  # the bin of each of those
     known: Floats  # by class: the weight of the cases that have a value
     lefts: Floats  # scratch for `best_coded_cut`
 
@@ -99,7 +98,9 @@ def coded_space(ranks: Ranks, size: int, k: int, settings: GrowthSettings) -> Co
     n_codes = int(ranks.n_values[ranks.code_slots >= 0].max(initial=0)) + 1
     histograms = empty_histograms(ranks, k, size, settings.subtracts)
     bins = np.zeros(n_codes + 1, np.uint64)
-    return CodedSpace(histograms, category_space(n_codes, k), bins, np.zeros(k), np.zeros(2 * k))
+    return CodedSpace(
+        histograms, np.zeros((n_codes + 1, k + 1)), bins, np.zeros(k), np.zeros(2 * k)
+    )
 
 
 def node_classes(k: int) -> NodeClasses:

@@ -57,16 +57,19 @@ def prune(grown: GrownTree, matrix: Floats, sample: Sample, confidence: float) -
         stack["action"][:n_nodes] = np.where(tree.nodes["n_children"] > 0, _PRICE, _ROUTE)
     spare = np.empty(size + 1, CASE), np.empty(size, np.int32)
     space, level = raising_space(*tree.counts.shape), pruning_confidence(confidence)
+    inputs = tree.nodes, None if grown.is_plain else tree.routes, tree.counts, matrix, level
     while height:
         checkpoint()
-        height, room = _prune(tree, matrix, level, cases, visits, stack, height, spare, space)
+        height, room = _prune(*inputs, cases, visits, stack, height, spare, space)
         cases = enlarged(cases, room)
     return compacted(tree, reachable(tree.nodes))
 
 
 @kernel
 def _prune(
-    tree: TreeArrays,
+    nodes: Array,
+    routes: Array | None,
+    counts: Floats,
     matrix: Floats,
     confidence: PruningConfidence,
     cases: Array,
@@ -76,14 +79,15 @@ def _prune(
     spare: Any,
     space: RaisingSpace,
 ) -> tuple[int, int]:
-    """Bottom-up pruning of `tree` in place. It pauses when its time is up or `cases` is full.
+    """Bottom-up pruning of a tree in place. It pauses when its time is up or `cases` is full.
 
+    routes: None for a plain table, so that no code for categories or missing values is compiled.
     cases: of CASE. Each node's are a run of them, and copies are made past the ones in use.
     visits: of VISIT, by node. stack: of _STEP, `height` of them still to take.
     spare: scratch for `distribute_cases`.
     Return the stack's new height, and the length that `cases` needs.
     """
-    nodes, work = tree.nodes, 0
+    work = 0
     while height > 0 and work < STEPS_PER_CALL:
         step = stack[height - 1]
         at, action, priced = step["node"], step["action"], step["priced"]
@@ -93,7 +97,7 @@ def _prune(
         work += 8 + _WORK_PER_CASE * (visit["stop"] - visit["start"])
 
         if action == _DECIDE:
-            if _decide(nodes, tree.counts[at], at, visit, confidence):
+            if _decide(nodes, counts[at], at, visit, confidence):
                 step["action"] = _ROUTE
             else:
                 height -= 1
@@ -101,29 +105,32 @@ def _prune(
             _add_up(visit, children, first)
             rise = np.nan
             if visit["is_whole"]:
-                rise = added_errors(tree, matrix, cases, visits, at, confidence, space)
+                rise = added_errors(
+                    nodes, routes, counts, matrix, cases, visits, at, confidence, space
+                )
             if rise == rise:
                 visit["raised_errors"] = visits[visit["heaviest"]]["errors"] + rise
-            else:
+            elif routes is not None:
                 room = _lend_cases(cases, visit, visits[visit["heaviest"]])
                 if room:
                     return height, room
                 height = _push(stack, height, visit["heaviest"], _TRY, at)
             step["action"] = _DECIDE
         else:
-            room = _take_missing(cases, visit, visits[visit["parent"]])
-            if room:
-                return height, room
+            if routes is not None:
+                room = _take_missing(cases, visit, visits[visit["parent"]])
+                if room:
+                    return height, room
             height -= 1
             here = cases[visit["start"] : visit["stop"]]
             if action == _ROUTE:
-                counted = _as_leaf(here, node, tree.counts[at], confidence)
+                counted = _as_leaf(here, node, counts[at], confidence)
                 node["weight"], node["label"], visit["errors"] = counted
             elif children.size == 0:
                 counted = _as_leaf(here, node, space.leaf_counts[0], confidence)
                 visits[priced]["raised_errors"] += counted[2]
             if children.size:
-                distribute_cases(node, tree.routes, matrix, here, visit, children, spare)
+                distribute_cases(node, routes, matrix, here, visit, children, spare)
             if action == _ROUTE:
                 visit["is_whole"] = children.size == 0 or visit["first_missing"] == visit["stop"]
                 if children.size:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.descent import ROWS_PER_BLOCK, follow
-from metacost_nb.c45.nodes import TreeArrays
 from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
 from metacost_nb.runtime.jit import helper
@@ -42,7 +41,9 @@ def raising_space(n_nodes: int, n_classes: int) -> RaisingSpace:
 
 @helper
 def added_errors(
-    tree: TreeArrays,
+    nodes: Array,
+    routes: Array | None,
+    counts: Floats,
     matrix: Floats,
     cases: Array,
     visits: Array,
@@ -55,7 +56,6 @@ def added_errors(
     It returns early once the sum is too large for raising to win. The result is NaN if a case meets
     a test of a value that it lacks.
     """
-    nodes, routes, counts = tree
     reached, slots, leaf_counts, rows, stops, active = space[:6]
     top, first = visits[at]["heaviest"], visits[at]["start"]
     enough = visits[at]["errors"] + 2 * TOLERANCE - visits[top]["errors"]

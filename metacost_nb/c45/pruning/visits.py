@@ -29,13 +29,19 @@ VISIT = np.dtype(
 
 @helper
 def distribute_cases(
-    node: Any, routes: Array, matrix: Floats, cases: Array, visit: Any, children: Array, spare: Any
+    node: Any,
+    routes: Array | None,
+    matrix: Floats,
+    cases: Array,
+    visit: Any,
+    children: Array,
+    spare: Any,
 ) -> None:
     """Sort a node's cases by branch, missing values last, and tell each child's VISIT its part."""
     values = matrix[:, node["feature"]]
     if node["n_routes"] == 0:
         _sort_in_two(node["threshold"], values, cases, children, spare[0])
-    else:
+    elif routes is not None:
         _sort_by_route(node, routes, values, cases, children, spare)
     place, known_weight = visit["start"], 0.0
     for b in range(children.size):

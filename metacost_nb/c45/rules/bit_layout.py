@@ -80,8 +80,9 @@ def class_weights(
 @helper
 def weigh(bits: Any, word: int, layout: BitLayout) -> Any:
     """The weight of the rows whose bits are set, in that word of the layout."""
-    if layout.words[word]["weight"] > 0.0:
-        return layout.words[word]["weight"] * popcount(bits)
+    weight = layout.words[word]["weight"]
+    if weight > 0.0:
+        return weight * popcount(bits)
     total = 0.0
     while bits:
         total += layout.weights[word, lowest_bit(bits)]

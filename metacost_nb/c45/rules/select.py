@@ -38,7 +38,7 @@ class ClassCandidates(NamedTuple):
 class _Climb(NamedTuple):
     """A hill climb's present set of rules, with what it takes to price every single change."""
 
-    chosen: Bools
+    chosen: Words  # by rule: all ones or all zeros, to serve as a mask
     # (True, false positives) x rules. For a chosen rule, the rows that it alone covers; for
     # another, the uncovered rows that it would add. One more column holds all the covered rows.
     marginal: Floats
@@ -55,7 +55,7 @@ def select(choices: ClassCandidates, layout: BitLayout, starts: Sequence[Bools])
     n_rules, n_words = choices.covers.shape
     words, rules = np.divmod(np.flatnonzero((choices.covers != ZERO).T), n_rules)
     climb = _Climb(
-        np.zeros(n_rules, np.bool_),
+        np.zeros(n_rules, np.uint64),
         np.zeros((2, n_rules + 1)),
         np.zeros((n_words, n_rules.bit_length()), np.uint64),
         np.empty(n_rules),
@@ -149,7 +149,7 @@ def _climb_each(
         for rule in range(wanted.size):
             bits += choices.bits[rule] * wanted[rule]
             count += wanted[rule]
-            if wanted[rule] != climb.chosen[rule]:
+            if wanted[rule] != (climb.chosen[rule] != ZERO):
                 steps += _toggle(choices, layout, climb, rule)
         while True:
             best, shortest = _best_change(choices, climb, bits, count)
@@ -204,8 +204,8 @@ def _toggle(choices: ClassCandidates, layout: BitLayout, climb: _Climb, rule: in
     the rule's rows that at most one other chosen rule covers can change another's marginal.
     """
     chosen, marginal, counters, _, starts, rules, covers = climb
-    sign, borrow = (-1.0, ~ZERO) if chosen[rule] else (1.0, ZERO)
-    chosen[rule] = sign > 0
+    sign, borrow = -1.0 if chosen[rule] else 1.0, chosen[rule]
+    chosen[rule] = ~borrow
     own, own_true, own_false = choices.covers[rule], marginal[0, rule], marginal[1, rule]
     steps = own.size
     for word in range(own.size):
@@ -224,14 +224,15 @@ def _toggle(choices: ClassCandidates, layout: BitLayout, climb: _Climb, rule: in
         few = own[word] & ~several
         if few:
             side = marginal[np.int64(layout.words[word]["label"] != choices.label)]
-            first, last = starts[word], starts[word + 1]
+            # A chosen rule gains or loses the rows that it shares with this one alone, and any
+            # other rule the rows that no further chosen rule covers.
+            first, last, alone = starts[word], starts[word + 1], few & ~odd
             others, their_rows = rules[first:last], covers[first:last]
             steps += others.size
             for i in range(others.size):
-                # A chosen rule gains or loses the rows that it shares with this one alone, and
-                # any other rule the rows that no further chosen rule covers.
-                changed = their_rows[i] & few & (odd ^ ~ZERO * np.uint64(not chosen[others[i]]))
-                side[others[i]] -= sign * weigh(changed, word, layout)
+                changed = their_rows[i] & (alone ^ (few & chosen[others[i]]))
+                if changed:
+                    side[others[i]] -= sign * weigh(changed, word, layout)
     marginal[0, rule], marginal[1, rule] = own_true, own_false  # the same rows, chosen or not
     marginal[0, -1] += sign * own_true
     marginal[1, -1] += sign * own_false

@@ -1,45 +1,103 @@
-"""The CPU time of a whole process that fits once: with an empty cache, then with a full one."""
+"""The CPU time and memory of a whole process that reads a table and fits once.
+
+    python -m bench.startup [--against CHECKOUT] [--repeats N] [JOB ...]
+
+Each job runs with an empty cache, again with what that run left, and after `precompile()`.
+"""
 
 from __future__ import annotations
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
+from typing import NamedTuple
 
-from bench.data import DATASETS
 from bench.timing import print_table
 
-_REPEATS = 3
-_FIT = """
+ROOT = Path(__file__).resolve().parent.parent
+JOBS = {
+    "german": ("german.csv", "fit(X, y, C, m=10, n=len(y) // 10)"),
+    "shuttle": ("shuttle-train.csv", "fit(X, y, C)"),
+    "bank-marketing": ("business/bank-marketing.csv", "distill(X, y, C)"),
+}
+_SCRIPT = """
 import metacost_nb as mc
-from bench.data import load
-X, y, nominal, *_ = load({name!r})
-mc.fit(X, y, {{0: 5}}, m=10, n=len(y) // 10, categorical_features=nominal)
+X, y = mc.read_table({path!r})
+labels = y.tolist()
+C = {{min(sorted(set(labels)), key=labels.count): 5}}
+print(mc.{call})
 """
+_WITHOUT_NUMBA = "import sys; sys.modules['numba'] = None"
+_CACHES = ("empty cache", "second run", "precompiled")
 
 
-def cpu_seconds(code: str, cache: str) -> float:
-    before = os.times()
-    environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-    subprocess.run([sys.executable, "-c", code], env=environment, cwd=DATASETS.parent, check=True)
-    after = os.times()
-    return (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
+class Run(NamedTuple):
+    cpu_seconds: float
+    megabytes: float
+    output: bytes
 
 
-def cold_and_warm(name: str) -> list[float]:
-    with tempfile.TemporaryDirectory() as cache:
-        return [cpu_seconds(_FIT.format(name=name), cache) for _ in range(2)]
+def run(code: str, checkout: Path, cache: str) -> Run:
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(checkout)}
+    command = [sys.executable, "-c", code]
+    with subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.PIPE) as child:
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Run(usage.ru_utime + usage.ru_stime, megabytes, output)
+
+
+def script(job: str) -> str:
+    file, call = JOBS[job]
+    return _SCRIPT.format(path=str(ROOT / "datasets" / file), call=call)
+
+
+def with_each_cache(job: str, checkout: Path, precompiled: str) -> list[Run]:
+    with tempfile.TemporaryDirectory() as empty:
+        return [run(script(job), checkout, cache) for cache in (empty, empty, precompiled)]
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser.add_argument("--against", type=Path, help="a checkout of another release")
+    parser.add_argument("--repeats", type=int, default=3, help="the quickest run is kept")
+    args = parser.parse_args()
+    checkouts = [ROOT, *([args.against.resolve()] if args.against else [])]
     rows = []
-    for name in ("german", "shuttle-train"):
-        times = zip(*(cold_and_warm(name) for _ in range(_REPEATS)), strict=True)
-        rows.append([name, *(f"{min(runs):.1f} to {max(runs):.1f}" for runs in times)])
-    print_table(["first `fit` in a process", "empty cache, CPU s", "warm cache, CPU s"], rows)
+    with tempfile.TemporaryDirectory() as folder:
+        caches = {checkout: f"{folder}/{at}" for at, checkout in enumerate(checkouts)}
+        for checkout, cache in caches.items():
+            run("import metacost_nb; metacost_nb.precompile()", checkout, cache)
+        numpy = min(run("import numpy", ROOT, folder) for _ in range(10)).cpu_seconds
+        for job in args.jobs:
+            # The checkouts take turns, so that drift hits both alike.
+            turns = [
+                [with_each_cache(job, *place) for place in caches.items()]
+                for _ in range(args.repeats)
+            ]
+            for at, name in enumerate(_CACHES):
+                ours, *others = (min(turn[c][at] for turn in turns) for c in range(len(caches)))
+                row = [job, name, f"{ours.cpu_seconds:.2f}", f"{ours.cpu_seconds / numpy:.0f}"]
+                row.append(f"{ours.megabytes:.0f}")
+                for other in others:
+                    row += [
+                        f"{other.cpu_seconds:.2f}",
+                        f"{ours.cpu_seconds / other.cpu_seconds:.2f}",
+                    ]
+                rows.append(row)
+        compiled = run(script("german"), ROOT, caches[ROOT])
+        uncompiled = run(_WITHOUT_NUMBA + script("german"), ROOT, caches[ROOT])
+    header = ["job", "cache", "CPU s", "times `import numpy`", "peak MB"]
+    print_table(header + ["other release, CPU s", "ratio"] * bool(args.against), rows)
+    print(f"`import numpy` takes {numpy:.3f} CPU s.")
+    print(f"Without Numba, german prints the same model: {uncompiled.output == compiled.output}")
 
 
 if __name__ == "__main__":

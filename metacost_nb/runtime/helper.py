@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,8 +16,12 @@ class Helper(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self.python = function
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.python(*args, **kwargs)
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    else:  # a method would add a frame to each call, and a tenth to an uncompiled fit
+        __call__ = property(attrgetter("python"))
 
 
 class Inlined(Helper[P, R]):

@@ -48,5 +48,6 @@ def seconds_ahead(kernel: object, next_call: float) -> float:
     """
     ahead = next_call
     for loop in outlook.loops:
-        ahead += (loop.seconds[kernel] + ahead) * (loop.total - loop.started) / loop.started
+        if waiting := loop.total - loop.started:  # none, times an infinite call, would be NaN
+            ahead += (loop.seconds[kernel] + ahead) * waiting / loop.started
     return ahead

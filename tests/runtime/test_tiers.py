@@ -94,6 +94,12 @@ def test_the_first_task_tells_what_the_rest_will_cost(clock, n_tasks, n_uncompil
     assert list(history).count(False) == n_uncompiled
 
 
+def test_an_endless_job_is_compiled_in_the_last_task_too():
+    run = kernel(first)
+    assert list(Workers(1).map(run.sized(math.inf), [FEW])) == [0]
+    assert run._dispatcher is not None
+
+
 def test_a_long_call_changes_tier_part_way(clock):
     clock.tick, run, state, reached = 1.5, kernel(count_up), np.array([0, 1_000_000]), []
     while state[0] < state[1]:

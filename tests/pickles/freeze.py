@@ -37,6 +37,9 @@ def values():
     numbers = np.nan_to_num(np.column_stack([X["income"], X["age"]]), nan=50.0)
     records = [dict(zip(X.columns, row, strict=True)) for row in X]
     structured = np.array(list(map(tuple, numbers)), [("income", "f8"), ("age", "f8")])
+    formulas = {"bad": "0.1 * age"}
+    policy = ["if income is missing then bad", "if home not in {'own'} then late", "otherwise good"]
+    limits = {"monotone": {"bad": {"income": -1}}, "first": policy[0], "max_share": {"bad": 0.5}}
     small = {"prototypes": 5, "epochs": 2}
     members = {"members": 3, "learner": ["lvq", "tree", "rules"], **small}
     on_table = {
@@ -44,6 +47,10 @@ def values():
         "rules": mc.fit_rules(X, y),
         "relabelled tree": mc.fit(X, y, COSTS, m=3, learner="tree"),
         "distilled": mc.distill(X, y, COSTS),
+        "constrained": mc.distill(X, y, formulas, max_conditions=4, **limits),
+        "parsed": mc.parse_rules("\n".join(policy), X, y, formulas),
+        "teacher": mc.fit_teacher(X, y, class_shares={"bad": 0.1}),
+        "weighted bag": mc.bag(X, y, m=2, sample_weight=[3] * 60, class_shares={"bad": 0.1}),
         "prototypes": mc.fit_lvq(X, y, COSTS, **small),
         "graded ensemble": mc.fit_ensemble(X, y, COSTS, **members),
         "voting ensemble": mc.fit_ensemble(X, y, COSTS, combiner="direct", **members),
@@ -67,6 +74,9 @@ def values():
         "evaluation": mc.evaluate(on_table["rules"], X, y, COSTS),
         "explanation": mc.explain(on_table["distilled"], X[1]),
         "comparison": comparison,
+        "drift": mc.drift(on_table["parsed"], X[:30]),
+        "estimator": mc.as_estimator(mc.fit, COSTS, m=2).fit(X, y),
+        "scorer": mc.cost_scorer(COSTS),
         "sweep": mc.sweep(on_table["bag of rules"], X[:30], y[:30], ratios=[1, 4]),
         "priorities": mc.ahp({("a", "b"): 9, ("b", "c"): 9, ("c", "a"): 9}),
         "optimum": mc.pso(lambda x: x[0] ** 2, [-1], [1], max_evaluations=40),
@@ -84,6 +94,8 @@ def behaviour(value, rows):
         seen["predictions"] = value.predict(rows).tolist()
     if rows is not None and "the nearest mean" not in seen["text"]:  # relabelled, so it has none
         seen["probabilities"] = mc.predict_proba(value, rows).ravel().tolist()
+    if hasattr(value, "model_"):
+        seen["predictions"] = value.predict(loans()[0]).tolist()
     if hasattr(value, "columns"):
         seen["cells"] = str(list(value))
     if hasattr(value, "names"):

@@ -26,7 +26,9 @@ class Problem(NamedTuple):
 
     def take(self, rows: Any) -> Problem:
         """The same problem with only these rows, which may repeat."""
-        return Problem({name: cells[rows] for name, cells in self.X.items()}, self.y[rows], self.C)
+        return Problem(
+            {name: column[rows] for name, column in self.X.items()}, self.y[rows], self.C
+        )
 
 
 @st.composite
@@ -47,12 +49,12 @@ def tables(
     table = {}
     for j, kind in enumerate(draw(st.lists(kinds, min_size=1, max_size=max_columns))):
         random = _generator(draw)
-        cells = _column(kind, n_rows, draw(st.integers(2, len(_WORDS))), random)
+        column = _column(kind, n_rows, draw(st.integers(2, len(_WORDS))), random)
         if gaps and draw(st.booleans()):
             missing = random.random(n_rows) < draw(st.sampled_from([0.1, 0.4]))
             missing[:1] = False  # one value must be left to tell the column's type
-            cells[missing] = None
-        table[f"{kind}{j}"] = cells
+            column[missing] = None
+        table[f"{kind}{j}"] = column
     return table
 
 
@@ -66,8 +68,8 @@ def labels(draw: st.DrawFn, X: dict[str, Array], *, max_classes: int = 4) -> Arr
         raise ValueError(f"two classes need at least 2 rows, but X has {n_rows}")
     n_classes = draw(st.integers(2, max(2, min(max_classes, n_rows))))
     signal = np.zeros(n_rows)
-    for cells in columns:
-        signal += random.normal() * _ranks(cells)
+    for column in columns:
+        signal += random.normal() * _ranks(column)
     codes = np.argsort(np.argsort(signal, kind="stable")) * n_classes // n_rows
     noisy = random.random(n_rows) < draw(st.sampled_from([0.0, 0.1, 0.3]))
     codes[noisy] = random.integers(n_classes, size=noisy.sum())
@@ -126,9 +128,9 @@ def _column(kind: str, n_rows: int, n_values: int, random: np.random.Generator) 
     return np.array(_WORDS if kind == "text" else [False, True] * 3, dtype=object)[codes]
 
 
-def _ranks(cells: Array) -> Floats:
+def _ranks(column: Array) -> Floats:
     """Each value's rank in its column, from 0 to 1; a missing one is in the middle."""
-    values = np.asarray(cells, object).tolist()
+    values = np.asarray(column, object).tolist()
     known = sorted({value for value in values if value is not None and value == value})
     place = {value: at / len(known) for at, value in enumerate(known)}
     return np.array([place.get(value, 0.5) for value in values])

@@ -66,12 +66,12 @@ def values():
         "bag of a given model": mc.bag(numbers.tolist(), y, probabilities=given),
         "stratified bag": mc.bag(structured, y, m=2, resampling="stratified", final_rows=40),
     }
-    comparison = mc.compare(X, y, COSTS, methods=["constant", "rules"], folds=2)
+    comparison = mc.compare(X, y, COSTS, methods=["constant", "rules"], sizes=[2], folds=2)
     others = {
         "table": X,
         "row": X[1],
         "costs": mc.cost_matrix({"bad": {"good": 5}, "good": {"bad": 2}}, rows="true"),
-        "evaluation": mc.evaluate(on_table["rules"], X, y, COSTS),
+        "evaluation": mc.evaluate(on_table["rules"], X, y, COSTS, baseline=on_table["parsed"]),
         "explanation": mc.explain(on_table["distilled"], X[1]),
         "comparison": comparison,
         "drift": mc.drift(on_table["parsed"], X[:30]),

@@ -54,6 +54,3 @@ def support(counts: Floats, classes: Sequence[Any]) -> str:
     """The training rows behind a rule or leaf: "100 rows: good 70, bad 30"."""
     rows = counted(counts.sum(), "row")
     return f"{rows}: {class_counts_text(counts, classes)}" if counts.any() else rows
-
-
-exact, bare, amount, shares = literal, name_text, weight_text, class_counts_text

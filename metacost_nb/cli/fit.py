@@ -13,7 +13,7 @@ SUMMARY = "fit a model of low cost to a table, and print it"
 USAGE = "DATA (--costs FILE | --miss CLASS=COST ...) [options]"
 EXAMPLES = (
     "loans.csv --miss bad=5 --holdout 0.3",
-    "loans.csv --miss bad=0.6*amount good=0.15*amount --method distill --max-conditions 16",
+    "loans.csv --miss 'bad=0.6*amount' good=100 --method distill --max-conditions 16",
     "loans.csv --miss bad=5 --method distill --monotone bad:income=-1 --max-share bad=0.2",
     "loans.csv --target status --costs costs.csv -o model.json",
 )

@@ -183,7 +183,13 @@ def evaluate(
     labels, true = _read(y, "y", known)
     if len(true) == 0:
         raise ValueError("y has no rows to score")
-    given, predicted = _read(model.predict(X), "the result of the model's predict", None)
+    rules = model._predictor if isinstance(model, Model) else None
+    if isinstance(rules, RuleList):
+        deciders = deciding_rule(model, X)  # 0, the default, then indexes the last label
+        given, predicted = model.classes.tolist(), rules.labels[deciders - 1]
+    else:
+        given, predicted = _read(model.predict(X), "the result of the model's predict", None)
+        deciders = predicted
     if len(predicted) != len(true):
         source = "X has" if isinstance(model, Model) else "the model's predict gave"
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
@@ -197,22 +203,28 @@ def evaluate(
 
     totals: Array = np.bincount(true, weights, len(classes))
     factors = share_factors(class_shares, classes, totals)
-    used, ones = np.flatnonzero(weights), np.ones(len(classes))
-    test = ScoredRows(matrix, true, weights, ones if factors is None else factors).take(used)
+    other = predicted if baseline is None else _baseline_decisions(baseline, X, classes, len(true))
+    rows = np.flatnonzero(weights)
+    if matrix.ndim == 2:  # rows that are alike in all that is scored count as one heavier row
+        k = len(classes)
+        keys = ((deciders * k + other) * k + true)[rows]
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        weights[rows[firsts]] = np.bincount(kinds, weights[rows])
+        rows = rows[firsts]
+    ones = np.ones(len(classes))
+    test = ScoredRows(matrix, true, weights, ones if factors is None else factors).take(rows)
     matrix, power = with_room(test.matrix)
-    test, predicted = test._replace(matrix=matrix), predicted[used]
-    more: dict[str, Any] = {"_is_reweighted": factors is not None}
+    test, predicted = test._replace(matrix=matrix), predicted[rows]
+    more = {"_is_reweighted": factors is not None, "n_conditions": n_conditions_of(model)}
     with np.errstate(under="ignore"):
+        report = replaced(_scored(classes, test, power, predicted), **more)
         if baseline is not None:
-            other = _baseline_decisions(baseline, X, classes, len(true))[used]
-            more["baseline"] = _against(other, test, power, predicted)
-        if isinstance(model, Model):
-            more["n_conditions"] = n_conditions_of(model)
-            if isinstance(rules := model._predictor, RuleList):
-                said = positions_in(classes, model.classes)[rules.labels]
-                deciders = deciding_rule(model, X)[used]
-                more["by_rule"] = rule_scores(test, power, deciders, said, classes.tolist())
-        return replaced(_scored(classes, test, power, predicted), **more)
+            report = replaced(report, baseline=_against(other[rows], test, power, predicted))
+        if isinstance(rules, RuleList):
+            said = positions_in(classes, given)[rules.labels]
+            scores = rule_scores(test, power, deciders[rows], said, classes.tolist())
+            report = replaced(report, by_rule=scores)
+    return report
 
 
 def n_conditions_of(model: Any) -> int | None:

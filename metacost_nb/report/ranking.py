@@ -180,9 +180,8 @@ class Comparison(Report):
         else:
             lines = [f"No method is cheaper than the constant prediction {level}."]
         if self.cost_blind:
-            lines.append(
-                f"Scored cost-blind, since not given the costs: {_names(self.cost_blind)}."
-            )
+            blind = _names(self.cost_blind)
+            lines.append(f"Not given the costs, so cost-blind unless they hold their own: {blind}.")
             if any(least_risk_name(name) in self.mean for name in self.cost_blind):
                 lines.append(
                     "A row marked (least risk) uses the same classifier's probabilities to predict "

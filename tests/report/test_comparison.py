@@ -310,7 +310,7 @@ def test_a_cost_blind_classifier_is_named_and_also_scored_by_least_risk():
     assert list(report.mean) == ["constant", *own, "logistic (least risk)"]
     assert report.mean["logistic (least risk)"] == report.mean["by hand"] < report.mean["logistic"]
     assert (report.cost_blind, len(fits)) == (("logistic", "plain", "broken"), 3)
-    assert "not given the costs: logistic, plain, broken." in str(report)
+    assert "cost-blind unless they hold their own: logistic, plain, broken." in str(report)
 
 
 def test_class_shares_move_the_decisions_and_the_costs():

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -205,6 +206,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=20, help="of each timing")
     parser.add_argument("--chips-only", action="store_true", help="only what needs no clock")
     args = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # the rows have missing values on purpose
     with tempfile.TemporaryDirectory() as name:
         folder, runs, repeats = Path(name), [], args.repeats
         if all(map(_has, ("arm-none-eabi-gcc", "avr-gcc", "simavr"))):

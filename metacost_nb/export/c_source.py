@@ -151,7 +151,7 @@ def c_literal(value: Any) -> str:
         return f"0x{value:X}u"
     if value.dtype.kind != "f":
         return "-2147483647 - 1" if int(value) == -(2**31) else str(value)
-    return np.format_float_scientific(value, trim="0") + "f" * (value.dtype == np.float32)
+    return np.format_float_scientific(value, trim="0") + ("f" if value.dtype == np.float32 else "")
 
 
 def utf8(text: str) -> bytes:

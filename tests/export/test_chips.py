@@ -12,6 +12,7 @@ import pytest
 import metacost_nb as mc
 from bench.chips import STRICT, NotBuiltError, added_size, on_atmega
 from bench.data import DATASETS
+from metacost_nb.export.c_steps import Program
 from tests.export.consumers import coded, integer_rows, needs
 from tests.export.models import ORDERED, Maker, document, loaded, probes, tree_of
 from tests.export.test_agreement import chain
@@ -147,6 +148,19 @@ def test_small_integer_models_fit_in_their_budgets(seed):
         source = mc.to_c(model, dtype="int16", missing=False)
         assert 0 < added_size("Cortex-M0", source, "int16", *C99).flash <= budget
         assert added_size("ATmega328P", source, "int16").static_ram == 0
+
+
+@needs("arm-none-eabi-gcc")
+@pytest.mark.parametrize("depth", [2, 8])
+def test_the_smaller_form_is_chosen(depth, monkeypatch):
+    model = mc.fit_tree(*mc.read_table(DATASETS / "shuttle-test.csv"), max_depth=depth)
+
+    def size():
+        return added_size("Cortex-M0", mc.to_c(model, dtype="int16", missing=False), "int16").flash
+
+    chosen = size()
+    monkeypatch.setattr(Program, "_is_table_smaller", lambda _: depth == 2)
+    assert chosen < size()
 
 
 @pytest.mark.parametrize("kind", ["tree", "prototypes", "ensemble"])

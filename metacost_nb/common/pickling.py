@@ -25,7 +25,7 @@ _PACKAGE = "metacost_nb"
 # Permanent name: where the class is now.
 _CLASSES = {
     "Bag": "metacost.bagging.Bag",
-    "Baseline": "report.evaluation.Baseline",
+    "Baseline": "report.baseline.Baseline",
     "Binning": "distilling.binning.Binning",
     "BlackBox": "learners.black_box.BlackBox",
     "BlackBoxLearner": "learners.adapter.BlackBoxLearner",

@@ -8,13 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, replaced
-from metacost_nb.common.checks import listed, shown, warn
+from metacost_nb.common.checks import listed, warn
 from metacost_nb.common.layout import Block, TextTable
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.scores import shifted, with_room
 from metacost_nb.model.model import Model, as_model, costs_of
+from metacost_nb.report.baseline import (
+    Baseline,
+    baseline_text,
+    read_baseline,
+    score_baseline,
+    verdict,
+)
 from metacost_nb.report.by_rule import RuleScore, rule_scores, rule_table
 from metacost_nb.report.layout import Report, figure, jsonable, percent, span
 from metacost_nb.report.means import Interval, ScoredRows, savings
@@ -22,7 +29,6 @@ from metacost_nb.rules.deciding import deciding_rule
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.class_shares import share_factors
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels, spelt_as
-from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import read_weights
 
 # A printed report should fit on a screen.
@@ -39,20 +45,6 @@ class Mistake(NamedTuple):
     rows: float
     cost: float
     share: float
-
-
-@pickled
-class Baseline(NamedTuple):
-    """Other decisions for the same rows. `saved` is their mean cost less the model's.
-
-    `changed` is the share of rows that the model decides differently.
-    """
-
-    mean_cost: float
-    accuracy: float
-    changed: float
-    saved: float
-    saved_interval: Interval
 
 
 class Evaluation(Report):
@@ -90,7 +82,7 @@ class Evaluation(Report):
         return np.flatnonzero(is_true | self.confusion.any(axis=1)), np.flatnonzero(is_true)
 
     def _blocks(self) -> list[Block]:
-        blocks = [self._summary(), *self._against_baseline(), self._confusion_table()]
+        blocks = [self._summary(), *baseline_text(self.baseline), self._confusion_table()]
         blocks += self._mistakes_table()
         if self.by_rule[1:]:
             blocks += rule_table(self.by_rule, self.classes.tolist(), self.confusion.sum(axis=0))
@@ -104,23 +96,13 @@ class Evaluation(Report):
             f"{figure(self.constant_cost)}.",
             f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
             f"(95% interval {span(self.saved_interval)}).",
-            _verdict(self.saved_interval, "constant prediction"),
+            verdict(self.saved_interval, "constant prediction"),
         ]
         if self.n_conditions:
             lines.append(f"The model has {counted(self.n_conditions, 'condition')}.")
         if self._is_reweighted:
             lines.append("Costs, rates and shares are reweighted to the given class shares.")
         return "\n".join(lines)
-
-    def _against_baseline(self) -> list[Block]:
-        if (other := self.baseline) is None:
-            return []
-        return [
-            f"The baseline costs {figure(other.mean_cost)}; the model decides "
-            f"{percent(other.changed)} of the rows differently.\n"
-            f"Savings over it: {figure(other.saved)} a row (paired 95% interval "
-            f"{span(other.saved_interval)}).\n{_verdict(other.saved_interval, 'baseline')}"
-        ]
 
     def _confusion_table(self) -> Block:
         predictions, truths = self._classes_shown()
@@ -151,14 +133,6 @@ class Evaluation(Report):
             rows.append([f"({len(rest):,} more)", "", weight_text(n), figure(cost), percent(share)])
         header = ["predicted", "true", "rows", "extra cost", "share"]
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
-
-
-def _verdict(saved: Interval, other: str) -> str:
-    if saved[0] > 0:
-        return f"The model beats the {other}."
-    if saved[1] < 0:
-        return f"The {other} beats the model."
-    return f"These rows do not show that the model beats the {other}."
 
 
 def evaluate(
@@ -203,7 +177,7 @@ def evaluate(
 
     totals: Array = np.bincount(true, weights, len(classes))
     factors = share_factors(class_shares, classes, totals)
-    other = predicted if baseline is None else _baseline_decisions(baseline, X, classes, len(true))
+    other = predicted if baseline is None else read_baseline(baseline, X, classes, len(true))
     rows = np.flatnonzero(weights)
     if matrix.ndim == 2:  # rows that are alike in all that is scored count as one heavier row
         k = len(classes)
@@ -219,7 +193,7 @@ def evaluate(
     with np.errstate(under="ignore"):
         report = replaced(_scored(classes, test, power, predicted), **more)
         if baseline is not None:
-            report = replaced(report, baseline=_against(other[rows], test, power, predicted))
+            report = replaced(report, baseline=score_baseline(other[rows], test, power, predicted))
         if isinstance(rules, RuleList):
             said = positions_in(classes, given)[rules.labels]
             scores = rule_scores(test, power, deciders[rows], said, classes.tolist())
@@ -239,23 +213,6 @@ def _read(values: Any, name: str, known: list[Any] | None) -> tuple[list[Any], I
     return spelt_as(labels.tolist(), np.array(known or [], object)), codes
 
 
-def _baseline_decisions(baseline: Any, X: Any, classes: Array, n_rows: int) -> Ints:
-    if callable(getattr(baseline, "predict", None)):
-        baseline = baseline.predict(X)
-    elif not is_vector(baseline):
-        raise TypeError(
-            f"baseline must be a model, or a decision for each row, not {shown(baseline)}"
-        )
-    labels, codes = _read(baseline, "baseline", classes.tolist())
-    if len(codes) != n_rows:
-        raise ValueError(f"baseline has {len(codes)} decisions, but y has {n_rows} labels")
-    if unknown := [label for label in labels if label not in classes.tolist()]:
-        raise ValueError(
-            f"baseline decides {listed(unknown)}, but the classes are {listed(classes)}"
-        )
-    return positions_in(classes, labels)[codes]
-
-
 def _classes_of(model: Any) -> list[Any] | None:
     if isinstance(model, Model):
         return list(model.classes.tolist())
@@ -263,14 +220,6 @@ def _classes_of(model: Any) -> list[Any] | None:
         return None
     labels = list(known) if isinstance(known, Iterable) else known
     return list(read_labels(labels, "the model's classes_")[0].tolist())
-
-
-def _against(other: Ints, test: ScoredRows, power: int, predicted: Ints) -> Baseline:
-    theirs, ours = test.mean(test.costs(other)), test.mean(test.costs(predicted))
-    figures = [theirs, theirs - ours, *test.saving_interval(predicted, other)]
-    cost, saved, low, high = shifted(figures, power).tolist()
-    accuracy, changed = test.mean(1.0 * (other == test.true)), test.mean(1.0 * (other != predicted))
-    return Baseline(cost, accuracy, changed, saved, (low, high))
 
 
 def _scored(classes: Array, test: ScoredRows, power: int, predicted: Ints) -> Evaluation:

@@ -1,0 +1,76 @@
+"""A model against other decisions for the same test rows, such as today's policy."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.common.layout import Block
+from metacost_nb.common.pickling import pickled
+from metacost_nb.costs.scores import shifted
+from metacost_nb.report.layout import figure, percent, span
+from metacost_nb.report.means import Interval, ScoredRows
+from metacost_nb.table.labels import positions_in, read_labels, spelt_as
+from metacost_nb.table.tables import is_vector
+
+
+@pickled
+class Baseline(NamedTuple):
+    """Other decisions for the same rows. `saved` is their mean cost less the model's.
+
+    `changed` is the share of rows that the model decides differently.
+    """
+
+    mean_cost: float
+    accuracy: float
+    changed: float
+    saved: float
+    saved_interval: Interval
+
+
+def read_baseline(baseline: Any, X: Any, classes: Array, n_rows: int) -> Ints:
+    """Its decision for each row, as a position among the classes."""
+    if callable(getattr(baseline, "predict", None)):
+        baseline = baseline.predict(X)
+    elif not is_vector(baseline):
+        raise TypeError(
+            f"baseline must be a model, or a decision for each row, not {shown(baseline)}"
+        )
+    given, codes = read_labels(baseline, "baseline")
+    labels = spelt_as(given.tolist(), classes)
+    if len(codes) != n_rows:
+        raise ValueError(f"baseline has {len(codes)} decisions, but y has {n_rows} labels")
+    if unknown := [label for label in labels if label not in classes.tolist()]:
+        raise ValueError(
+            f"baseline decides {listed(unknown)}, but the classes are {listed(classes)}"
+        )
+    return positions_in(classes, labels)[codes]
+
+
+def score_baseline(other: Ints, test: ScoredRows, power: int, predicted: Ints) -> Baseline:
+    """`other` holds its decisions. The costs of `test` are in units of 2**power."""
+    theirs, ours = test.mean(test.costs(other)), test.mean(test.costs(predicted))
+    figures = [theirs, theirs - ours, *test.saving_interval(predicted, other)]
+    cost, saved, low, high = shifted(figures, power).tolist()
+    accuracy, changed = test.mean(1.0 * (other == test.true)), test.mean(1.0 * (other != predicted))
+    return Baseline(cost, accuracy, changed, saved, (low, high))
+
+
+def baseline_text(other: Baseline | None) -> list[Block]:
+    if other is None:
+        return []
+    return [
+        f"The baseline costs {figure(other.mean_cost)}; the model decides "
+        f"{percent(other.changed)} of the rows differently.\n"
+        f"Savings over it: {figure(other.saved)} a row (paired 95% interval "
+        f"{span(other.saved_interval)}).\n{verdict(other.saved_interval, 'baseline')}"
+    ]
+
+
+def verdict(saved: Interval, other: str) -> str:
+    if saved[0] > 0:
+        return f"The model beats the {other}."
+    if saved[1] < 0:
+        return f"The {other} beats the model."
+    return f"These rows do not show that the model beats the {other}."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
@@ -17,9 +16,6 @@ from metacost_nb.rules.deciding import deciding_rule
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.frame import Frame
 
-# A few rows at a time run uncompiled, which for so many rows is quicker than loading Numba.
-_FEW_ROWS, _SMALL_FILE = 50, 3000
-
 
 def as_csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[bytes]:
     if args.rule_number and not isinstance(model._predictor, RuleList):
@@ -30,10 +26,7 @@ def as_csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[b
         if len(X) == 0:
             yield as_csv([name] for name in _header(model, args, list(kept)))
             continue
-        step = _FEW_ROWS if n_rows + len(X) <= _SMALL_FILE else len(X)
-        pieces = [list(_columns(model, X[at : at + step], args)) for at in range(0, len(X), step)]
-        columns = [list(itertools.chain(*column)) for column in zip(*pieces, strict=True)]
-        yield as_csv([*columns, *kept.values()])
+        yield as_csv([*_columns(model, X, args), *kept.values()])
         n_rows += len(X)
         console.begin(f"Predicted {n_rows:,} rows")
 

@@ -141,6 +141,10 @@ def test_predict_warns_of_a_column_without_values(run):
         assert run("predict model.json -", "debt,home\n" + row * 10 + "1,own\n").err == ""
 
 
+def test_a_few_missing_values_close_together_get_no_warning(run):
+    assert run("predict model.json -", "debt,home\n" + ",own\n" * 20 + "1,own\n" * 300).err == ""
+
+
 def test_predict_streams(run, monkeypatch):
     """Predictions are out before the end of the file is read."""
     monkeypatch.setattr("metacost_nb.cli.predict._HELD_BYTES", 10)

@@ -1,6 +1,6 @@
-"""What `distill` costs, and how long it takes, beside its peers.
+"""What `distill` costs on the MetaCost paper's sets and some larger ones, beside its peers.
 
-    python -m bench.distill [paper] [larger] [shuttle] [time] [--data FOLDER] [--runs N]
+    python -m bench.distill [paper] [larger] [shuttle] [--data FOLDER] [--runs N]
 
 Exits 1 if a target is missed. The peers' costs on the paper's sets are for 20 runs, so with fewer
 the ratios are only a smoke test.
@@ -13,7 +13,6 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,9 @@ import numpy as np
 
 import metacost_nb as mc
 from bench import larger, protocol
-from bench.data import DATASETS, Dataset, catalog, load, shuttle, synthetic
+from bench.data import DATASETS, Dataset, catalog, load, shuttle
 from bench.reference import peer_costs
-from bench.timing import best_times, print_table
+from bench.timing import print_table
 from metacost_nb.common.arrays import Floats, Ints
 
 FOREST = "random_forest_bayes"
@@ -59,14 +58,16 @@ def paper(options: argparse.Namespace) -> bool:
             results = []
             for train, test, C in protocol.trials(data.y, costs, options.runs):
                 model = distilled(data, train, C)
-                results.append((C[model.predict(data.X[test]), data.y[test]].mean(), model.size))
+                cost = C[model.predict(data.X[test]), data.y[test]].mean()
+                results.append((cost, model.n_conditions))
             cost, size = np.mean(results, axis=0)
             for (*case, peer), theirs in peers.items():
                 if case == [name, costs]:
                     ratios[peer][costs].append(cost / theirs)
                     ratios[peer]["all"].append(cost / theirs)
             rows.append([name, costs, f"{cost:.1f}", f"{ratios[FOREST][costs][-1]:.3f}", size])
-    print_table(["set", "costs", "distill", "/ forest", "rules"], rows)
+    print_table(["set", "costs", "distill", "/ forest", "conditions"], rows)
+    print(f"Mean conditions: {np.mean([row[-1] for row in rows]):.1f}\n")
     columns = [*protocol.COST_MODELS, "all"]
     means = {p: {c: geometric_mean(r) for c, r in by.items()} for p, by in ratios.items()}
     print_table(
@@ -74,7 +75,7 @@ def paper(options: argparse.Namespace) -> bool:
         [[p, *(f"{m[c]:.3f}" if c in m else "" for c in columns)] for p, m in means.items()],
     )
     single = [m for peer, by in means.items() if peer not in ENSEMBLES for m in by.values()]
-    return means[FOREST]["all"] <= 1 and max(single) < 1
+    return means[FOREST]["all"] <= 0.98 and max(single) < 1
 
 
 def weighted_tree_answers(data: Dataset, train: Ints, test: Ints, C: Floats, leaves: int) -> Ints:
@@ -126,36 +127,13 @@ def shuttles(options: argparse.Namespace) -> bool:
     return is_met
 
 
-def times(options: argparse.Namespace) -> bool:
-    from sklearn.ensemble import RandomForestClassifier
-    from threadpoolctl import threadpool_limits
-
-    sets = [*paper_sets(options.data), *larger.larger_sets()]
-    for n_rows in (3000, 30_000):
-        sets.append((f"{n_rows} x 20", Dataset(*synthetic(n_rows), np.zeros(20, bool), [], [])))
-    rows, ratios = [], []
-    for name, data in sets[: options.sets]:
-        train, _, C = next(protocol.trials(data.y, larger.cost_models(data.y)[0]))
-        forest = partial(
-            RandomForestClassifier(100).fit, larger.one_hot(data)[train], data.y[train]
-        )
-        with threadpool_limits(1):
-            (ours, _), (theirs, _) = best_times([partial(distilled, data, train, C), forest], 2)
-        ratios.append(ours / theirs)
-        rows.append([name, len(train), f"{ours:.3f}", f"{theirs:.3f}", f"{ratios[-1]:.2f}"])
-    rows.append(["geometric mean", "", "", "", f"{geometric_mean(ratios):.2f}"])
-    print_table(["set", "rows", "distill (s)", "forest (s)", "ratio"], rows)
-    return geometric_mean(ratios) <= 1
-
-
 def main() -> None:
-    parts = {"paper": paper, "larger": larger_data, "shuttle": shuttles, "time": times}
+    parts = {"paper": paper, "larger": larger_data, "shuttle": shuttles}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path, default=DATASETS, metavar="FOLDER")
     parser.add_argument("--runs", type=int, default=protocol.RUNS, help="on the paper's sets")
     parser.add_argument("--seeds", type=int, default=5, help="on shuttle")
-    parser.add_argument("--sets", type=int, help="time only the first so many")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

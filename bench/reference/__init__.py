@@ -10,15 +10,15 @@ Figures = dict[tuple[str, str, str], float]
 
 
 def paper_costs() -> Figures:
-    return _read("paper-costs.csv")
+    return read_figures(Path(__file__).parent / "paper-costs.csv")
 
 
 def peer_costs() -> Figures:
-    return _read("peer-costs.csv")
+    return read_figures(Path(__file__).parent / "peer-costs.csv")
 
 
-def _read(name: str) -> Figures:
-    with (Path(__file__).parent / name).open(newline="", encoding="utf-8") as file:
+def read_figures(path: Path) -> Figures:
+    with path.open(newline="", encoding="utf-8") as file:
         return {
             (row["dataset"], row["cost_model"], row["method"]): float(row["mean"])
             for row in csv.DictReader(file)

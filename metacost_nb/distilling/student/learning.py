@@ -1,7 +1,7 @@
 """The stages of the search: choose a size, explore on a few rows, and refine on all.
 
-Local search settles early on the outline of a list, so several quick searches on a small sample
-find a better outline than one long one. Only the best of them is refined on all the rows.
+A search on a small sample of the synthetic rows is quick, and finds the outline of the list. It
+also leaves the other rows unseen, to choose the size by. Only then is the list refined on them all.
 """
 
 from __future__ import annotations
@@ -12,19 +12,18 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.distilling.student.search import Search, opening_tolls
-from metacost_nb.distilling.student.state import DraftList, Limits, RuleListState, SearchRows
+from metacost_nb.distilling.student.state import Limits, RuleListState, SearchRows
 from metacost_nb.distilling.student.thresholds import tuned_thresholds
 
 _EXPLORING_ROWS = 4000
 # The sizes that the default chooses among. The search is run at each power of two.
 _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128)
 # The effort of a search, in refits of a rule for each condition of its budget.
-_SIZING_STEPS, _EXPLORING_STEPS, _REFINING_STEPS = 5, 6, 10
+_SIZING_STEPS, _EXPLORING_STEPS, _REFINING_STEPS = 5, 10, 16
 # A small budget is searched as long as this one, for its rules may be hard to find.
 _FEWEST_CONDITIONS_OF_EFFORT = 16
-_MOST_STARTS = 4
-# A further start is made for each such share by which the list's risk is above the teacher's.
-_EXCESS_PER_START = 0.04
+# A list whose risk is nearer the teacher's than this has little to gain, and is refined less.
+_EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
 
 # Given two lists' predictions for the held-out rows: can those rows tell that the first is worse?
 IsWorse = Callable[[Ints, Ints], bool]
@@ -75,23 +74,16 @@ class Student:
         """The best list found, or None if none keeps the limits. `numbers` are the bins' edges."""
         search, state = self._refining, self._refining.state
         effort = max(budget, _FEWEST_CONDITIONS_OF_EFFORT)
-        start = self._explore(budget, _EXPLORING_STEPS * effort)
+        outline = self._exploring.best(budget)
+        if not self._exploring.state.n_steps:
+            outline = self._exploring.run(outline, budget, _EXPLORING_STEPS * effort)
+        state.adopt(outline)
         state.set_tolls(self._exploring.state.tolls)
-        search.run(start, budget, _REFINING_STEPS * effort)
+        outline = state.assess(relabels=False)
+        excess = outline.risk / (self._teacher_risk + 1e-100)
+        need = min(max(excess / _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT), 1)
+        search.run(outline, budget, round(_REFINING_STEPS * effort * need))
         if np.isinf((best := search.best(budget)).risk):
             return None
         state.restore(tuned_thresholds(state, best, numbers, self._least_price))
         return state
-
-    def _explore(self, budget: int, n_steps: int) -> DraftList:
-        """The best, on all the rows, of several quick searches, which begin from each default."""
-        search, state = self._exploring, self._refining.state
-        defaults = np.argsort(search.state.tolled[:-1].sum(axis=1), kind="stable")
-        found: list[DraftList] = []
-        for turn in range(_MOST_STARTS):
-            start = DraftList(0, (), int(defaults[turn % 2]))
-            state.adopt(search.run(start if turn else search.best(budget), budget, n_steps))
-            found.append(state.assess(relabels=False))
-            if found[-1].risk <= (turn + 1) * _EXCESS_PER_START * self._teacher_risk:
-                break
-        return min(found, key=lambda drafts: drafts.risk)

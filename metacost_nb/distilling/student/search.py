@@ -26,6 +26,8 @@ _TEMPERATURE = 0.5
 _OVERSHOOT = 3  # conditions
 _PROPOSALS = 3  # for each rule added
 _REPLACING_CHANCE = 0.4
+# A refitted rule seldom has a better place, so that is looked for only at times.
+_MOVING_CHANCE = 0.3
 # The chance that a new rule starts from one or two random tests, which finds the interactions
 # that no single test shows.
 _RANDOM_START_CHANCE = 0.4
@@ -45,8 +47,9 @@ class Search:
             self._offer(state.assess(relabels=False))
 
     def best(self, budget: int) -> DraftList:
-        lists = (drafts for size, drafts in sorted(self.archive.items()) if size <= budget)
-        return min(lists, key=self._priced)
+        return min(
+            (each for each in self.archive.values() if each.size <= budget), key=self._priced
+        )
 
     def run(self, start: DraftList, budget: int, n_steps: int) -> DraftList:
         """Search on from a list, for about so many refits of a rule. Returns the best list met."""
@@ -159,7 +162,8 @@ class Search:
         state.find_gains(place, rule.label)
         rule = state.improved(rule, price, max(budget - state.size, 0))
         if rule.size:
-            place, rule = state.placed(rule)
+            if self._chance(_MOVING_CHANCE):
+                place, rule = state.placed(rule)
             if rule.worths[-1] > max(_LOW_PRICE * price, self._least_price) * rule.size:
                 state.rules.insert(place, rule)
         elif rule.worths[-1] > 0:  # it does best to take every row that reaches it
@@ -191,7 +195,7 @@ class Search:
     def _adjust_tolls(self) -> None:
         """A subgradient step: raise the toll of a share over its limit, and lower the others'."""
         state, limits = self.state, self.state.limits.max_shares
-        if np.isfinite(limits).any():
+        if state.is_constrained and np.isfinite(limits).any():
             state.assess(relabels=False)
             excess = np.clip(state.shares / np.maximum(limits, 1e-9) - 1, -0.3, 1)
             scale = np.maximum(state.tolls, self._least_price + state.tolls.max() / 100)

@@ -51,7 +51,7 @@ class Limits(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """One rule. Its arrays are as `improve_rule` describes, and are never changed in place."""
+    """One rule. Its arrays are as `improve_rule` describes, and are fixed once it is in a list."""
 
     slots: Ints
     passing: Array
@@ -65,10 +65,7 @@ class DraftList(NamedTuple):
     risk: float  # inf if it breaks a limit
     rules: tuple[Draft, ...]
     default: int
-
-    @property
-    def size(self) -> int:
-        return sum(rule.size for rule in self.rules)
+    size: int
 
 
 class RuleListState:
@@ -100,7 +97,7 @@ class RuleListState:
 
     @property
     def size(self) -> int:
-        return sum(rule.size for rule in self.rules)
+        return sum([rule.size for rule in self.rules])
 
     def set_tolls(self, tolls: Floats) -> None:
         self.tolls, tolled = tolls, self._values[: self.n_labels] + tolls[:, None] * self.masses
@@ -131,11 +128,13 @@ class RuleListState:
             is_kept = bool((self.shares <= self.limits.max_shares).all())
             is_kept &= bool((sums[:-1, -2] >= self.limits.min_support).all())
         is_kept &= len(self.rules) <= self.limits.max_rules
-        return DraftList(float(risk) if is_kept else np.inf, tuple(self.rules), self.default)
+        return DraftList(
+            float(risk) if is_kept else np.inf, tuple(self.rules), self.default, self.size
+        )
 
     def covers_and_labels(self) -> tuple[Words, Ints]:
-        covers = np.array([*(rule.cover for rule in self.rules), self._everyone])
-        return covers, np.array([*(rule.label for rule in self.rules), self.default], np.int64)
+        covers = np.array([rule.cover for rule in self.rules] + [self._everyone])
+        return covers, np.array([rule.label for rule in self.rules] + [self.default], np.int64)
 
     def deciders(self) -> Ints:
         """Each row's rule; the default is the last."""
@@ -150,7 +149,7 @@ class RuleListState:
     def find_gains(self, place: int, label: int) -> None:
         """Make ready to improve a rule that would stand at this place."""
         keeps_all, space = self.limits.min_support > 0, self.space
-        covers, labels = self.covers_and_labels()
+        covers, labels = self._others = self.covers_and_labels()
         find_gains(self.tolled, covers, labels, place, label, keeps_all, space.gains, space.live)
 
     def blank(self, label: int) -> Draft:
@@ -169,24 +168,25 @@ class RuleListState:
         )
         settings = self.limits.allowed[rule.label], price, room, self.limits.min_support
         improve_rule(self.space, slots, passing, worths, cover, *settings, seed, n_draws)
-        self._merge_category_tests(slots, passing, worths)
-        return Draft(slots, passing, worths, cover, rule.label, int(slots[:, SIZE].sum()))
+        if True in self.is_unordered:
+            self._merge_category_tests(slots, passing, worths)
+        return Draft(slots, passing, worths, cover, rule.label, sum(slots[:, SIZE].tolist()))
 
     def recovered(self, rule: Draft) -> Draft:
         """The rule with its cover found afresh."""
         return self.improved(rule, 0.0, room=-1)
 
     def placed(self, rule: Draft) -> tuple[int, Draft]:
-        """Where a rule that is not in the list saves most, and the rule as it should be there."""
-        covers, labels = self.covers_and_labels()
+        """Where a rule that was just improved saves most, and the rule as it should be there."""
+        covers, labels = self._others
         sums = self._sums(self.tolled[:-1], covers, rule.cover)
         # A rule takes the rows of every rule from its place on.
         savings = (sums[np.arange(len(labels)), labels, None] - sums)[::-1].cumsum(axis=0)
         if self._is_monotone:
             savings[:, ~self._may_predict(rule)] = -np.inf
         from_last, label = divmod(int(savings.argmax()), self.n_labels)
-        worths = np.append(rule.worths[:-1], savings[from_last, label])
-        return len(self.rules) - from_last, rule._replace(label=label, worths=worths)
+        rule.worths[-1] = savings[from_last, label]
+        return len(self.rules) - from_last, rule._replace(label=label)
 
     def drop_unsupported(self) -> None:
         """Removing a rule only adds to the support of the others."""

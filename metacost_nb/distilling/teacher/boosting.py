@@ -83,7 +83,10 @@ def fit_booster(
     options: BoostingOptions,
     random: np.random.Generator,
 ) -> tuple[Booster, Floats]:
-    """The booster, stopped by its held-out loss, and its logits (classes x rows) for those rows."""
+    """The booster, stopped by its held-out loss, and its logits (classes x rows) for those rows.
+
+    If no row is held out, it runs every round.
+    """
     n_classes, n_columns = int(labels.max()) + 1, len(table.columns)
     held_out, fit_weights = np.flatnonzero(is_held_out), weights * ~is_held_out
     held_labels, held_weights = labels[held_out], weights[held_out]

@@ -27,9 +27,9 @@ _MOST_CLASSES_BOOSTED = 32
 # The forest has this many trees in all...
 _TREES = 64
 # ...unless its first quarter gets less stacking weight than this, and the rest would add nothing.
-_LEAST_FOREST_WEIGHT = 0.12
+_LEAST_FOREST_WEIGHT = 0.03
 # Shared among the classes' shares of the votes, so that none is ever ruled out.
-_VOTE_SMOOTHING = 0.02
+_VOTE_SMOOTHING = 0.04
 # Of the boosters, the forest, the linear model and the prior: typical weights on small tables.
 _USUAL_WEIGHTS = (0.35, 0.6, 0.25, 0.0)
 # So many rows get out-of-fold probabilities, and so many of those fit the ridge and the stacking.

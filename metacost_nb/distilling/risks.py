@@ -11,11 +11,11 @@ from metacost_nb.distilling.lesson import Lesson
 from metacost_nb.table.training import Sample
 
 # A shorter list passes for as good if its extra cost is within this many standard errors. A whole
-# one, as in CART, gives up a tenth of the saving on a table of a few hundred rows.
+# one, as in CART, would give up several percent of the cost.
 STANDARD_ERRORS = 0.4
-# The standard error is that of a test on the table's rows, but on no more than this. Else a large
-# table would get a long list for savings that nobody would notice.
-_MOST_TEST_ROWS = 10_000
+# The standard error is that of a test on as many rows as the table has, within these bounds. Else
+# a small table would get next to no rules, and a large one many, for savings that nobody notices.
+_FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 3000, 10_000
 
 
 def rounded_regrets(matrix: Floats) -> Floats:
@@ -56,4 +56,5 @@ def is_measurably_worse(
     own = rows if regrets.shape[2] > 1 else 0
     extra = (regrets[labels[rows], :, own] - regrets[rivals[rows], :, own]).T
     mean, square = (extra * masses[:, rows]).sum(), (extra**2 * masses[:, rows]).sum()
-    return bool(mean > STANDARD_ERRORS * np.sqrt(square / min(n_rows, _MOST_TEST_ROWS)))
+    error = np.sqrt(square / np.clip(n_rows, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS))
+    return bool(mean > STANDARD_ERRORS * error)

@@ -34,9 +34,9 @@ _VOTE_SMOOTHING = 0.04
 _USUAL_WEIGHTS = (0.35, 0.6, 0.25, 0.0)
 # So many rows get out-of-fold probabilities, and so many of those fit the ridge and the stacking.
 _MOST_SCORED_ROWS, _MOST_CALIBRATION_ROWS = 40_000, 10_000
-# The mixture must beat the prior by this much held-out log-likelihood. Stopping early and stacking
-# on the same rows find about half of it in pure noise.
-_LEAST_EVIDENCE = 4.0
+# The mixture must beat the prior by this much held-out log-likelihood, which pure noise does about
+# once in a hundred. A small table could not show that much, and need only show this much a row.
+_LEAST_EVIDENCE, _LEAST_EVIDENCE_A_ROW = 7.0, 0.03
 
 
 @pickled
@@ -116,7 +116,7 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
         mix = stacked()
     probabilities = softmax(np.tensordot(mix, logits, 1))
     gained = evidence @ np.log(probabilities[labels[at], at] / prior[labels[at]])
-    if gained < _LEAST_EVIDENCE:
+    if gained < min(_LEAST_EVIDENCE, _LEAST_EVIDENCE_A_ROW * len(at)):
         mix, probabilities = np.array([0.0, 0.0, 0.0, 1.0]), softmax(logits[3])
     used = tuple(boosters if mix[0] else ()), tuple(trees if mix[1] else ())
     return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, probabilities)

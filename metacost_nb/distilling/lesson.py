@@ -22,7 +22,7 @@ from metacost_nb.table.training import TrainingSet
 
 # There are this many synthetic rows for each real one, within these bounds. With fewer, the search
 # fits the luck of the draw; more only take time.
-_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 4000, 24_000
+_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
 _MOST_REAL = 12_000
 # The real rows' share of the weight, and their own labels' share in their probabilities. Labels
 # restore what the teacher smooths away, but they are noisy.

@@ -23,9 +23,9 @@ from metacost_nb.table.training import TrainingSet
 
 # Any condition must save this share of the noise in the teacher's cost, which is that cost over
 # the root of the number of rows...
-_NOISE_PRICE = 0.02
+_NOISE_PRICE = 0.012
 # ...and, where there is no noise, this share of what one real row stands to save.
-_ROW_PRICE = 0.05
+_ROW_PRICE = 0.02
 # Sums in another order can differ in their last bits, so limits get a margin where that could tip.
 _ROUNDING = 1e-12
 

@@ -13,7 +13,7 @@ from metacost_nb.distilling.teacher.forest import random_trees
 # trees give each row several such neighbours.
 _N_TREES = 4
 # How far apart in that order two crossed rows may be. Further, crosses become unlike real rows.
-_REACH = 2
+_REACH = 5
 
 
 def crossed_rows(

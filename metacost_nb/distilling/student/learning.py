@@ -15,7 +15,7 @@ from metacost_nb.distilling.student.search import Search, opening_tolls
 from metacost_nb.distilling.student.state import Limits, RuleListState, SearchRows
 from metacost_nb.distilling.student.thresholds import tuned_thresholds
 
-_EXPLORING_ROWS = 4000
+_EXPLORING_ROWS = 8000
 # The sizes that the default chooses among. The search is run at each power of two.
 _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128)
 # The effort of a search, in refits of a rule for each condition of its budget.
@@ -40,7 +40,9 @@ class Student:
     ) -> None:
         """The first `n_synthetic` rows are synthetic. Exploring uses a sample of those alone."""
         n_synthetic = n_synthetic or len(rows.bins)
-        self.explored = np.sort(random.permutation(n_synthetic)[:_EXPLORING_ROWS])
+        self.explored = np.sort(
+            random.permutation(n_synthetic)[: min(_EXPLORING_ROWS, n_synthetic * 2 // 3 + 1)]
+        )
         part = rows.take(self.explored)
         scale = rows.masses.sum() / max(part.masses.sum(), 1e-300)
         shares = part.masses * (scale / max(rows.masses.sum(), 1e-300))

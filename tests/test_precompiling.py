@@ -1,4 +1,4 @@
-import importlib
+import importlib.util
 import json
 import pickle
 import pkgutil
@@ -19,7 +19,8 @@ def signatures():
     """What each kernel of the library has been compiled for."""
     found = {}
     for module in pkgutil.walk_packages(mc.__path__, "metacost_nb."):
-        if not module.name.endswith(("__main__", ".testing")):
+        source = Path(importlib.util.find_spec(module.name).origin).read_text(encoding="utf-8")
+        if "@kernel" in source:  # some other modules need an optional package
             for value in vars(importlib.import_module(module.name)).values():
                 if isinstance(value, Kernel):
                     name = f"{value.python.__module__}.{value.python.__name__}"
@@ -55,6 +56,7 @@ def varied_work(folder):
             mc.fit_ensemble(X, y, C, members=3, learner=["lvq", "tree", "rules"], **shared),
             mc.fit_ensemble(X, y, C, members=2, combiner="sa", learner="tree", **shared),
             mc.distill(X, y, C, **shared),
+            mc.distill(X, y, C, max_conditions=4, min_support=5, max_share={"yes": 0.3}, **shared),
             mc.distill(X, y, C, teacher=mc.bag(X, y, 2), **shared),
         ]
         for model in models:

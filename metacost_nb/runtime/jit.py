@@ -132,7 +132,7 @@ class Kernel(Generic[P, R]):
             Kernel._has_warned = True
             warn(
                 f"this job runs as plain Python, since {self._failure}; the results are the same, "
-                "but with a working Numba (pip install numba) it is about a hundred times as fast"
+                "but a working Numba (pip install numba) makes it tens to hundreds of times as fast"
             )
 
     def _compile(self, args: tuple[Any, ...], only_from_cache: bool = False) -> None:

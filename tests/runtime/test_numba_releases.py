@@ -37,12 +37,11 @@ USED_BY_PIPELINE = [
     "_get_module_for_linking",
     "_final_module",
     "_finalized",
-    "_codegen",
     "enable_object_caching",
     "define_pipelines",
 ]
 if numba.version_info.short >= (0, 62):
-    USED_BY_PIPELINE += ["_data_layout", "_module_pass_manager"]
+    USED_BY_PIPELINE += ["_codegen", "_data_layout", "_module_pass_manager"]
 
 
 @pytest.fixture(scope="module")

@@ -129,13 +129,6 @@ class Model(Estimator):
         return f"<Model: {self._method}; size {self.size}; classes {listed(self.classes)}>"
 
 
-def new_model(
-    method: str, predictor: Predictor, schema: Schema, classes: Array, matrix: Floats | None = None
-) -> Model:
-    costs = Costs(classes, matrix.copy()) if matrix is not None and matrix.ndim == 2 else None
-    return Model(_method=method, _predictor=predictor, _schema=schema, classes=classes, costs=costs)
-
-
 def warn_if_constant(model: Model, cause: str) -> None:
     labels = model._predictor.possible_classes()
     if labels is not None and len(labels) == 1:

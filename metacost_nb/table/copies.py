@@ -42,7 +42,7 @@ def independent_observations(matrix: Floats, labels: Ints, weights: Floats) -> O
     """The rows as units that may be held out. A weight of 3 gives the same as three copies."""
     rows = np.flatnonzero(weights > 0)
     merged_into = np.where(weights > 0, np.arange(len(weights)), -1)
-    hashes = _row_hashes(matrix)[rows]
+    hashes = row_hashes(matrix)[rows]
     if (weights[rows] < 2).all() and np.diff(np.sort(hashes)).all():
         return Observations(rows, weights[rows], np.arange(len(rows)), merged_into)
 
@@ -81,7 +81,7 @@ def copy_groups(matrix: Floats, labels: Ints, weights: Floats) -> Ints:
     return _numbered(np.where(is_alone, own_groups, group_of_row[found.merged_into]))[0]
 
 
-def _row_hashes(matrix: Floats) -> Words:
+def row_hashes(matrix: Floats) -> Words:
     """Multiply-and-shift hashing. At 64 bits, rows that differ all but never collide."""
     multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
     multipliers, half = multipliers * np.uint64(2) + np.uint64(1), np.uint64(32)

@@ -13,7 +13,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.table.copies import _row_hashes, independent_observations
+from metacost_nb.table.copies import independent_observations, row_hashes
 from metacost_nb.table.training import TrainingSet
 
 # Halfway between no copies and a table that was written out twice.
@@ -67,7 +67,7 @@ def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
 
 def _is_mostly_copies(training: TrainingSet) -> bool:
     """Judged by each class's median row, since many real tables have a few that recur often."""
-    sample, hashes, total = training.sample, _row_hashes(training.matrix), 0.0
+    sample, hashes, total = training.sample, row_hashes(training.matrix), 0.0
     hashes, labels = hashes[sample.rows], sample.labels[sample.rows]
     for label in np.flatnonzero(np.bincount(labels)):
         counts = np.unique(hashes[labels == label], return_counts=True)[1]

@@ -80,10 +80,8 @@ def search_coded(
     merge_losses: scratch for `merge_groups`, or None if subsets are not wanted.
     The last column's groups stay in `categories`. Return what `write_routes` needs of them.
     """
-    (cases, buffer, weight, labels, totals), (histograms, all_groups, bins, known, lefts) = (
-        node,
-        space,
-    )
+    cases, buffer, weight, labels, totals = node
+    histograms, all_groups, bins, known, lefts = space
     weights, occupied = histograms.weights[buffer], histograms.occupied[buffer]
     words, lookup, min_cases = histograms.occupied_words[buffer], data.lookup, settings.min_cases
     k, known, n_listed, rest = labels.size, known[: labels.size], 0, -1

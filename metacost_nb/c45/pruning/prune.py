@@ -29,7 +29,7 @@ from metacost_nb.c45.pruning.subtree_raising import (
     added_errors,
     raising_space,
 )
-from metacost_nb.c45.pruning.visits import VISIT, distribute_cases
+from metacost_nb.c45.pruning.visits import VISIT, distribute_cases, put_case
 from metacost_nb.common.arrays import Array, Floats, copied, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, kernel
@@ -226,6 +226,6 @@ def _take_missing(cases: Array, visit: Any, parent: Any) -> Any:
 def _copy(cases: Array, start: int, stop: int, to: int, share: float) -> int:
     source, target = cases[start:stop], cases[to:]
     for i in range(source.size):
-        target[i] = source[i]
-        target[i]["weight"] *= share
+        case = source[i]
+        put_case(target[i], case["row"], case["label"], case["weight"] * share)
     return to + source.size

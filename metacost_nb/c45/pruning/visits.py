@@ -63,25 +63,33 @@ def _sort_in_two(
     n_left = n_right = np.uint64(0)
     n_missing, left_weight, right_weight = 0, 0.0, 0.0
     for i in range(cases.size):
-        value, weight = values[cases[i]["row"]], cases[i]["weight"]
+        case = cases[i]
+        row, label, weight = case["row"], case["label"], case["weight"]
+        value = values[row]
         if value != value:
-            waiting[cases.size - n_missing] = cases[i]
+            put_case(waiting[cases.size - n_missing], row, label, weight)
             n_missing += 1
             continue
         is_right = value > threshold
-        waiting[n_right] = cases[i]
-        cases[n_left] = cases[i]
+        put_case(waiting[n_right], row, label, weight)
+        put_case(cases[n_left], row, label, weight)
         n_left += np.uint64(not is_right)
         n_right += np.uint64(is_right)
         left_weight += weight * (not is_right)
         right_weight += weight * is_right
     children[0]["stop"], children[1]["stop"] = n_left, n_left + n_right
     children[0]["known_weight"], children[1]["known_weight"] = left_weight, right_weight
-    right, first_missing = cases[children[0]["stop"] :], cases[children[1]["stop"] :]
+    right, missing = cases[children[0]["stop"] :], cases[children[1]["stop"] :]
     for i in range(right.size - n_missing):
         right[i] = waiting[i]
     for i in range(n_missing):
-        first_missing[i] = waiting[cases.size - i]
+        missing[i] = waiting[cases.size - i]
+
+
+@helper
+def put_case(case: Any, row: int, label: int, weight: float) -> None:
+    """Copying a whole record whose fields were just read compiles to a move for each byte."""
+    case["row"], case["label"], case["weight"] = row, label, weight
 
 
 @helper

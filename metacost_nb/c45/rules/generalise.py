@@ -57,23 +57,25 @@ def candidates(
     survivors: dict[tuple[int, frozenset[int]], int] = {}
     shortened: list[list[int]] = []
     features = np.array([condition.feature for condition in leaves.conditions], np.int64)
-    places = np.empty_like(features)  # each condition's place among those that the batch uses
-    length = max(_MIN_BATCH, _WORDS_PER_BATCH // len(layout.words))
-    for first in range(0, len(paths), length):
-        batch, n_before = paths[first : first + length], len(shortened)
-        batch["start"] = np.cumsum(batch["size"]) - batch["size"]
-        listing = np.fromiter(chain.from_iterable(starting[first : first + length]), np.int64)
+
+    def shorten(batch: Array, listing: Ints, room: Words) -> list[int]:
+        """Run `_generalise` on the conditions that the batch uses, and return the new listing."""
         used = np.flatnonzero(np.bincount(listing))
-        used = used[np.argsort(features[used], kind="stable")]
+        used, places = used[np.argsort(features[used], kind="stable")], np.empty_like(features)
         places[used] = np.arange(len(used))
-        listing = places.take(listing)
         bits = rows_meeting(leaves.conditions_of(used.tolist()), matrix, layout)
-        longest, room = int(batch["size"].max()), covers[n_before:]
+        listing, longest = places.take(listing), int(batch["size"].max())
         space = np.empty((3, len(layout.words)), np.uint64), np.empty((longest, 2))
         for part in in_batches(len(batch), longest * len(layout.words)):
             _generalise(batch[part], listing, bits, layout, confidence, space, room[part])
+        return list(used.take(listing).tolist())
 
-        numbers, kept = used.take(listing).tolist(), []
+    length = max(_MIN_BATCH, _WORDS_PER_BATCH // len(layout.words))
+    for first in range(0, len(paths), length):
+        batch, room = paths[first : first + length], covers[len(shortened) :]
+        batch["start"] = np.cumsum(batch["size"]) - batch["size"]
+        listing = np.fromiter(chain.from_iterable(starting[first : first + length]), np.int64)
+        numbers, kept = shorten(batch, listing, room), []
         for at, (start, size, label, default_rate, rate) in enumerate(batch.tolist()):
             if size > 0 and rate < default_rate - RATE_TOLERANCE:
                 path = numbers[start : start + size]

@@ -11,6 +11,8 @@ from metacost_nb.rules.bits import ZERO
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
 
+_WORDS_PER_BLOCK = 32  # so that a block of each of a thousand rules stays in the cache
+
 
 def order_classes(
     covers: Words, chosen: dict[int, list[int]], layout: BitLayout, n_classes: int
@@ -49,56 +51,53 @@ def without_harmful(
     covers: Words, labels: Ints, listed: list[int], default: int, layout: BitLayout
 ) -> list[int]:
     """The list after removing, one at a time, the first rule whose removal lowers the errors."""
-    kept, words = listed.copy(), layout.words
-    right_from = np.empty((len(kept) + 1, len(words)), np.uint64)
-    right_from[-1] = np.where(words["label"] == default, words["used"], ZERO)
-    at = len(kept)
+    kept, space = listed.copy(), np.empty((len(listed) + 2, _WORDS_PER_BLOCK), np.uint64)
     while True:
         checkpoint()
-        rules, undecided = np.array(kept, np.int64), words["used"].copy()
-        at = _first_harmful(covers, labels, rules, layout, right_from, at, undecided)
-        if at < 0:
+        harm = np.zeros(len(kept))
+        _harm(covers, labels, default, np.array(kept, np.int64), layout, space, harm)
+        if not (is_harmful := harm > WEIGHT_TOLERANCE).any():
             return kept
-        del kept[at]
-        right_from = right_from[1:]  # so the rules after it keep theirs, which still hold
+        del kept[is_harmful.argmax()]
 
 
 @kernel
-def _first_harmful(
+def _harm(
     covers: Words,
     labels: Ints,
+    default: int,
     rules: Ints,
     layout: BitLayout,
-    right_from: Words,
-    n_stale: int,
-    undecided: Words,
-) -> int:
-    """The first rule whose removal would lower the errors, or -1, by a backward and a forward pass.
+    space: Words,
+    harm: Floats,
+) -> None:
+    """The errors saved by removing each rule, from a backward and a forward pass over the list.
 
-    covers: candidates x words. labels: each candidate's class. rules: the list, as candidates.
-    right_from: (rules + 1) x words: the rows that the list gets right if it starts at that rule.
-        The first `n_stale` are worked out here.
-    undecided: scratch, holding every row on entry.
+    covers: candidates x words. labels: each candidate's class.
+    rules: the list, as candidates. harm: for each of those, added to here.
+    space: for one block of words. Row i holds the rows that the list gets right if it starts at
+        rule i, and the last holds those that no earlier rule has decided.
     """
-    words = layout.words
-    for i in range(n_stale - 1, -1, -1):
-        cover, label, right, after = (
-            covers[rules[i]],
-            labels[rules[i]],
-            right_from[i],
-            right_from[i + 1],
-        )
-        for word in range(words.size):
-            is_right = words[word]["label"] == label
-            right[word] = after[word] | cover[word] if is_right else after[word] & ~cover[word]
-    for i in range(rules.size):
-        cover, right, after, harm = covers[rules[i]], right_from[i], right_from[i + 1], 0.0
-        for word in range(words.size):
-            altered = undecided[word] & (right[word] ^ after[word])
-            undecided[word] &= ~cover[word]
-            if altered:
-                weight = weigh(altered, word, layout)
-                harm += -weight if words[word]["label"] == labels[rules[i]] else weight
-        if harm > WEIGHT_TOLERANCE:
-            return i
-    return -1
+    undecided, start = space[-1], 0
+    while start < layout.words.size:
+        label, n = layout.words[start]["label"], 0  # a block has one class
+        while n < min(_WORDS_PER_BLOCK, layout.words.size - start):
+            word = layout.words[start + n]
+            if word["label"] != label:
+                break
+            undecided[n], space[rules.size, n] = word["used"], ~ZERO if label == default else ZERO
+            n += 1
+        for i in range(rules.size - 1, -1, -1):
+            cover, right, after = covers[rules[i], start:], space[i], space[i + 1]
+            is_right = ~ZERO if labels[rules[i]] == label else ZERO
+            for w in range(n):
+                right[w] = after[w] & ~cover[w] | cover[w] & is_right
+        for i in range(rules.size):
+            cover, right, after = covers[rules[i], start:], space[i], space[i + 1]
+            sign = -1.0 if labels[rules[i]] == label else 1.0
+            for w in range(n):
+                altered = undecided[w] & (right[w] ^ after[w])
+                undecided[w] &= ~cover[w]
+                if altered:
+                    harm[i] += sign * weigh(altered, start + w, layout)
+        start += n

@@ -21,8 +21,8 @@ PROTOTYPES, FEATURES, CLASSES, EPOCHS = 100, 30, 10, 20
 
 R_SCRIPT = """
 arguments <- commandArgs(TRUE); sizes <- as.integer(arguments[-1])
-cells <- matrix(readBin(arguments[1], "double", sizes[1] * sizes[2]), sizes[1], byrow = TRUE)
-x <- cells[, -1]; y <- factor(cells[, 1]); first <- seq_len(sizes[3])
+numbers <- matrix(readBin(arguments[1], "double", sizes[1] * sizes[2]), sizes[1], byrow = TRUE)
+x <- numbers[, -1]; y <- factor(numbers[, 1]); first <- seq_len(sizes[3])
 book <- list(x = x[first, ], cl = y[first])
 cat(min(replicate(3, sum(system.time(class::lvq1(x, y, book, niter = sizes[4]))[1:2]))))
 """
@@ -39,10 +39,10 @@ def r_seconds(X: Floats, y: Ints, updates: int) -> float | None:
     if (program := shutil.which("Rscript")) is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        script, cells = Path(folder, "lvq.R"), Path(folder, "cells")
+        script, numbers = Path(folder, "lvq.R"), Path(folder, "numbers")
         script.write_text(R_SCRIPT)
-        np.column_stack([y, X]).tofile(cells)
-        command = [program, script, cells, len(y), FEATURES + 1, PROTOTYPES, updates]
+        np.column_stack([y, X]).tofile(numbers)
+        command = [program, script, numbers, len(y), FEATURES + 1, PROTOTYPES, updates]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     return max(float(done.stdout), 0.001) if done.returncode == 0 else None
 
@@ -54,8 +54,8 @@ def _arithmetic(values: Array, rounds: int) -> None:
         for i in range(values.size):
             value = total = values[i]
             for j in range(10):
-                gap = np.float32(j + 1) - value
-                total += gap * gap
+                difference = np.float32(j + 1) - value
+                total += difference * difference
             values[i] = min(total, value)
 
 

@@ -208,7 +208,7 @@ def booster(_: Path | None) -> None:
             training = training_set(X, y, None, None, nominal)
             sample, random = binned_sample(training), np.random.default_rng(0)
             known = sample.table, sample.labels, sample.weights, np.zeros(len(sample.labels), bool)
-            return training.schema, sample.binning, fit_booster(*known, options, random)[0]
+            return training.schema, sample.binning, fit_booster(*known, options, random)
 
         jobs = [fit_ours, partial(lightgbm_boosting.fit_rounds, X, y, nominal, rounds)]
         (ours, (schema, binning, fitted)), (theirs, peer) = best_times(jobs, 2)

@@ -15,6 +15,7 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.rules import conditions
 from metacost_nb.rules.conditions import Condition
 from metacost_nb.runtime.batches import checkpoint, in_batches
+from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.schema import Schema
 
 MISSING_BIN = 0
@@ -46,13 +47,16 @@ class Binning(NamedTuple):
     def bins_of(self, matrix: Floats, rows: Ints) -> Array:
         """Rows x columns, uint8."""
         bins = np.empty((len(rows), matrix.shape[1]), np.uint8)
+        edges = np.full((matrix.shape[1], MAX_BINS), np.inf)
+        for padded, own in zip(edges, self.edges, strict=True):
+            if own is not None:
+                padded[: len(own)] = own
         for at in in_batches(len(rows), 32 * matrix.shape[1]):
-            for j, values in enumerate(matrix.take(rows[at], axis=0).T):
-                edges, lookup = self.edges[j], self.bin_of_category[j]
+            block = matrix.take(rows[at], axis=0)
+            _search_edges(block, edges, bins[at])
+            for j, lookup in enumerate(self.bin_of_category):
                 if lookup is not None:
-                    bins[at, j] = lookup[np.fmax(values, -1).astype(np.int64)]
-                elif edges is not None:
-                    bins[at, j] = (edges.searchsorted(values) + 1) * (values == values)
+                    bins[at, j] = lookup[np.fmax(block[:, j], -1).astype(np.int64)]
         return bins
 
     def condition(self, feature: int, passing: Array, schema: Schema) -> Condition:
@@ -140,3 +144,15 @@ def _round_edges(values: Floats, masses: Floats) -> Floats:
                 fits = (lows + margins <= number) & (number < highs - margins)
                 edges = np.where(fits, number, edges)
     return edges + 0.0
+
+
+@kernel
+def _search_edges(values: Floats, edges: Floats, bins: Array) -> None:
+    """Binary search without branches. `edges` is columns x MAX_BINS, padded with infinity."""
+    for row in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            value, below = values[row, j], 0
+            for halvings in range(8):
+                step = 128 >> halvings
+                below += step * int(edges[j, np.uint64(below + step - 1)] < value)
+            bins[row, j] = below + 1 if value == value else MISSING_BIN

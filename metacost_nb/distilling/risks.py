@@ -10,12 +10,10 @@ from metacost_nb.distilling.binned import BinnedSample
 from metacost_nb.distilling.lesson import Lesson
 from metacost_nb.table.training import Sample
 
-# A shorter list passes for as good if its extra cost is within this many standard errors. A whole
-# one, as in CART, would give up several percent of the cost.
-STANDARD_ERRORS = 0.4
-# The standard error is that of a test on as many rows as the table has, within these bounds. Else
-# a small table would get next to no rules, and a large one many, for savings that nobody notices.
-_FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 3000, 10_000
+# A shorter list passes for as good if a test on this many rows would put it within one standard
+# error of the best. Taking the table's own size, as CART does, would give a small table next to no
+# rules, and a large one many, for savings that nobody notices.
+TEST_ROWS = 20_000
 
 
 def rounded_regrets(matrix: Floats) -> Floats:
@@ -48,13 +46,10 @@ def risks_of(regrets: Floats, masses: Floats) -> Floats:
     return np.asarray(np.einsum("ptr,tr->pr", regrets, masses))
 
 
-def is_measurably_worse(
-    regrets: Floats, masses: Floats, n_rows: float, labels: Ints, rivals: Ints
-) -> bool:
-    """A paired test of two lists' predictions, were `n_rows` labels drawn by these masses."""
+def is_measurably_worse(regrets: Floats, masses: Floats, labels: Ints, rivals: Ints) -> bool:
+    """A paired test of two lists' predictions, were TEST_ROWS labels drawn by these masses."""
     rows = np.flatnonzero(labels != rivals)
     own = rows if regrets.shape[2] > 1 else 0
     extra = (regrets[labels[rows], :, own] - regrets[rivals[rows], :, own]).T
     mean, square = (extra * masses[:, rows]).sum(), (extra**2 * masses[:, rows]).sum()
-    error = np.sqrt(square / np.clip(n_rows, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS))
-    return bool(mean > STANDARD_ERRORS * error)
+    return bool(mean > np.sqrt(square / TEST_ROWS))

@@ -58,7 +58,7 @@ def learn_rules(
             masses /= max(masses.sum(), 1e-300)
             own = regrets.take(np.resize(left, len(rows.bins)), axis=2, mode="clip")
             own = regrets if regrets.shape[2] == 1 else own
-            is_worse = partial(is_measurably_worse, own, masses, n_rows)
+            is_worse = partial(is_measurably_worse, own, masses)
             budget = student.shortest_size(risks_of(own, masses), is_worse)
         pairs = zip(sample.binning.edges, training.schema.categories, strict=True)
         state = student.learn(budget, [edges if known is None else None for edges, known in pairs])

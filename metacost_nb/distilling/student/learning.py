@@ -22,6 +22,8 @@ _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 8
 _SIZING_STEPS, _EXPLORING_STEPS, _REFINING_STEPS = 5, 10, 16
 # A small budget is searched as long as this one, for its rules may be hard to find.
 _FEWEST_CONDITIONS_OF_EFFORT = 16
+# With more classes there are more ways to spend a tight budget, and they get more effort.
+_MOST_CLASS_FACTOR = 3
 # A list whose risk is nearer the teacher's than this has little to gain, and is refined less.
 _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
 
@@ -76,6 +78,8 @@ class Student:
         """The best list found, or None if none keeps the limits. `numbers` are the bins' edges."""
         search, state = self._refining, self._refining.state
         effort = max(budget, _FEWEST_CONDITIONS_OF_EFFORT)
+        if budget <= _FEWEST_CONDITIONS_OF_EFFORT * 2:
+            effort *= min(state.n_labels - 1, _MOST_CLASS_FACTOR)
         outline = self._exploring.best(budget)
         if not self._exploring.state.n_steps:
             outline = self._exploring.run(outline, budget, _EXPLORING_STEPS * effort)

@@ -33,10 +33,12 @@ LEAF_FIELDS = 6
 
 class TreeWorkspace(NamedTuple):
     features: Ints  # the columns that this tree may split; a slot is a place in this array
-    rows: Array  # 2 x rows, uint32: the drawn rows, grouped by leaf, and room to partition them
-    packed: Ints  # by row of the table: its gradient and Hessian
+    drawn: Array  # uint32: the rows of the table that this tree learns from
+    packed: Ints  # the gradient and Hessian of each
+    bins: Array  # drawn rows x slots: their bins, gathered so that they stay in the cache
+    places: Array  # 2 x drawn rows, uint32: places in those, grouped by leaf; and room to partition
     histograms: Ints  # leaves x (slots * HISTOGRAM_STRIDE): the sum of `packed` in each bin
-    leaves: Ints  # leaves x LEAF_FIELDS: its range of `rows`, its sum, and its best split
+    leaves: Ints  # leaves x LEAF_FIELDS: its range of `places`, its sum, and its best split
     gains: Floats  # of each leaf's best split
     ranked: Ints  # (leaves + 1) x 256: the categories of each leaf's best split, and room to rank
     keys: Floats  # 256: what categories are ranked by
@@ -53,20 +55,25 @@ def grow_tree(
     moves: Array,
     values: Floats,
 ) -> int:
-    """Best-first growth on the first `n_rows` of `space.rows`. Returns the number of moves.
+    """Best-first growth on the first `n_rows` of `space.drawn`. Returns the number of moves.
 
     `unit` is a gradient or Hessian of 1 as packed. Writes `moves` (n x 5) and each leaf's Newton
     step to `values`. Only the smaller side of a split is counted; the larger side's histogram is
     its parent's less that.
     """
-    leaves, rows, spare, histograms = space.leaves, space.rows[0], space.rows[1], space.histograms
+    leaves, histograms, bins = space.leaves, space.histograms, space.bins
+    rows, spare = space.places[0], space.places[1]
+    for at in range(n_rows):
+        rows[at], source = at, table.bins[space.drawn[at]]
+        for slot in range(space.features.size):
+            bins[at, slot] = source[np.uint64(space.features[slot])]
     leaves[0, _START], leaves[0, _END] = 0, n_rows
     n_moves, old, new = 0, 0, 0
     while True:
         is_old_smaller = 2 * leaves[new, _START] < leaves[old, _START] + leaves[new, _END]
         smaller = old if is_old_smaller else new
         own_rows = rows[leaves[smaller, _START] : leaves[smaller, _END]]
-        total = _count_bins(table.bins, own_rows, space.features, space.packed, histograms[new])
+        total = _count_bins(bins, own_rows, space.packed, histograms[new])
         leaves[new, _SUM] = total
         if new:
             parent, counted = histograms[old], histograms[new]
@@ -90,29 +97,21 @@ def grow_tree(
         if new == values.size or space.gains[old] <= 0:
             return n_moves
 
-        feature, low, span = (
-            space.features[leaves[old, _SLOT]],
-            leaves[old, _LOW],
-            leaves[old, _SPAN],
-        )
+        slot, low, span = leaves[old, _SLOT], leaves[old, _LOW], leaves[old, _SPAN]
         is_moved = space.ranked[values.size]
         for b in range(256):
             is_moved[b] = low >= 0 and (b - low) & 255 <= span
         for at in range(1 if low >= 0 else span):
             move = moves[n_moves]
-            move[0], move[1], move[2] = old, new, feature
+            move[0], move[1], move[2] = old, new, space.features[slot]
             move[3], move[4] = (low, span) if low >= 0 else (space.ranked[old, at], 0)
             is_moved[move[3]] = 1
             n_moves += 1
-        own_rows, column, n_kept = (
-            rows[leaves[old, _START] : leaves[old, _END]],
-            table.columns[feature],
-            0,
-        )
+        own_rows, n_kept = rows[leaves[old, _START] : leaves[old, _END]], 0
         for at in range(own_rows.size):
             row = own_rows[at]
             own_rows[np.uint64(n_kept)] = spare[np.uint64(at - n_kept)] = row
-            n_kept += 1 - is_moved[column[row]]
+            n_kept += 1 - is_moved[bins[row, np.uint64(slot)]]
         moved = own_rows[n_kept:]
         for at in range(moved.size):
             moved[at] = spare[at]
@@ -121,7 +120,7 @@ def grow_tree(
 
 
 @helper
-def _count_bins(bins: Array, rows: Array, features: Ints, packed: Ints, histogram: Ints) -> int:
+def _count_bins(bins: Array, rows: Array, packed: Ints, histogram: Ints) -> int:
     """Fill the histogram from these rows, and return their sum."""
     for at in range(histogram.size):
         histogram[at] = 0
@@ -130,9 +129,8 @@ def _count_bins(bins: Array, rows: Array, features: Ints, packed: Ints, histogra
         row = rows[at]
         pair, own = packed[row], bins[row]
         total += pair
-        for slot in range(features.size):
-            place = slot * HISTOGRAM_STRIDE + np.int64(own[np.uint64(features[slot])])
-            histogram[np.uint64(place)] += pair
+        for slot in range(own.size):
+            histogram[np.uint64(slot * HISTOGRAM_STRIDE + np.int64(own[slot]))] += pair
     return total
 
 
@@ -190,9 +188,9 @@ def _find_split(
 
 @kernel
 def add_trees(
-    columns: Array, moves: Array, starts: Ints, values: Floats, leaves: Array, scores: Array
+    columns: Array, moves: Array, starts: Ints, values: Array, leaves: Array, scores: Array
 ) -> None:
-    """Add to `scores` (outputs x rows) the leaf values of trees that take the outputs in turn.
+    """Add to `scores` (outputs x rows, float32) the leaf values of trees that take the outputs in turn.
 
     Tree t has moves[starts[t]:starts[t + 1]] and values[t]. `leaves` (uint8) is room for the leaf
     of each row of a block small enough to stay in the cache.

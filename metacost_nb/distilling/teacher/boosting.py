@@ -5,6 +5,7 @@ Two classes have one score, the log odds. More classes have a score, and a tree 
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +17,20 @@ from metacost_nb.distilling.teacher.boosted_tree import (
     HALF,
     HISTOGRAM_STRIDE,
     LEAF_FIELDS,
+    LOW_HALF,
     MOST_CATEGORIES_MOVED,
     TreeWorkspace,
     add_trees,
     grow_tree,
 )
 from metacost_nb.runtime.batches import checkpoint, in_batches
-from metacost_nb.runtime.jit import kernel
+from metacost_nb.runtime.jit import helper, kernel
 
 # The rows whose leaves are found together: with their scores, they fit the first-level cache.
 _ROWS_A_BLOCK = 2048
 # The drawn rows' importances are scaled to sum to about this, well inside a packed half.
 _PACKED_TOTAL = 2.0**28
-# A score beyond this is certainty to float64, and its exponential is still finite.
+# A score beyond this is certainty, and its exponential is still a finite float32.
 _LARGEST_SCORE = 40.0
 
 # A round must lower the held-out loss by this much a row, or it is not worth its time.
@@ -59,10 +61,10 @@ class BoostingOptions(NamedTuple):
 class Booster(NamedTuple):
     """Trees in the form that `add_trees` reads, and the scores that they start from."""
 
-    base: Floats
+    base: Array  # float32, as are the values
     moves: Array
     starts: Ints
-    values: Floats
+    values: Array
 
     def logits(self, columns: Array) -> Floats:
         """Classes x rows, for a binned table given as columns x rows."""
@@ -72,7 +74,7 @@ class Booster(NamedTuple):
             first, last = rounds.start * n_outputs, rounds.stop * n_outputs
             starts, values = self.starts[first : last + 1], self.values[first:last]
             add_trees(columns, self.moves, starts, values, leaves, scores)
-        return _as_logits(scores)
+        return np.concatenate([scores] if n_outputs > 1 else [-scores / 2, scores / 2], dtype=float)
 
 
 def fit_booster(
@@ -82,68 +84,79 @@ def fit_booster(
     is_held_out: Bools,
     options: BoostingOptions,
     random: np.random.Generator,
-) -> tuple[Booster, Floats]:
-    """The booster, stopped by its held-out loss, and its logits (classes x rows) for those rows.
-
-    If no row is held out, it runs every round.
-    """
+) -> Booster:
+    """Stops by the loss on the held-out rows; if there are none, it runs every round."""
     n_classes, n_columns = int(labels.max()) + 1, len(table.columns)
-    held_out, fit_weights = np.flatnonzero(is_held_out), weights * ~is_held_out
-    held_labels, held_weights = labels[held_out], weights[held_out]
-    log_prior = np.log(np.bincount(labels, fit_weights) + 0.5)
+    fit_weights = (weights * ~is_held_out).astype(np.float32)
+    log_prior = np.log(np.bincount(labels, fit_weights) + 0.5).astype(np.float32)
     base = log_prior[1:] - log_prior[0] if n_classes == 2 else log_prior - log_prior.max()
     n_outputs, scores = len(base), np.repeat(base[:, None], len(labels), axis=1)
+    targets = (labels == np.arange(n_classes - n_outputs, n_classes)[:, None]).view(np.uint8)
+    held_out, probabilities = np.flatnonzero(is_held_out), np.empty_like(scores)
+    log_loss = _HeldOutLoss(labels, weights, held_out, n_outputs)
+
     n_drawn = min(options.row_share * (len(labels) - len(held_out)), options.most_rows)
     n_slots = min(n_columns, max(round(options.column_share * n_columns), _FEWEST_COLUMNS))
-    space = _workspace(len(labels), n_slots, options.leaves)
+    space, leaves = (
+        _workspace(len(labels), n_slots, options.leaves),
+        np.empty(_ROWS_A_BLOCK, np.uint8),
+    )
     moves = np.empty((options.leaves * MOST_CATEGORIES_MOVED, 5), np.int32)
-    all_moves, all_values, leaves = [moves[:0]], [], np.empty(_ROWS_A_BLOCK, np.uint8)
-    probabilities, importances = np.empty_like(scores), np.empty(len(labels))
-    best_loss, best_round = np.inf, 0
-    truths = (held_labels if n_outputs > 1 else 0) * len(labels) + held_out
+    all_moves, all_values, best_loss, best_round = [moves[:0]], [], np.inf, 0
+    totals = [float(fit_weights.sum())] * n_outputs  # of the importances, when last drawn
 
     for done in range(options.rounds + 1):
         checkpoint()
         _to_probabilities(scores, probabilities)
-        of_truth = probabilities.take(truths)
-        of_truth = of_truth if n_outputs > 1 else np.abs(of_truth + (held_labels - 1))
-        loss = -held_weights @ np.log(of_truth + 1e-15)
-        if loss <= best_loss - _LEAST_IMPROVEMENT * len(held_out):
+        if (loss := log_loss(probabilities)) <= best_loss - _LEAST_IMPROVEMENT * len(held_out):
             best_loss, best_round = loss, done
-        if done <= _OVERRUN * best_round:
-            kept, kept_scores = done, scores.take(held_out, axis=1)
         if done == options.rounds or done - best_round >= options.patience:
             break
         draws = random.random((n_outputs, n_columns + 1))
         features = np.sort(draws[:, 1:].argsort(axis=1)[:, :n_slots], axis=1)
         for output in range(n_outputs):
-            space.features[:] = features[output]
-            label = output + (n_outputs == 1)
-            n_rows, unit = _draw_rows(
-                probabilities[output], labels, label, fit_weights, n_drawn, draws[output, 0],
-                importances, space.rows[0], space.packed,
-            )  # fmt: skip
-            values = np.zeros((1, options.leaves))
-            n_moves = grow_tree(
-                table, space, n_rows, unit, options.l2, options.fewest_rows, moves, values[0]
+            space.features[:], rate = features[output], n_drawn / totals[output]
+            known = probabilities[output], targets[output], fit_weights
+            n_rows, totals[output] = _draw_rows(
+                *known, rate, draws[output, 0], space.drawn, space.packed
             )
-            values *= options.learning_rate
+            steps, unit = np.zeros(options.leaves), _PACKED_TOTAL / totals[output]
+            n_moves = grow_tree(
+                table, space, n_rows, unit, options.l2, options.fewest_rows, moves, steps
+            )
+            values = (options.learning_rate * steps[None]).astype(np.float32)
             starts = np.array([0, n_moves], np.int64)
             add_trees(table.columns, moves, starts, values, leaves, scores[output : output + 1])
             all_moves.append(moves[:n_moves].copy())
             all_values.append(values)
 
-    all_moves, all_values = all_moves[: kept * n_outputs + 1], all_values[: kept * n_outputs]
-    starts = np.cumsum([len(own) for own in all_moves], dtype=np.int64)
-    values = np.array(all_values).reshape(-1, options.leaves)
-    return Booster(base, np.concatenate(all_moves), starts, values), _as_logits(kept_scores)
+    n_trees = n_outputs * min(done, int(_OVERRUN * best_round))
+    starts = np.cumsum([len(own) for own in all_moves[: n_trees + 1]], dtype=np.int64)
+    values = np.array(all_values[:n_trees], np.float32).reshape(-1, options.leaves)
+    return Booster(base, np.concatenate(all_moves[: n_trees + 1]), starts, values)
+
+
+class _HeldOutLoss:
+    """The weighted log loss of some rows, given every row's probabilities."""
+
+    def __init__(self, labels: Ints, weights: Floats, rows: Ints, n_outputs: int) -> None:
+        self._weights = weights[rows].astype(np.float32)
+        # One output gives p, and the other class has |p - 1|.
+        self._places = rows + (labels[rows] * len(labels) if n_outputs > 1 else 0)
+        self._offsets = ((labels[rows] == 0) & (n_outputs == 1)).astype(np.float32)
+
+    def __call__(self, probabilities: Array) -> float:
+        of_truths = np.abs(probabilities.take(self._places) - self._offsets)
+        return -float((self._weights * np.log(of_truths + np.float32(1e-7))).sum())
 
 
 def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
     return TreeWorkspace(
         features=np.zeros(n_slots, np.int64),
-        rows=np.zeros((2, n_rows + 1), np.uint32),
+        drawn=np.zeros(n_rows + 1, np.uint32),
         packed=np.zeros(n_rows, np.int64),
+        bins=np.zeros((n_rows, n_slots), np.uint8),
+        places=np.zeros((2, n_rows), np.uint32),
         histograms=np.zeros((n_leaves, n_slots * HISTOGRAM_STRIDE), np.int64),
         leaves=np.zeros((n_leaves, LEAF_FIELDS), np.int64),
         gains=np.zeros(n_leaves),
@@ -152,50 +165,57 @@ def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
     )
 
 
-def _as_logits(scores: Floats) -> Floats:
-    return scores if len(scores) > 1 else np.concatenate([-scores / 2, scores / 2])
-
-
-def _to_probabilities(scores: Floats, probabilities: Floats) -> None:
-    np.exp(np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=probabilities), out=probabilities)
+def _to_probabilities(scores: Array, probabilities: Array) -> None:
+    np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=probabilities), out=probabilities)
     probabilities /= probabilities.sum(axis=0) if len(scores) > 1 else probabilities + 1
 
 
 @kernel
 def _draw_rows(
-    probabilities: Floats,
-    labels: Ints,
-    label: int,
-    weights: Floats,
-    n_drawn: float,
+    probabilities: Array,
+    targets: Array,
+    weights: Array,
+    rate: float,
     start: float,
-    importances: Floats,
-    rows: Array,
+    drawn: Array,
     packed: Ints,
 ) -> tuple[int, float]:
-    """Importance sampling of about `n_drawn` rows, by the size of their gradient and Hessian.
+    """Importance sampling: a row's chance is `rate` times the size of its gradient and Hessian.
 
     Rows that are already predicted well are seldom drawn, and count for more when they are, so the
-    sums stay unbiased. The draw is systematic, from `start` in [0, 1). Fills `rows`, and `packed`
-    for those rows. Returns their number, and what a gradient of 1 is as packed.
+    sums stay unbiased. The draw is systematic, from `start` in [0, 1). The first three arrays are
+    by row, the targets being 0 or 1. Fills `drawn` and `packed`. Returns the number of rows, and
+    the total importance that they stand for, which is packed as _PACKED_TOTAL.
     """
-    total = 1e-300
+    position, count = int(start * 2**HALF), 0
     for row in range(weights.size):
-        p = probabilities[row]
-        importances[row] = weights[row] * (
-            abs(p - (labels[row] == label)) + p * (1 - p) + _LEAST_IMPORTANCE
+        importance = _importance(
+            np.float64(probabilities[row]), np.float64(targets[row]), np.float64(weights[row])
         )
-        total += importances[row]
-    rate, unit, count = n_drawn / total, _PACKED_TOTAL / total, 0
-    position = np.int64(start * 2**HALF)
-    for row in range(weights.size):
-        position += np.int64(min(importances[row] * rate, 1.0) * 2**HALF)
-        rows[np.uint64(count)] = row
+        position = (position & LOW_HALF) + int(min(importance * rate, 1.0) * 2**HALF)
+        drawn[np.uint64(count)] = row
         count += position >> HALF
-        position &= 2**HALF - 1
+    total = 0.0
     for at in range(count):
-        row = rows[at]
-        p, weight = probabilities[row], unit * weights[row] / min(importances[row] * rate, 1.0)
-        gradient, hessian = weight * (p - (labels[row] == label)), weight * p * (1 - p)
-        packed[row] = (np.int64(np.floor(gradient + 0.5)) << HALF) + np.int64(hessian + 0.5)
-    return count, unit
+        row = drawn[at]
+        importance = _importance(
+            np.float64(probabilities[row]), np.float64(targets[row]), np.float64(weights[row])
+        )
+        total += max(importance, 1 / rate)
+    total = max(total, 1 / rate)
+    for at in range(count):
+        row = drawn[at]
+        p, target, weight = (
+            np.float64(probabilities[row]),
+            np.float64(targets[row]),
+            np.float64(weights[row]),
+        )
+        weight *= _PACKED_TOTAL / total / min(_importance(p, target, weight) * rate, 1.0)
+        gradient, hessian = weight * (p - target), weight * p * (1 - p)
+        packed[at] = (math.floor(gradient + 0.5) << HALF) + int(hessian + 0.5)
+    return count, total
+
+
+@helper
+def _importance(p: float, target: float, weight: float) -> float:
+    return weight * (abs(p - target) + p * (1 - p) + _LEAST_IMPORTANCE)

@@ -141,9 +141,9 @@ def _fit_member(
         options = options._replace(rounds=0)
     known = sample.table, sample.labels, sample.weights, is_held_out
     with np.errstate(under="ignore"):
-        booster, logits = fit_booster(*known, options, stream(seed, MEMBER_STREAM, fold, 0))
-    places = (np.cumsum(is_held_out) - 1)[scored[is_held_out[scored]]]
-    return booster, logits[:, places], *_fit_trees(sample, scored, n_trees, seed, fold)
+        booster = fit_booster(*known, options, stream(seed, MEMBER_STREAM, fold, 0))
+    logits = booster.logits(sample.table.columns.take(scored[is_held_out[scored]], axis=1))
+    return booster, logits, *_fit_trees(sample, scored, n_trees, seed, fold)
 
 
 def _fit_trees(

@@ -23,11 +23,11 @@ def grown(table, gradients, hessians, n_leaves):
     """Each row's value under one tree."""
     n_rows, n_columns = table.bins.shape
     space = boosting._workspace(n_rows, n_columns, n_leaves)
-    space.features[:], space.rows[0, :n_rows] = range(n_columns), range(n_rows)
+    space.features[:], space.drawn[:n_rows] = range(n_columns), range(n_rows)
     space.packed[:] = (gradients << HALF) + hessians
     moves, values = np.zeros((32 * n_leaves, 5), np.int32), np.zeros((1, n_leaves))
     n_moves = grow_tree(table, space, n_rows, UNIT, L2, FEWEST, moves, values[0])
-    scores = np.zeros((1, n_rows))
+    scores, values = np.zeros((1, n_rows), np.float32), values.astype(np.float32)
     add_trees(table.columns, moves, np.array([0, n_moves]), values, np.empty(50, np.uint8), scores)
     return scores[0]
 
@@ -78,14 +78,13 @@ def test_one_split_parts_any_set_of_categories(chosen):
 
 def test_drawn_rows_give_unbiased_sums():
     random = np.random.default_rng(0)
-    p, weights = random.random(400) ** 4, random.random(400) * 3
-    labels, found = (random.random(400) < p).astype(np.int64), []
+    p, weights = random.random(400, np.float32) ** 4, random.random(400, np.float32) * 3
+    labels, found = (random.random(400) < p).astype(np.uint8), []
     for start in np.arange(0.01, 1, 0.02):
-        rows, packed = np.zeros(401, np.uint32), np.zeros(400, np.int64)
-        room = np.empty(400), rows, packed
-        count, unit = boosting._draw_rows(p, labels, 1, weights, 80.0, start, *room)
-        assert count <= 81
-        total = packed[rows[:count]].sum()
+        drawn, packed = np.zeros(401, np.uint32), np.zeros(400, np.int64)
+        count, importance = boosting._draw_rows(p, labels, weights, 0.5, start, drawn, packed)
+        assert count < 100
+        total, unit = packed[:count].sum(), boosting._PACKED_TOTAL / importance
         found.append([(total >> HALF) / unit, (total & (2**HALF - 1)) / unit])
     expected = [weights @ (p - labels), weights @ (p * (1 - p))]
     assert np.mean(found, axis=0) == pytest.approx(expected, abs=0.7)
@@ -101,9 +100,9 @@ def test_boosting_nears_the_true_probabilities_and_stops_early(n_classes):
     labels = (random.random(8000) > truth.cumsum(axis=0)).sum(axis=0)
     is_held_out = np.arange(8000) < 2000
     options = BoostingOptions()
-    booster, logits = fit_booster(table, labels, np.ones(8000), is_held_out, options, random)
+    booster = fit_booster(table, labels, np.ones(8000), is_held_out, options, random)
+    logits = booster.logits(table.columns[:, :2000].copy())
     assert (
         np.abs(softmax(logits) - truth[:, :2000]).mean() < np.abs(truth - 1 / n_classes).mean() / 3
     )
-    assert booster.logits(table.columns[:, :2000].copy()) == pytest.approx(logits)
     assert len(booster.values) < 100 * n_classes

@@ -76,6 +76,8 @@ class Binning(NamedTuple):
         edge = float(edges[(is_passed == is_passed[0]).sum() - 1])
         if order is None:
             return (conditions.at_most if is_passed[0] else conditions.above)(feature, edge)
+        if len(order) == 2:
+            return conditions.among(feature, [order[1 - int(is_passed[0])]])
         if is_passed[0]:
             return conditions.up_to_category(feature, order, order[int(edge)])
         return conditions.from_category(feature, order, order[int(edge) + 1])

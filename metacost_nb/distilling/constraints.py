@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, real_number, shown, whole_number
 from metacost_nb.common.wording import name_text, weight_text
 from metacost_nb.distilling.student.condition_search import ABOVE, AT_MOST, CATEGORIES
@@ -20,6 +20,7 @@ from metacost_nb.table.training import TrainingSet
 
 MAX_SIZE = 1000
 _MAX_CONDITIONS = 10_000
+_FLAGS = (["false", "true"], ["no", "yes"])
 
 
 class Constraints(NamedTuple):
@@ -72,7 +73,7 @@ def read_constraints(
     min_support: Any,
     max_share: Any,
 ) -> tuple[TrainingSet, Constraints]:
-    """The training set, which gains any category that only `first` names, and the constraints."""
+    """The training set, whose schema may gain a category or an order, and the constraints."""
     max_size = whole_number(max_size, "max_size", most=MAX_SIZE)
     if max_conditions is not None:
         max_conditions = whole_number(max_conditions, "max_conditions", 0, _MAX_CONDITIONS)
@@ -88,7 +89,11 @@ def read_constraints(
     if support < 0 or 0 < support < 1:
         raise ValueError(f"min_support is a number of rows, such as 100, not {shown(min_support)}")
     if support > (total := training.sample.weights.sum()):
-        raise ValueError(f"min_support is {support:g}, but there are {weight_text(total)} rows")
+        raise ValueError(
+            f"min_support is {support:g}, but there are {weight_text(total)} rows, counting each "
+            "by its sample_weight"
+        )
+    training = _with_ordered_flags(training, monotone)
     directions, shares = _directions(monotone, training), _max_shares(max_share, training.classes)
     constraints = Constraints(max_size, max_conditions, directions, rules, support, shares)
     _check_first_is_monotone(constraints, training)
@@ -111,6 +116,18 @@ def _by_class(given: Any, classes: Array, name: str, example: str) -> list[tuple
     return entries
 
 
+def _with_ordered_flags(training: TrainingSet, monotone: Any) -> TrainingSet:
+    """A column of False and True, or no and yes, has an order once it is given a direction."""
+    schema, orders = training.schema, list(training.schema.orders)
+    for by_column in monotone.values() if isinstance(monotone, Mapping) else ():
+        for j, (name, known) in enumerate(zip(schema.names, schema.categories, strict=True)):
+            is_flag = [str(value).lower() for value in known or ()] in _FLAGS
+            if is_flag and isinstance(by_column, Mapping) and name in by_column:
+                orders[j] = orders[j] or (0, 1)
+    is_same = tuple(orders) == schema.orders
+    return training if is_same else replaced(training, schema=schema._replace(orders=tuple(orders)))
+
+
 def _directions(monotone: Any, training: TrainingSet) -> Ints:
     schema, classes, example = training.schema, training.classes, "{'bad': {'Income': -1}}"
     directions = np.zeros((len(classes), len(schema.names)), np.int64)
@@ -130,7 +147,8 @@ def _directions(monotone: Any, training: TrainingSet) -> Ints:
                     "numeric column or an ordered categorical"
                 )
             directions[label, j] = direction
-    for j in np.flatnonzero(np.abs(directions.sum(axis=0)) == len(classes)).tolist():
+    agreement = np.abs(directions.sum(axis=0))
+    if agreement[j := int(agreement.argmax())] == len(classes):
         raise ValueError(
             f"monotone contradicts itself: it gives {shown(schema.names[j])} the same direction "
             f"for all of {listed(classes)}, but what one class gains another must lose"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from metacost_nb.common.wording import name_text
 from metacost_nb.costs.binding import with_costs
 from metacost_nb.costs.forms import warn_if_one_answer
 from metacost_nb.distilling.binned import binned_sample, in_memory
@@ -21,6 +22,7 @@ from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.class_shares import class_factors
+from metacost_nb.table.labels import positions_in
 from metacost_nb.table.training import training_set
 
 
@@ -55,7 +57,7 @@ def distill(
 
     - `monotone={"bad": {"Income": -1}}`: lowering Income never turns `bad` into another class.
     - `first="if Age < 21 then bad"`: your own rules, which stand first and count against no limit.
-    - `min_support=100`: each learnt rule decides at least that many training rows.
+    - `min_support=100`: each learnt rule decides at least that many real training rows.
     - `max_share={"bad": 0.1}`: at most a tenth of the rows get that prediction.
     - `class_shares={"bad": 0.02}`: the real base rates, if the table was sampled by class.
 
@@ -67,8 +69,14 @@ def distill(
     whole, costs = with_costs(whole, C)
     factors = class_factors(class_shares, whole)
     training, drawn = in_memory(whole, stream(seed, DISK_STREAM))
+    is_own_table = isinstance(teacher, Teacher) and teacher._was_fitted_to(training)
+    if is_own_table and factors is None and teacher._class_factors is not None:
+        factors = np.ones(len(training.classes))
+        factors[positions_in(training.classes, teacher.classes)] = teacher._class_factors
     limits = max_size, max_conditions, monotone, first, min_support, max_share
     training, constraints = read_constraints(training, *limits)
+    if is_own_table and training.schema != teacher._schema:
+        teacher = None  # its bins no longer fit
     matrix = costs.matrix if drawn is None or costs.matrix.ndim == 2 else costs.matrix[drawn]
     if matrix.ndim == 3 and (matrix == matrix[0]).all():
         matrix = matrix[0]
@@ -82,6 +90,11 @@ def distill(
         rules, shares = learn_rules(training, sample, lesson, matrix, constraints, random)
 
     notes = constraints.notes(training, shares)
+    if factors is not None:
+        real = training.sample.class_weights() * factors
+        named = zip(training.classes.tolist(), real / real.sum(), strict=True)
+        rates = ", ".join(f"{name_text(label)} {100 * rate:.3g}%" for label, rate in named if rate)
+        notes.append(f"Fitted for real class shares of {rates}; the counts are rows as sampled.")
     if drawn is not None:
         notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
     is_ours = teacher is None or isinstance(teacher, Teacher)
@@ -92,7 +105,7 @@ def distill(
         costs,
         notes=notes,
         saves_counts=True,
-        class_factors=lesson.class_factors,
+        class_factors=factors,
     )
     if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:
         within = " and within these constraints" if notes else ""

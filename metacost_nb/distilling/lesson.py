@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.checks import warn
 from metacost_nb.distilling.binned import BinnedSample
 from metacost_nb.distilling.streams import LESSON_STREAM
 from metacost_nb.distilling.synthetic import crossed_rows, donor_rows
@@ -27,8 +28,11 @@ _MOST_REAL = 12_000
 # The real rows' share of the weight, and their own labels' share in their probabilities. Labels
 # restore what the teacher smooths away, but they are noisy.
 _REAL_SHARE, _LABEL_SHARE = 0.33, 0.4
-# Added to each row's stakes, as a share of the mean, so that no kind of row is left out.
+# A row's stakes are its risk under the teacher plus that under the best constant prediction. This
+# share of the mean is added, so that no kind of row is left out.
 _LEAST_STAKES = 0.02
+# A given teacher is checked for noise where there are rows enough to tell, and that is quick.
+_FEWEST_ROWS_CHECKED, _MOST_ROWS_CHECKED = 200, 20_000
 
 
 class Lesson(NamedTuple):
@@ -63,12 +67,11 @@ def lesson_for(
     random = stream(seed, LESSON_STREAM)
     if isinstance(teacher, Teacher) and teacher._was_fitted_to(training):
         mixture, scored = teacher._mixture, teacher._out_of_fold
-        if factors is None and teacher._class_factors is not None:
-            factors = np.ones(len(training.classes))
-            factors[sample.truths] = teacher._class_factors[teacher._truths]
     elif teacher is None:
         mixture, scored = fit_mixture(sample, seed, workers)
     else:
+        if _FEWEST_ROWS_CHECKED <= len(sample.labels) <= _MOST_ROWS_CHECKED:
+            _warn_of_noise(sample, seed, workers)
         return _from_own_teacher(training, sample, teacher, factors, random)
 
     scale = np.ones((1, 1)) if factors is None else factors[sample.truths, None]
@@ -76,11 +79,20 @@ def lesson_for(
     taught = mixture.probabilities(lesson.bins)
     held_out, n = taught.copy(), lesson.n_synthetic
     held_out[:, n:] = scored.probabilities[:, real]
-    if mixture.weights[:-1].any():  # else the labels are noise
+    if mixture.has_learnt:  # else the labels are noise
         taught[:, n:] *= 1 - _LABEL_SHARE
         taught[sample.labels[lesson.sources[n:]], np.arange(n, len(weights))] += _LABEL_SHARE
     masses, held_out = (_normalised(each * scale * weights) for each in (taught, held_out))
     return lesson._replace(masses=masses, held_out_masses=held_out, class_factors=factors)
+
+
+def _warn_of_noise(sample: BinnedSample, seed: int, workers: Workers) -> None:
+    """A given teacher has seen every row, so only ours can tell its skill from its memory."""
+    if not fit_mixture(sample, seed, workers.aside())[0].has_learnt:
+        warn(
+            "on held-out rows X does not predict y, so any rules probably copy the teacher's "
+            "memory of noise; test the model on new rows, or leave out teacher="
+        )
 
 
 def _from_own_teacher(

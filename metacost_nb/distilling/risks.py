@@ -46,10 +46,12 @@ def risks_of(regrets: Floats, masses: Floats) -> Floats:
     return np.asarray(np.einsum("ptr,tr->pr", regrets, masses))
 
 
-def is_measurably_worse(regrets: Floats, masses: Floats, labels: Ints, rivals: Ints) -> bool:
-    """A paired test of two lists' predictions, were TEST_ROWS labels drawn by these masses."""
+def is_measurably_worse(
+    regrets: Floats, masses: Floats, errors: float, labels: Ints, rivals: Ints
+) -> bool:
+    """Whether `labels` cost so many standard errors more than `rivals`, in a paired test."""
     rows = np.flatnonzero(labels != rivals)
     own = rows if regrets.shape[2] > 1 else 0
     extra = (regrets[labels[rows], :, own] - regrets[rivals[rows], :, own]).T
     mean, square = (extra * masses[:, rows]).sum(), (extra**2 * masses[:, rows]).sum()
-    return bool(mean > np.sqrt(square / TEST_ROWS))
+    return bool(mean > errors * np.sqrt(square / TEST_ROWS))

@@ -14,8 +14,8 @@ from metacost_nb.distilling.binning import Binning
 from metacost_nb.distilling.constraints import Constraints
 from metacost_nb.distilling.lesson import Lesson
 from metacost_nb.distilling.risks import is_measurably_worse, lesson_regrets, risks_of
-from metacost_nb.distilling.student.learning import Student
-from metacost_nb.distilling.student.state import Draft, Limits, SearchRows, tests_of
+from metacost_nb.distilling.student.learning import LARGEST_DEFAULT, Student
+from metacost_nb.distilling.student.state import Draft, DraftList, Limits, SearchRows, tests_of
 from metacost_nb.rules.conditions import Rule
 from metacost_nb.rules.rule_list import RuleList, count_rules
 from metacost_nb.table.schema import Schema
@@ -26,6 +26,8 @@ from metacost_nb.table.training import TrainingSet
 _NOISE_PRICE = 0.012
 # ...and, where there is no noise, this share of what one real row stands to save.
 _ROW_PRICE = 0.02
+# Given a budget, the user wants it used: a shorter list must come within this many standard errors.
+_ERRORS_WITHIN_A_BUDGET = 0.3
 # Sums in another order can differ in their last bits, so limits get a margin where that could tip.
 _ROUNDING = 1e-12
 
@@ -46,22 +48,13 @@ def learn_rules(
     rows, limits = _task(training, sample, lesson, regrets, left, constraints)
     rules, default = list(first), int(risks_of(regrets, lesson.masses).sum(axis=1).argmin())
     if len(rows.bins):
-        n_rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # effective
-        least = rows.risks.min(axis=0).sum()
-        at_stake = rows.risks.sum(axis=1).min() - least
-        price = _NOISE_PRICE * least / np.sqrt(n_rows) + _ROW_PRICE * at_stake / n_rows + 1e-100
-        student = Student(rows, int((left < lesson.n_synthetic).sum()), limits, price, random)
-        if (budget := constraints.max_conditions) is None:
-            masses = np.zeros((len(lesson.truths), len(rows.bins)))
-            masses[:, : len(left)] = lesson.held_out_masses[:, left]
-            masses[:, student.explored] = 0
-            masses /= max(masses.sum(), 1e-300)
-            own = regrets.take(np.resize(left, len(rows.bins)), axis=2, mode="clip")
-            own = regrets if regrets.shape[2] == 1 else own
-            is_worse = partial(is_measurably_worse, own, masses)
-            budget = student.shortest_size(risks_of(own, masses), is_worse)
+        student = Student(
+            rows, int((left < lesson.n_synthetic).sum()), limits, _least_price(rows, sample), random
+        )
+        outline, budget = _outline(student, lesson, regrets, left, len(rows.bins), constraints)
         pairs = zip(sample.binning.edges, training.schema.categories, strict=True)
-        state = student.learn(budget, [edges if known is None else None for edges, known in pairs])
+        numbers = [edges if known is None else None for edges, known in pairs]
+        state = student.refine(outline, budget, numbers)
         if state is None:
             raise ValueError(
                 "no list was found that keeps every class within max_share; raise the shares, "
@@ -78,12 +71,45 @@ def learn_rules(
     if matrix.ndim == 2 and not np.isfinite(limits.max_shares).any():
         # Rounding thresholds may have tipped a prediction, and the search settles ties its own way.
         *labels, default = least_risk(estimates[:, lesson.truths], matrix, lesson.truths).tolist()
-        for at in range(len(first), 0 if constraints.directions.any() else len(rules)):
-            rules[at] = rules[at]._replace(label=labels[at])
+        if not constraints.directions.any():  # else a rule's thresholds fix its prediction
+            for at in range(len(first), len(rules)):
+                rules[at] = rules[at]._replace(label=labels[at])
     counted = count_rules(rules, default, training.matrix, training.sample)
     population = counted.counts @ _factors(lesson, n_classes)
     shares = np.bincount(counted.labels, population, n_classes) / population.sum()
     return replaced(counted, estimates=estimates), shares
+
+
+def _least_price(rows: SearchRows, sample: BinnedSample) -> float:
+    n_rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # Kish's effective size
+    least = rows.risks.min(axis=0).sum()
+    savings = rows.risks.sum(axis=1).min() - least  # of the teacher, over a constant prediction
+    return float(_NOISE_PRICE * least / np.sqrt(n_rows) + _ROW_PRICE * savings / n_rows + 1e-100)
+
+
+def _outline(
+    student: Student,
+    lesson: Lesson,
+    regrets: Floats,
+    left: Ints,
+    n_rows: int,
+    constraints: Constraints,
+) -> tuple[DraftList, int]:
+    """The outline that the held-out rows choose, and the conditions that refining it may use.
+
+    The student's rows are the lesson's `left` ones, and then any that are only there to be counted.
+    """
+    masses = np.pad(lesson.held_out_masses[:, left], ((0, 0), (0, n_rows - len(left))))
+    masses[:, student.explored] = 0
+    masses /= max(masses.sum(), 1e-300)
+    if regrets.shape[2] > 1:
+        regrets = np.pad(regrets[:, :, left], ((0, 0), (0, 0), (0, n_rows - len(left))))
+    most, risks = constraints.max_conditions, risks_of(regrets, masses)
+    errors = 1.0 if most is None else _ERRORS_WITHIN_A_BUDGET
+    is_worse = partial(is_measurably_worse, regrets, masses, errors)
+    outline = student.outline(LARGEST_DEFAULT if most is None else most, risks, is_worse)
+    # A quick search can fall short of a budget that a thorough one would put to use.
+    return outline, most if most is not None and 2 * outline.size > most else outline.size
 
 
 def _factors(lesson: Lesson, n_classes: int) -> Floats:
@@ -134,27 +160,25 @@ def _task(
         is_left = deciders == len(labels)
         taken = np.array([*labels, 0])[deciders[~is_left]]
         shares = shares + _ROUNDING - np.bincount(taken, population[~is_left], len(shares))
-        for label in np.flatnonzero(shares < 0).tolist():
+        if shares[label := shares.argmin()] < 0:
             raise ValueError(
                 f"first contradicts max_share: its rules predict {shown(training.classes[label])} "
                 f"for {constraints.max_shares[label] - shares[label]:.1%} of the rows, and the "
                 f"limit is {constraints.max_shares[label]:.1%}"
             )
-        zeros = np.zeros((len(shares), is_left.sum()))
-        real = (
-            sample.table.bins[is_left],
-            zeros,
-            zeros[0],
-            found.weights[is_left],
-            population[is_left],
+        # A weighted or copied row is one real row, unless it is a line of a table of counts.
+        is_count = np.bincount(found.rows)[found.rows] > 1
+        support = np.where(is_count, found.weights, np.minimum(found.weights, 1))
+        padding = 0, int(is_left.sum())
+        rows = SearchRows(
+            np.concatenate([rows.bins, sample.table.bins[is_left]]),
+            np.pad(rows.risks, ((0, 0), padding)),
+            np.pad(rows.masses, padding),
+            np.concatenate([rows.support, support[is_left]]),
+            np.concatenate([rows.population, population[is_left]]),
         )
-        axes = 0, 1, 0, 0, 0
-        rows = SearchRows(*map(np.append, rows, real, axes))
-    allowed, support = (
-        constraints.allowed(training.schema),
-        constraints.min_support * (1 - _ROUNDING),
-    )
-    return rows, Limits(sample.table.n_bins, allowed, constraints.max_size, support, shares)
+    allowed, least = constraints.allowed(training.schema), constraints.min_support * (1 - _ROUNDING)
+    return rows, Limits(sample.table.n_bins, allowed, constraints.max_size, least, shares)
 
 
 def _stated(rule: Draft, binning: Binning, schema: Schema) -> Rule:

@@ -81,3 +81,9 @@ def test_a_table_of_counts_is_learnt():
     X = np.array(list(itertools.product([0, 1], repeat=3)))
     y = X.sum(axis=1) % 2
     assert (mc.distill(X, y, PLAIN, sample_weight=np.full(8, 500)).predict(X) == y).all()
+
+
+def test_a_given_teacher_that_memorises_noise_is_warned_of():
+    X, y, C = noise(0)
+    with pytest.warns(UserWarning, match="X does not predict y"):
+        mc.distill(X, y, C, teacher=mc.fit_tree(X, y, prune=False), max_conditions=4)

@@ -70,7 +70,7 @@ def test_every_constraint_holds_alone_and_with_the_others(seed, n_classes, optio
         assert set(model.predict(X[X["Job"] == "t"])) == {"good"}
     for column, direction in options.get("monotone", {}).get("bad", {}).items():
         assert_monotone(model, "bad", column, direction)
-    support = np.bincount(mc.deciding_rule(model, X), weights, model.size + 1)
+    support = np.bincount(mc.deciding_rule(model, X), weights > 0, model.size + 1)
     assert (support[1 + n_given :] >= options.get("min_support", 0)).all()
     if "max_share" in options:
         if "class_shares" in options:
@@ -97,6 +97,15 @@ def test_a_limited_share_is_used_on_the_costliest_rows(limit):
     is_flagged = mc.distill(X, y, {"bad": 5}, max_share={"bad": limit}).predict(X) == "bad"
     assert 0.9 * limit <= is_flagged.mean() <= limit
     assert (y[is_flagged] == "bad").mean() > 0.8
+
+
+def test_a_flag_can_be_given_a_direction():
+    X = {"flag": np.arange(200) % 2 == 0, "x": np.arange(200) // 2 % 2}
+    y, C = X["flag"] ^ (X["x"] > 0), [[0, 2], [1, 0]]
+    model = mc.distill(X, y, C, monotone={True: {"flag": 1}}, teacher=mc.fit_teacher(X, y))
+    rows = {"flag": [False, True] * 2, "x": [0, 0, 1, 1]}
+    assert model.predict(rows).tolist() == [False, True, True, True]
+    assert "flag = " in str(model)
 
 
 def test_the_rest_is_learnt_around_the_users_rules():

@@ -4,6 +4,9 @@ Each row has a *gain*: the risk that is saved if this rule decides it, and not t
 A rule is *worth* the sum of the gains of the rows that it matches, and each condition that a reader
 must take in has a *price*. With the other conditions fixed, one histogram of the gains by bin shows
 the worth of every condition on a column.
+
+A rule has a few *slots*, each empty or holding a test of one column. A test's *size* is the number
+of conditions that it counts as: the categories that it names, or else 1.
 """
 
 from __future__ import annotations
@@ -18,7 +21,7 @@ from metacost_nb.distilling.binning import MAX_BINS
 from metacost_nb.rules.bits import ONE, ZERO, lowest_bit
 from metacost_nb.runtime.jit import helper, kernel
 
-EMPTY = NO_SEED = -1
+EMPTY = NO_SEED = COVER_ONLY = -1
 # The fields of a slot's record: its column or EMPTY, and how many conditions it counts as.
 FEATURE, SIZE = 0, 1
 # Flags for what a rule may ask of a column, besides whether it is missing.
@@ -87,8 +90,8 @@ def improve_rule(
 
     `slots` (slots x 2) and `passing` (slots x N_FLAGS) are the rule, and `allowed` has each
     column's flags. Writes the rows that the rule matches to `cover`. Writes to `worths` what each
-    slot adds to the rule's worth, and last the whole worth. With `room` below 0 it only finds the
-    cover.
+    slot adds to the rule's worth, and last the whole worth. A `room` of COVER_ONLY asks for the
+    cover alone.
 
     With a `seed` row the rule is only grown, by conditions which that row passes. Losses then count
     just enough to balance the gains, since later conditions will shed them.
@@ -102,7 +105,9 @@ def improve_rule(
     for turn in range(n_turns):
         slot = turn % n_slots
         before = slots[slot, FEATURE]
-        if (before == EMPTY) != (turn >= n_slots) or (before != EMPTY and seed != NO_SEED):
+        is_refit = turn < n_slots and before != EMPTY and seed == NO_SEED
+        is_addition = turn >= n_slots and before == EMPTY
+        if not (is_refit or is_addition):
             continue
 
         # List the live rows that pass every other slot, and their gains.
@@ -163,7 +168,7 @@ def improve_rule(
         worths[n_slots] = highest + price * slots[slot, SIZE]
         worths[slot] = worths[n_slots] - net
         _find_cover(space.columns, slots[slot, FEATURE], passing[slot], covers[slot])
-        if turn >= n_slots and (slots[slot, FEATURE] == EMPTY or room <= 0):
+        if is_addition and (slots[slot, FEATURE] == EMPTY or room <= 0):
             break
     for word in range(cover.size):
         bits = ~ZERO

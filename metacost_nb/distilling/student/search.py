@@ -56,32 +56,40 @@ class Search:
         state, n_failures = self.state, 0
         state.restore(start)
         current = best = self._offer(state.assess(relabels=False))
-        end, must_refit = state.n_steps + n_steps, bool(start.rules)
+        end, is_new_here = state.n_steps + n_steps, bool(start.rules)
         while state.n_steps < end and n_failures < _MOST_FAILURES and budget:
             is_full = current.size >= _NEARLY_FULL * budget
-            price, changed = self._price(current, budget, is_full, n_failures), None
-            if must_refit:
-                must_refit = False
+            price, changed = self._price(current, budget, is_full, n_failures), state.everyone
+            if is_new_here:  # it was fitted to other rows or another budget, so first refit it
+                is_new_here = False
             elif (is_full or n_failures) and state.rules and self._chance(_REPLACING_CHANCE):
-                for _ in range(min(self._random.integers(1, 3), len(state.rules))):
-                    del state.rules[self._random.integers(len(state.rules))]
-                for _ in range(3):
-                    if state.size < current.size:
-                        self._add_rule(price, budget)
-            elif (changed := self._add_rule(price, budget)) is None:
+                self._replace_rules(price, budget)
+            elif (added := self._add_rule(price, budget)) is not None:
+                changed = added.cover
+            else:
                 n_failures += 1
                 self._adjust_tolls()
                 continue
             found = self._settled(price, budget, changed, current.risk)
-            slack = -_TEMPERATURE * price * (end - state.n_steps) / n_steps
             if self._priced(found) < self._priced(best) - self._least_price / 10:
                 best, n_failures = found, 0
             elif not is_full:
                 n_failures += 1
-            if found.risk <= current.risk + slack * np.log(1 - self._random.random()):
+            temperature = _TEMPERATURE * price * max(end - state.n_steps, 0) / n_steps
+            if found.risk <= current.risk + temperature * self._random.exponential():
                 current = found
             state.restore(current)
         return best
+
+    def _replace_rules(self, price: float, budget: int) -> None:
+        """Remove one or two rules at random, and try to fill their room with new ones."""
+        state, size = self.state, self.state.size
+        n_removed = min(self._random.integers(1, 3), len(state.rules))
+        for _ in range(n_removed):
+            del state.rules[self._random.integers(len(state.rules))]
+        for _ in range(n_removed + 1):
+            if state.size < size:
+                self._add_rule(price, budget)
 
     def _price(self, current: DraftList, budget: int, is_full: bool, n_failures: int) -> float:
         risk = self.best(budget).risk
@@ -91,24 +99,24 @@ class Search:
             price = _OPENING_PRICE * min(current.risk, self.best(0).risk) / budget / 2**n_failures
         return float(max(price, self._least_price)) if np.isfinite(price) else self._least_price
 
-    def _settled(self, price: float, budget: int, changed: Words | None, rival: float) -> DraftList:
+    def _settled(self, price: float, budget: int, changed: Words, rival: float) -> DraftList:
         """Refit the rules that meet the `changed` rows, and bring the list within its limits."""
         self._refit_all(price, budget + _OVERSHOOT, changed)
         self._shrink(price, budget)
         found = self._offer(self.state.assess())
         self._adjust_tolls()
         is_over = (self.state.shares > self.state.limits.max_shares).any()
-        if is_over or (found.risk < rival + price and found.risk != rival):
-            self._refit_all(max(_LOW_PRICE * price, self._least_price), budget, None)
+        is_promising = found.risk < rival + price and found.risk != rival
+        if is_over or (is_promising and found.size >= _NEARLY_FULL * budget):
+            self._refit_all(max(_LOW_PRICE * price, self._least_price), budget, self.state.everyone)
             self._shrink(price, budget)
             found = min(found, self._offer(self.state.assess()), key=self._priced)
         return found
 
-    def _add_rule(self, price: float, budget: int) -> Words | None:
-        """Insert the best of a few proposals, if it pays, and return the rows that it matches."""
+    def _add_rule(self, price: float, budget: int) -> Draft | None:
+        """Insert the best of a few proposals, if it pays. Seed rows are drawn by their risk."""
         state, price = self.state, max(_LOW_PRICE * price, self._least_price)
-        state.find_gains(0, state.n_labels)
-        ends = state.space.gains.cumsum()
+        ends = state.row_risks().cumsum()
         seeds = ends[:-1].searchsorted(self._random.random(_PROPOSALS) * ends[-1], "right")
         proposals = [self._proposal(int(seed), price, budget) for seed in seeds if ends[-1] > price]
         proposals = [(place, rule) for place, rule in proposals if rule.size]
@@ -116,7 +124,7 @@ class Search:
             place, rule = max(proposals, key=lambda each: each[1].worths[-1] / each[1].size)
             if rule.worths[-1] > price * rule.size:
                 state.rules.insert(place, rule)
-                return rule.cover
+                return rule
         return None
 
     def _proposal(self, seed: int, price: float, budget: int) -> tuple[int, Draft]:
@@ -147,10 +155,10 @@ class Search:
                 low, high = (1, b - 1) if a < b else (b + 1, int(limits.n_bins[j]))
             rule.slots[slot], rule.passing[slot, low : high + 1] = (j, 1), 1
 
-    def _refit_all(self, price: float, budget: int, changed: Words | None) -> None:
+    def _refit_all(self, price: float, budget: int, changed: Words) -> None:
         rules = self.state.rules
         for rule in [rules[at] for at in self._random.permutation(len(rules))]:
-            if changed is None or (rule.cover & changed).any():
+            if (rule.cover & changed).any():
                 place = next((at for at, other in enumerate(rules) if other is rule), None)
                 if place is not None:
                     self._refit(place, price, budget)

@@ -12,6 +12,7 @@ from metacost_nb.distilling.student.condition_search import (
     ABOVE,
     AT_MOST,
     CATEGORIES,
+    COVER_ONLY,
     EMPTY,
     FEATURE,
     N_FLAGS,
@@ -87,13 +88,14 @@ class RuleListState:
             values if self.is_constrained else values[:-2], ((0, 0), (0, padding))
         )
         self.masses = np.pad(rows.masses, (0, padding))
-        # The last line stays 0, so that the gain of "predicting" it is a row's present risk.
+        # Predictions x rows, and a last line of zeros for `row_risks`.
         self.tolled = np.zeros((self.n_labels + 1, len(self.masses)))
-        self._everyone = ~self.space.live
+        self.everyone = ~self.space.live
         self.set_tolls(np.zeros(self.n_labels))
         self.rules: list[Draft] = []
         self.default, self.n_steps = 0, 0
         self.shares = np.zeros(self.n_labels)  # by prediction, when last assessed
+        self._others = self.covers_and_labels()  # the list when gains were last found
 
     @property
     def size(self) -> int:
@@ -108,12 +110,12 @@ class RuleListState:
 
     def adopt(self, drafts: DraftList) -> None:
         """Take over a list that was searched on other rows."""
-        self.rules, self.default = [self.recovered(rule) for rule in drafts.rules], drafts.default
+        self.rules, self.default = [self.with_cover(rule) for rule in drafts.rules], drafts.default
 
     def assess(self, relabels: bool = True) -> DraftList:
         """The list and its risk, after giving each rule the best prediction that it may have."""
         covers, labels = self.covers_and_labels()
-        sums, k = self._sums(self._values, covers, self._everyone), self.n_labels
+        sums, k = self._sums(self._values, covers, self.everyone), self.n_labels
         if relabels:
             scores = sums[:, :k] + (self.tolls * sums[:, -1:] if self.is_constrained else 0)
             for at, rule in enumerate(self.rules if self._is_monotone else ()):
@@ -133,7 +135,7 @@ class RuleListState:
         )
 
     def covers_and_labels(self) -> tuple[Words, Ints]:
-        covers = np.array([rule.cover for rule in self.rules] + [self._everyone])
+        covers = np.array([rule.cover for rule in self.rules] + [self.everyone])
         return covers, np.array([rule.label for rule in self.rules] + [self.default], np.int64)
 
     def deciders(self) -> Ints:
@@ -152,10 +154,15 @@ class RuleListState:
         covers, labels = self._others = self.covers_and_labels()
         find_gains(self.tolled, covers, labels, place, label, keeps_all, space.gains, space.live)
 
+    def row_risks(self) -> Floats:
+        """Each row's risk and toll: what it would gain from a first rule that cost nothing."""
+        self.find_gains(0, self.n_labels)
+        return self.space.gains
+
     def blank(self, label: int) -> Draft:
         slots, passing = np.zeros((SLOTS, 2), np.int64), np.zeros((SLOTS, N_FLAGS), np.uint8)
         slots[:, FEATURE] = EMPTY
-        return Draft(slots, passing, np.zeros(SLOTS + 1), self._everyone, label, 0)
+        return Draft(slots, passing, np.zeros(SLOTS + 1), self.everyone, label, 0)
 
     def improved(self, rule: Draft, price: float, room: int, seed: int = NO_SEED) -> Draft:
         """The rule after one pass of `improve_rule`, on the gains last found."""
@@ -163,7 +170,7 @@ class RuleListState:
         self.n_steps += 1
         slots, passing, worths = rule.slots.copy(), rule.passing.copy(), rule.worths.copy()
         cover, n_draws = (
-            np.empty_like(self._everyone),
+            np.empty_like(self.everyone),
             _DRAWS if seed == NO_SEED else _GROWING_DRAWS,
         )
         settings = self.limits.allowed[rule.label], price, room, self.limits.min_support
@@ -172,9 +179,9 @@ class RuleListState:
             self._merge_category_tests(slots, passing, worths)
         return Draft(slots, passing, worths, cover, rule.label, sum(slots[:, SIZE].tolist()))
 
-    def recovered(self, rule: Draft) -> Draft:
+    def with_cover(self, rule: Draft) -> Draft:
         """The rule with its cover found afresh."""
-        return self.improved(rule, 0.0, room=-1)
+        return self.improved(rule, 0.0, COVER_ONLY)
 
     def placed(self, rule: Draft) -> tuple[int, Draft]:
         """Where a rule that was just improved saves most, and the rule as it should be there."""
@@ -192,7 +199,7 @@ class RuleListState:
         """Removing a rule only adds to the support of the others."""
         while self.limits.min_support > 0 and self.rules:
             covers = self.covers_and_labels()[0]
-            support = self._sums(self._values[-2:-1], covers, self._everyone)[:-1, 0]
+            support = self._sums(self._values[-2:-1], covers, self.everyone)[:-1, 0]
             if support.min() >= self.limits.min_support:
                 return
             del self.rules[int(support.argmin())]

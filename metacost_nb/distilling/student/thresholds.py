@@ -79,5 +79,5 @@ def _moved(
     is_below = np.arange(n_bins) <= np.clip(edge, 0, n_bins - 2)
     passing[slot, 1 : n_bins + 1] = is_below == passing[slot, 1]
     state.restore(drafts)
-    state.rules[at] = state.recovered(rule._replace(passing=passing))
+    state.rules[at] = state.with_cover(rule._replace(passing=passing))
     return state.assess(relabels=False)

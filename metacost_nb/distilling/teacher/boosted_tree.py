@@ -190,7 +190,7 @@ def _find_split(
 def add_trees(
     columns: Array, moves: Array, starts: Ints, values: Array, leaves: Array, scores: Array
 ) -> None:
-    """Add to `scores` (outputs x rows, float32) the leaf values of trees that take the outputs in turn.
+    """Add to `scores` (outputs x rows, float32) the leaf values of trees, by output in turn.
 
     Tree t has moves[starts[t]:starts[t + 1]] and values[t]. `leaves` (uint8) is room for the leaf
     of each row of a block small enough to stay in the cache.

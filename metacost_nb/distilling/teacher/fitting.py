@@ -28,6 +28,8 @@ class Teacher(Estimator):
     so that `distill` and `sweep` can learn from it for any costs.
     """
 
+    _model_hint = "distill(X, y, C, teacher=...) makes one; a Teacher itself can be pickled"
+
     _binning: Binning
     _mixture: Mixture
     _out_of_fold: OutOfFold

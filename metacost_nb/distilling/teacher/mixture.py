@@ -47,6 +47,11 @@ class Mixture(NamedTuple):
     prior: Floats
     weights: Floats  # of the logits of the boosters, the forest, the linear model and the prior
 
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it is more than the prior."""
+        return bool(self.weights[:-1].any())
+
     def probabilities(self, bins: Array) -> Floats:
         """Classes x rows, for rows x columns of bins."""
         columns, (boosting, forest, linear, prior) = bins.T.copy(), self.weights

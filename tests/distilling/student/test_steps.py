@@ -95,7 +95,7 @@ def test_the_search_reports_true_risks_sizes_and_places(seed, budget):
     state.restore(best)
     rule = state.rules.pop(0)
     state.find_gains(0, rule.label)
-    place, moved = state.placed(state.recovered(rule))
+    place, moved = state.placed(state.with_cover(rule))
 
     def risk_with(place, label):
         rules = [*state.rules[:place], rule._replace(label=label), *state.rules[place:]]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.layout import Block
 from metacost_nb.common.pickling import pickled
+from metacost_nb.costs.risk import least_risk
 from metacost_nb.costs.scores import shifted
+from metacost_nb.model.model import Estimator, Model, predict_proba
 from metacost_nb.report.layout import figure, percent, span
 from metacost_nb.report.means import Interval, ScoredRows
 from metacost_nb.table.labels import positions_in, read_labels, spelt_as
@@ -29,8 +31,24 @@ class Baseline(NamedTuple):
     saved_interval: Interval
 
 
-def read_baseline(baseline: Any, X: Any, classes: Array, n_rows: int) -> Ints:
+def gives_only_probabilities(model: Any) -> bool:
+    """Whether it is a teacher or a bag."""
+    return isinstance(model, Estimator) and not isinstance(model, Model)
+
+
+def by_least_risk(estimator: Estimator, X: Any, classes: Array, matrix: Floats) -> Ints:
+    """Each row's class of least expected cost under `matrix`, as a position among the classes."""
+    truths = positions_in(classes, spelt_as(estimator.classes.tolist(), classes))
+    if (truths < 0).any():
+        unknown = listed(estimator.classes[truths < 0])
+        raise ValueError(f"baseline has the class {unknown}, but the classes are {listed(classes)}")
+    return least_risk(predict_proba(estimator, X), matrix, truths)
+
+
+def read_baseline(baseline: Any, X: Any, classes: Array, matrix: Floats, n_rows: int) -> Ints:
     """Its decision for each row, as a position among the classes."""
+    if gives_only_probabilities(baseline):
+        return by_least_risk(baseline, X, classes, matrix)
     if callable(getattr(baseline, "predict", None)):
         baseline = baseline.predict(X)
     elif not is_vector(baseline):

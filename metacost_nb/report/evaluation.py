@@ -14,10 +14,14 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.scores import shifted, with_room
-from metacost_nb.model.model import Model, as_model, costs_of
+from metacost_nb.distilling.teacher.fitting import Teacher
+from metacost_nb.metacost.bagging import Bag
+from metacost_nb.model.model import Estimator, Model, as_model, costs_of
 from metacost_nb.report.baseline import (
     Baseline,
     baseline_text,
+    by_least_risk,
+    gives_only_probabilities,
     read_baseline,
     score_baseline,
     verdict,
@@ -29,6 +33,7 @@ from metacost_nb.rules.deciding import deciding_rule
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.class_shares import share_factors
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels, spelt_as
+from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import read_weights
 
 # A printed report should fit on a screen.
@@ -72,6 +77,7 @@ class Evaluation(Report):
     by_rule: tuple[RuleScore, ...] = ()
     baseline: Baseline | None = None
     _is_reweighted: bool = False
+    _was_fitted_with_shares: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         return {**jsonable(self._public_fields()), "axes": ["predicted", "true"]}
@@ -102,6 +108,11 @@ class Evaluation(Report):
             lines.append(f"The model has {counted(self.n_conditions, 'condition')}.")
         if self._is_reweighted:
             lines.append("Costs, rates and shares are reweighted to the given class shares.")
+        elif self._was_fitted_with_shares:
+            lines.append(
+                "The model was fitted with class shares, but these rows are scored as they are; "
+                "if they were sampled by class too, give the class shares again."
+            )
         return "\n".join(lines)
 
     def _confusion_table(self) -> Block:
@@ -147,11 +158,12 @@ def evaluate(
 ) -> Evaluation:
     """Report what a model costs on rows that it has not seen, under `C` or else its own costs.
 
-    `model` is a `Model`, or anything else with `predict`. `baseline` is another such model, or a
-    decision for each row, such as today's policy. `class_shares` gives the real base rates, like
-    `{"bad": 0.02}`, if the rows were sampled by class. A weight counts rows.
+    `model` is a `Model`, anything else with `predict`, or a `Teacher` or `Bag`, which predicts the
+    class of least expected cost. `baseline` is another such model, or a decision for each row,
+    such as today's policy. `class_shares` gives the real base rates, like `{"bad": 0.02}`, if the
+    rows were sampled by class. A weight counts rows.
     """
-    if not callable(getattr(model, "predict", None)):
+    if not isinstance(model, Estimator) and not callable(getattr(model, "predict", None)):
         as_model(model)
     C, known = costs_of(model, C), _classes_of(model)
     labels, true = _read(y, "y", known)
@@ -161,27 +173,33 @@ def evaluate(
     if isinstance(rules, RuleList):
         deciders = deciding_rule(model, X)  # 0, the default, then indexes the last label
         given, predicted = model.classes.tolist(), rules.labels[deciders - 1]
+    elif gives_only_probabilities(model):  # it predicts below, once the costs are known
+        given, predicted = model.classes.tolist(), np.zeros(as_table(X).n_rows, np.int64)
     else:
         given, predicted = _read(model.predict(X), "the result of the model's predict", None)
-        deciders = predicted
     if len(predicted) != len(true):
-        source = "X has" if isinstance(model, Model) else "the model's predict gave"
+        source = "X has" if isinstance(model, Estimator) else "the model's predict gave"
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
     every = sorted_labels([*(known or []), *given, *labels], "the model with y")
-    schema = model._schema if isinstance(model, Model) else None
+    schema = model._schema if isinstance(model, Estimator) else None
     classes, matrix = bind_costs(C, every, len(true), allow_absent=not known, X=X, schema=schema)
     if known and (unknown := [label for label in labels if label not in known]):
         warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(known)}")
     predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
+    if gives_only_probabilities(model):
+        predicted = by_least_risk(model, X, classes, matrix)
 
     totals: Array = np.bincount(true, weights, len(classes))
     factors = share_factors(class_shares, classes, totals)
-    other = predicted if baseline is None else read_baseline(baseline, X, classes, len(true))
+    other = (
+        predicted if baseline is None else read_baseline(baseline, X, classes, matrix, len(true))
+    )
     rows = np.flatnonzero(weights)
     if matrix.ndim == 2:  # rows that are alike in all that is scored count as one heavier row
         k = len(classes)
-        keys = ((deciders * k + other) * k + true)[rows]
+        outcomes = deciders if isinstance(rules, RuleList) else predicted
+        keys = ((outcomes * k + other) * k + true)[rows]
         _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
         weights[rows[firsts]] = np.bincount(kinds, weights[rows])
         rows = rows[firsts]
@@ -190,6 +208,7 @@ def evaluate(
     matrix, power = with_room(test.matrix)
     test, predicted = test._replace(matrix=matrix), predicted[rows]
     more = {"_is_reweighted": factors is not None, "n_conditions": n_conditions_of(model)}
+    more["_was_fitted_with_shares"] = _has_class_shares(model)
     with np.errstate(under="ignore"):
         report = replaced(_scored(classes, test, power, predicted), **more)
         if baseline is not None:
@@ -207,6 +226,15 @@ def n_conditions_of(model: Any) -> int | None:
     return model.n_conditions if is_ours else None
 
 
+def _has_class_shares(model: Any) -> bool:
+    if isinstance(model, Teacher):
+        return model._class_factors is not None
+    if isinstance(model, Bag):
+        return model._recipe.class_factors is not None
+    profile = model._profile if isinstance(model, Model) else None
+    return profile is not None and profile.class_factors is not None
+
+
 def _read(values: Any, name: str, known: list[Any] | None) -> tuple[list[Any], Ints]:
     """The distinct labels, with 1 as "1" if that is how it is known, and each row's position."""
     labels, codes = read_labels(values, name)
@@ -214,7 +242,7 @@ def _read(values: Any, name: str, known: list[Any] | None) -> tuple[list[Any], I
 
 
 def _classes_of(model: Any) -> list[Any] | None:
-    if isinstance(model, Model):
+    if isinstance(model, Estimator):
         return list(model.classes.tolist())
     if (known := getattr(model, "classes_", None)) is None:
         return None

@@ -11,14 +11,14 @@ import numpy as np
 from metacost_nb.c45.learners import fit_rules, fit_tree
 from metacost_nb.common.arrays import Floats, Ints, replaced
 from metacost_nb.common.checks import muted
-from metacost_nb.costs.risk import least_risk
 from metacost_nb.costs.scores import weighted_mean
 from metacost_nb.distilling.fitting import distill
 from metacost_nb.distilling.teacher.fitting import fit_teacher
 from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.metacost.fitting import bag, refit
 from metacost_nb.metacost.stratify import oversample, row_stakes, undersample
-from metacost_nb.model.model import Estimator, Model, predict_proba
+from metacost_nb.model.model import Estimator, Model
+from metacost_nb.report.baseline import by_least_risk
 from metacost_nb.report.folds import Fold, timed
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.training import Sample, read_weights
@@ -123,11 +123,9 @@ def _running(fold: Fold) -> dict[str, Any]:
 
 
 def _least_risk(estimator: Estimator, fold: Fold) -> Ints:
-    costs = fold.study.costs(fold.test)
+    classes, costs = fold.study.training.classes, fold.study.costs(fold.test)
     with muted(UserWarning):  # that a fold's test rows differ from its training rows
-        probabilities = predict_proba(estimator, fold.X_test)
-    truths = positions_in(fold.study.training.classes, estimator.classes)
-    return least_risk(probabilities, costs.matrix, truths)
+        return by_least_risk(estimator, fold.X_test, classes, costs.matrix)
 
 
 def _fitted(fit: Callable[[], Model], fold: Fold, shared_seconds: float = 0.0) -> Outcome:

@@ -170,6 +170,27 @@ def test_the_interval_holds_for_a_table_sampled_by_class():
     assert np.mean(holds) >= 0.95
 
 
+@pytest.mark.compiled
+@pytest.mark.parametrize("fit", [mc.fit_teacher, mc.bag])
+def test_a_teacher_or_a_bag_predicts_by_least_risk(loans, fit):
+    model, X, y = loans
+    estimator = fit(X, y, class_shares={"bad": 0.1}, n_jobs=1)
+    said = estimator.classes[mc.expected_costs(estimator, X, model.costs).argmin(axis=1)]
+    report = mc.evaluate(estimator, X, y, model.costs)
+    assert report.mean_cost == pytest.approx(mc.mean_cost(y, said, model.costs, X=X))
+    against = mc.evaluate(model, X, y, baseline=estimator).baseline
+    assert against.mean_cost == pytest.approx(report.mean_cost)
+    assert "give the class shares again" in str(report)
+
+
+def test_a_model_fitted_with_class_shares_is_not_scored_without_them_in_silence(loans):
+    plain, X, y = loans
+    model = mc.fit(X, y, {"bad": 9}, m=2, class_shares={"bad": 0.1}, n_jobs=1)
+    assert "give the class shares again" in str(mc.evaluate(model, X, y))
+    assert "again" not in str(mc.evaluate(model, X, y, class_shares={"bad": 0.1}))
+    assert "again" not in str(mc.evaluate(plain, X, y))
+
+
 def test_labels_may_be_numbers_where_the_model_has_their_text():
     X, y = np.arange(20.0)[:, None], np.arange(20) // 10
     report = mc.evaluate(mc.fit_tree(X, y.astype(str)), X, y, {"1": 3}, baseline=np.zeros(20))
@@ -243,7 +264,8 @@ def test_bad_input_is_refused():
         ((model, X[:0], [], {}), ValueError, "no rows"),
         ((model, X, [0, 1] * 10, {}), TypeError, "mixes text"),
         ((model, X, y, {"c": 2}), ValueError, "cost for 'c'"),
-        ((mc.bag(X, y, m=1), X, y, {}), TypeError, "refit"),
+        ((mc.bag(X, y, m=1), X, y), ValueError, "pass C"),
+        ((mc.bag(X, y, m=1), X[:3], y, {}), ValueError, "3 rows, but y has 20"),
     ]:
         with pytest.raises(error, match=message):
             mc.evaluate(*args)

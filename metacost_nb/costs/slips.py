@@ -33,9 +33,8 @@ def _transposed_reject_option(matrix: Floats, has_rows: Bools) -> int | None:
     swapped = matrix[has_rows].T
     real = swapped[has_rows]
     for at in np.flatnonzero(~has_rows).tolist():
-        is_only_a_truth = (matrix[at, has_rows] == 1).all() and not np.isin(
-            swapped[at], (0, 1)
-        ).all()
+        has_own_costs = not np.isin(swapped[at], (0, 1)).all()
+        is_only_a_truth = has_own_costs and (matrix[at, has_rows] == 1).all()
         if is_only_a_truth and (swapped[at] < real).any(axis=1).all():
             return int(at)
     return None

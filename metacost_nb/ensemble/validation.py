@@ -8,6 +8,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools
 from metacost_nb.common.checks import real_number, shown
+from metacost_nb.table.labels import shuffled_by_class
 from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import Sample, TrainingSet
@@ -37,10 +38,8 @@ def split(
 def _stratified(sample: Sample, share: float, random: np.random.Generator) -> Bools:
     if not 0 <= share < 1:
         raise ValueError(f"validation must be a share of the rows from 0 to below 1, not {share}")
-    order = random.permutation(sample.rows)
-    order = order[np.argsort(sample.labels[order].astype(np.int16), kind="stable")]
     is_held = np.zeros(len(sample.weights), bool)
-    for rows in np.split(order, np.flatnonzero(np.diff(sample.labels[order])) + 1):
+    for rows in shuffled_by_class(sample.rows, sample.labels, random):
         is_held[rows[: min(int(share * len(rows) + 0.5), len(rows) - 1)]] = True
     return is_held
 

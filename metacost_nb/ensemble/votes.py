@@ -27,11 +27,8 @@ class VoteTable:
         ranks = np.argsort(preference)[votes[:, examples].T]
         losses = by_row.risks(patterns, len(examples), sample)[:, preference]
         with np.errstate(under="ignore"):
-            most = (
-                by_row.losses.max(axis=1)[by_row.loss_rows[sample.rows]]
-                * sample.weights[sample.rows]
-            )
-            losses /= most.sum() or 1.0
+            most = by_row.losses.max(axis=1)[by_row.loss_rows[sample.rows]]
+            losses /= (most * sample.weights[sample.rows]).sum() or 1.0
         is_split = (ranks != ranks[:, :1]).any(axis=1)
         self._constant = float(losses[~is_split, ranks[~is_split, 0]].sum())
         self._ranks, self._losses = read_only(ranks[is_split]), read_only(losses[is_split])

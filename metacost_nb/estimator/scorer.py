@@ -31,14 +31,11 @@ def cost_scorer(C: Any) -> CostScorer:
 
     `C` is in any form that `fit` takes, but for a matrix for each row: write a formula instead.
     """
-    return CostScorer(_costs=refuse_costs_by_position(as_named_costs(C)))
-
-
-def refuse_costs_by_position(C: Any) -> Any:
+    C = as_named_costs(C)
     matrix = C.matrix if isinstance(C, Costs) else C
     if is_vector(matrix) and np.ndim(matrix) == 3:
         raise ValueError(
             "C has a matrix for each row, which scikit-learn cannot split with the rows; "
             "write the costs as formulas of X's columns, such as {'bad': '0.6 * Amount'}"
         )
-    return C
+    return CostScorer(_costs=C)

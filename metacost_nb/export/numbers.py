@@ -6,26 +6,19 @@ threshold. They read whole numbers exactly, and their division is correctly roun
 
 from __future__ import annotations
 
-import math
 from decimal import Decimal
 
 from metacost_nb.rules.conditions import Condition
 
-EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
 _MAX_DECIMALS = 15  # so that both the digits and the power of ten are below 2**53
 
 
-def comparisons(condition: Condition) -> list[tuple[str, float]]:
-    """A numeric condition with the numbers that it states: ">= 5", not "> 4.999999999999999"."""
-    if condition.operator:
-        signs = (">=", "<=") if condition.operator == "=" else (condition.operator,)
-        return [(sign, condition.threshold) for sign in signs]
-    bounds = (">", condition.low), ("<=", condition.high)
-    return [(sign, float(at)) for sign, at in bounds if math.isfinite(at)]
-
-
-def is_whole(value: float) -> bool:
-    return abs(value) <= EXACT_INTEGERS and value == int(value)
+def inequalities(condition: Condition) -> list[tuple[str, float]]:
+    """The `comparisons` of a numeric condition, with "=" as both ">=" and "<="."""
+    if condition.operator != "=":
+        return condition.comparisons
+    [(_, number)] = condition.comparisons
+    return [(">=", number), ("<=", number)]
 
 
 def as_decimal(value: float) -> tuple[int, int] | None:

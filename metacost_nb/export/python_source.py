@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from metacost_nb.export.numbers import as_binary, as_decimal, is_whole
+from metacost_nb.export.numbers import as_binary, as_decimal
+from metacost_nb.table.cells import is_whole
 
 
 class PythonSource:

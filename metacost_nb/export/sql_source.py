@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.checks import shown
-from metacost_nb.export.numbers import as_binary, as_decimal, comparisons, is_whole
+from metacost_nb.export.numbers import as_binary, as_decimal, inequalities
 from metacost_nb.export.sql_dialects import Dialect
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition
+from metacost_nb.table.cells import is_whole
 from metacost_nb.table.schema import Schema
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
@@ -96,7 +97,7 @@ class SqlSource:
         value = self._as_number(feature)
         tests = (
             f"{value} {sign} {self._by_type(feature, at, _for_float32(sign, at))}"
-            for sign, at in comparisons(condition)
+            for sign, at in inequalities(condition)
         )
         return self._counted(" AND ".join(tests))
 
@@ -177,9 +178,8 @@ class SqlSource:
         if self._dialect.naming == "lambda":
             array = "[" + ",\n".join(values) + "]"
             array = f"TRANSFORM({source} -> {array})" if source else f"[{array}]"
-            return [
-                f"CAST({table}[{at}] AS DOUBLE)" for at in range(len(names))
-            ], f"{array}, {table}"
+            items = [f"CAST({table}[{at}] AS DOUBLE)" for at in range(len(names))]
+            return items, f"{array}, {table}"
         columns = ",\n".join(f"{value} AS {n}" for value, n in zip(values, names, strict=True))
         return names, f"(SELECT {columns}{source and ' FROM ' + source}) AS {table}"
 

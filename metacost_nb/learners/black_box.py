@@ -38,7 +38,7 @@ class BlackBox(Predictor):
 
     @property
     def n_conditions(self) -> int:
-        return self.model._predictor.n_conditions if isinstance(self.model, Model) else 0
+        return self.model.n_conditions if isinstance(self.model, Model) else 0
 
     def possible_classes(self) -> Ints:
         return self.seen

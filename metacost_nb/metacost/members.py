@@ -61,11 +61,10 @@ class Job(NamedTuple):
     sample: Sample
     random: np.random.Generator
     columns: list[int] | None
-    reads_user_table: bool
 
     def run(self) -> Member:
         predictor = self.learner.fit(self.training, self.sample, self.random)
-        return Member(predictor, self.columns, self.reads_user_table)
+        return Member(predictor, self.columns, self.learner.reads_user_table)
 
 
 class JobMaker:
@@ -87,11 +86,7 @@ class JobMaker:
         prepare(training, recipe, self._shares_table)
 
     def job(self, draw: Draw, random: np.random.Generator, has_counts: bool = True) -> Job:
-        training, columns, reads_user_table = (
-            self._training,
-            None,
-            self._recipe.learner.reads_user_table,
-        )
+        training, columns, reads_user_table = self._training, None, self._learner.reads_user_table
         if not self._shares_table:
             training = training.take(draw.rows, reads_user_table)
             draw = Draw(training.sample.rows, draw.counts)
@@ -99,7 +94,7 @@ class JobMaker:
             columns = sorted(random.choice(len(training.schema.names), count, False).tolist())
             training = _with_columns(training, columns, reads_user_table)
         sample = replaced(draw.of(training.sample), is_drawn=has_counts)
-        return Job(self._learner, training, sample, random, columns, reads_user_table)
+        return Job(self._learner, training, sample, random, columns)
 
 
 def _is_sparse(training: TrainingSet, recipe: Recipe) -> bool:

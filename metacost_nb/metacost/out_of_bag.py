@@ -17,6 +17,7 @@ from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.metacost.schemes import rows_in_all, scheme_for
 from metacost_nb.metacost.votes import Panel, RowsToScore, Votes
 from metacost_nb.runtime.parallel import Workers, stream
+from metacost_nb.table.tables import row_blocks
 from metacost_nb.table.training import TrainingSet
 
 # A table on disk is voted on in chunks of about this many values (4 MB), which stay in cache.
@@ -63,15 +64,14 @@ class Bagging:
         training, recipe = self._training, self._recipe
         fitted = list(self._fit_all(None))
         total = np.zeros((training.n_rows, len(training.classes)))
-        length = max(1, VALUES_PER_CHUNK // max(len(training.schema.names), len(training.classes)))
+        width = max(len(training.schema.names), len(training.classes))
 
-        def count(start: int) -> None:
-            chunk = total[start : start + length]
-            scored = RowsToScore(training, np.arange(start, start + len(chunk)), recipe.learner)
+        def count(chunk: slice) -> None:
+            scored = RowsToScore(training, np.arange(chunk.start, chunk.stop), recipe.learner)
             for member, in_bag, _ in fitted:
-                scored.votes(member, in_bag, recipe.p).add_to(chunk)
+                scored.votes(member, in_bag, recipe.p).add_to(total[chunk])
 
-        list(self._workers.aside().map(count, range(0, len(total), length)))
+        list(self._workers.aside().map(count, row_blocks(len(total), width, VALUES_PER_CHUNK)))
         members = tuple(one.member for one in fitted)
         return self._panel._replace(members=members), self._panel.normalised(total)
 

@@ -10,7 +10,7 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import shown
 from metacost_nb.costs.forms import bind_costs, regrets, warn_if_one_answer
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
-from metacost_nb.table.labels import positions_in, read_labels
+from metacost_nb.table.labels import positions_in, read_labels, shuffled_by_class
 
 # The indices alone then take 800 MB.
 MAX_OVERSAMPLED_ROWS = 100_000_000
@@ -65,14 +65,12 @@ def row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
 
 def _draw(labels: Ints, copies: Floats, random_state: Seed) -> Ints:
     """Give each row its number of copies rounded up or down, and each class its total rounded."""
-    random = stream(root_seed(random_state))
-    order = random.permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
+    random, every_row = stream(root_seed(random_state)), np.arange(len(labels), dtype=np.int64)
     copies = copies.round(12)  # so that the units of the costs cannot tip a rounding
     counts = np.zeros(len(labels), np.int64)
-    for rows in np.split(order, np.cumsum(np.bincount(labels))[:-1]):
+    for rows in shuffled_by_class(every_row, labels, random):
         reached = np.floor(np.cumsum(copies[rows]) + 0.5 + 1e-7)
         counts[rows] = np.diff(reached, prepend=0.0)
         if reached[-1] == 0:
             counts[rows[copies[rows].argmax()]] = 1
-    return np.repeat(np.arange(len(labels), dtype=np.int64), counts)
+    return np.repeat(every_row, counts)

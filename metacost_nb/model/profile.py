@@ -12,6 +12,7 @@ from metacost_nb.common.checks import warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.table.cells import Cells, Levels
 from metacost_nb.table.schema import Encoded, Schema, column_name
+from metacost_nb.table.tables import row_blocks
 
 if TYPE_CHECKING:
     from metacost_nb.table.training import TrainingSet
@@ -73,10 +74,8 @@ def profile_of(training: TrainingSet, features: Sequence[int], factors: Floats |
                 n_missing += _weight_where(is_nan.T[features], weights[rows])
 
         sampled = sample.rows[_spread(len(sample.rows))]
-        matrix, numeric = (
-            _rows_of(training, sampled),
-            [f for f in features if categories[f] is None],
-        )
+        matrix = _rows_of(training, sampled)
+        numeric = [feature for feature in features if categories[feature] is None]
         percentiles = dict(
             zip(numeric, _percentiles(matrix.T[numeric], weights[sampled]), strict=True)
         )
@@ -133,9 +132,7 @@ def _weight_where(is_chosen: Bools, weights: Floats) -> Floats:
 
 
 def _blocks(training: TrainingSet) -> Iterator[Block]:
-    length = max(1, _BLOCK_VALUES // len(training.schema.names))
-    for start in range(0, training.n_rows, length):
-        rows = slice(start, min(start + length, training.n_rows))
+    for rows in row_blocks(training.n_rows, len(training.schema.names), _BLOCK_VALUES):
         yield rows, _rows_of(training, rows)
 
 

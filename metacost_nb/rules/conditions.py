@@ -1,7 +1,8 @@
 """A condition on one column: what a rule or a branch asks of a row, and how that reads.
 
-A new kind of condition needs a constructor and its text here, its syntax in parsing.py, and its
-entry in files/model/rules.py. Matching and the exports read only `low`, `high` and `members`.
+A new kind of condition needs a constructor and its text here, its grammar in syntax.py and
+parsing.py, and its entry in files/model/rules.py. Matching reads `low`, `high` and `members`; the
+exports also read `comparisons`.
 """
 
 from __future__ import annotations
@@ -54,9 +55,13 @@ class Condition(NamedTuple):
         return len(self.named or self.members) or int(n_bounds)
 
     @property
-    def threshold(self) -> float:
-        """The number that a numeric "<", ">=" or "=" states."""
-        return math.nextafter(self.high if self.operator == "<" else self.low, math.inf)
+    def comparisons(self) -> list[tuple[str, float]]:
+        """The signs and numbers that a numeric one states: ">= 5", not "> 4.999999999999999"."""
+        if self.operator:
+            below = self.high if self.operator == "<" else self.low
+            return [(self.operator, math.nextafter(below, math.inf))]
+        bounds = (">", self.low), ("<=", self.high)
+        return [(sign, float(at)) for sign, at in bounds if math.isfinite(at)]
 
     def holds(self, value: float) -> bool:
         """Whether one encoded value meets it."""
@@ -143,7 +148,7 @@ def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
 
 
 def condition_text(condition: Condition, schema: Schema) -> str:
-    feature, low, high, members, operator, named = condition
+    feature, _, _, members, operator, named = condition
     name, categories = name_text(schema.names[feature]), schema.categories[feature]
     if operator in (IS_MISSING, IS_NOT_MISSING):
         return f"{name} {operator}"
@@ -151,7 +156,4 @@ def condition_text(condition: Condition, schema: Schema) -> str:
         values = ", ".join(literal(categories[code]) for code in named or members)
         operator = operator or ("=" if len(members) == 1 else "in")
         return f"{name} {operator} " + (f"{{{values}}}" if operator in ("in", NOT_IN) else values)
-    if operator:
-        return f"{name} {operator} {literal(condition.threshold)}"
-    bounds = (">", low), ("<=", high)
-    return " and ".join(f"{name} {sign} {literal(at)}" for sign, at in bounds if math.isfinite(at))
+    return " and ".join(f"{name} {sign} {literal(at)}" for sign, at in condition.comparisons)

@@ -18,7 +18,7 @@ from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Con
 from metacost_nb.rules.reachability import unreachable_rules
 from metacost_nb.rules.rule_list import count_rules
 from metacost_nb.rules.syntax import WrittenCondition, WrittenRule, written_rules
-from metacost_nb.table.cells import Cells, Value, canonical
+from metacost_nb.table.cells import Cells, Value, canonical, category_key
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet, training_set
 
@@ -176,7 +176,7 @@ def _with_named_categories(
                 f"category in {shown(column.text)}{_hint(new[0], known)}"
             )
         kept = set(known if operator in ("=", "in") else seen).union(named)
-        categories[feature] = tuple(sorted(kept, key=lambda v: (isinstance(v, str), v)))
+        categories[feature] = tuple(sorted(kept, key=category_key))
     if categories == list(schema.categories):
         return training
     schema = schema._replace(categories=tuple(categories))

@@ -58,6 +58,11 @@ class RuleList(Predictor):
     def n_conditions(self) -> int:
         return sum(condition.size for rule in self.rules for condition in rule.conditions)
 
+    @property
+    def numbers(self) -> list[int]:
+        """Each rule's number as it is printed, and 0 for the default."""
+        return [*range(1, self.size + 1), 0]
+
     def used_features(self) -> set[int]:
         return set(self.conditions["feature"].tolist())
 

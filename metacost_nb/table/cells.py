@@ -26,9 +26,10 @@ MISSING_WORDS = frozenset(
 )
 BOOLEANS = {"false": 0, "true": 1}
 
-_EXACT_INTEGERS = 2**53  # float64 holds every whole number below this
+EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
 _LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+_INFINITE = "is infinite; write NaN if it is missing, or clip it"
 
 
 class Levels(NamedTuple):
@@ -99,7 +100,7 @@ class Cells:
         dtype = self._array.dtype
         if dtype.kind == "f" and dtype.itemsize <= 8:
             return
-        if dtype.kind in "iu" and not (np.abs(floats) >= _EXACT_INTEGERS).any():
+        if dtype.kind in "iu" and not (np.abs(floats) >= EXACT_INTEGERS).any():
             return
         if len(np.unique(floats[~np.isnan(floats)])) < len(self.levels().values):
             raise ValueError(
@@ -157,15 +158,25 @@ def canonical(cell: Any) -> Value | None:
     if number != number:
         return None
     if abs(number) == float("inf"):
-        raise ValueError("is infinite; write NaN if it is missing, or clip it")
+        raise ValueError(_INFINITE)
     return int(number) if number == int(number) else float(number)
+
+
+def is_whole(value: float) -> bool:
+    """Whether it is a whole number, and small enough that float64 holds all those below it."""
+    return abs(value) <= EXACT_INTEGERS and value == int(value)
+
+
+def category_key(value: Value) -> tuple[bool, Value]:
+    """The order of a column's categories: numbers, and then text."""
+    return isinstance(value, str), value
 
 
 def text_key(text: str) -> str:
     """`canonical` for text: equal for `1`, `1.0` and `+1`, and for `TRUE` and `True`."""
     if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2}|\.0+)?", text):
         return match[1]
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in BOOLEANS else text
 
 
 def number_key(text: str) -> str:
@@ -193,8 +204,7 @@ def finite_floats(array: Array, place_name: Any) -> Floats:
     with np.errstate(over="ignore", under="ignore"):
         floats = np.ascontiguousarray(array, dtype=np.float64)
     if array.dtype.kind == "f" and (infinite := np.isinf(floats)).any():
-        place = place_name(np.argwhere(infinite)[0])
-        raise ValueError(f"{place} is infinite; write NaN if it is missing, or clip it")
+        raise ValueError(f"{place_name(np.argwhere(infinite)[0])} {_INFINITE}")
     return floats
 
 
@@ -229,9 +239,7 @@ def _as_array(column: Any) -> tuple[Array, bool]:
             return column.to_numpy(), False
         return _objects(column.to_list()), str(dtype).startswith(("Categorical", "Enum"))
     if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
-        return _objects(
-            column.tolist()
-        ), False  # a masked array, which lists missing values as None
+        return _objects(column.tolist()), False  # a masked array lists missing values as None
     return (_objects(column) if dtype is None else np.asarray(column)), False
 
 

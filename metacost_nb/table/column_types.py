@@ -9,7 +9,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, read_only
 from metacost_nb.common.checks import listed, plain, shown, warn
-from metacost_nb.table.cells import MISSING_WORDS, Cells
+from metacost_nb.table.cells import EXACT_INTEGERS, MISSING_WORDS, Cells, category_key
 from metacost_nb.table.schema import (
     Categories,
     Order,
@@ -19,7 +19,7 @@ from metacost_nb.table.schema import (
     positions_among,
     whole_matrix,
 )
-from metacost_nb.table.tables import Table, is_vector, repeated
+from metacost_nb.table.tables import Table, is_vector, one_or_several, repeated, row_blocks
 
 # With fewer rows than this, values that all differ are no sign of an identifier.
 _FEWEST_ROWS_FOR_IDS = 5
@@ -59,9 +59,9 @@ def learn_schema(
 
 def _ready_codes(matrix: Floats) -> list[int]:
     """For each column, n if its values are just 0, 1, ..., n - 1 and few, and otherwise 0."""
-    met, length = np.zeros(matrix.shape[1], np.uint32), max(1, _CELLS_IN_CACHE // matrix.shape[1])
-    for start in range(0, len(matrix), length):
-        block = matrix[start : start + length]
+    met = np.zeros(matrix.shape[1], np.uint32)
+    for rows in row_blocks(len(matrix), matrix.shape[1], _CELLS_IN_CACHE):
+        block = matrix[rows]
         with np.errstate(invalid="ignore"):
             codes = block.astype(np.int32).view(np.uint32)  # so a negative number is large too
         if codes.max() > _NO_CODE or (codes.view(np.int32) != block).any():
@@ -84,7 +84,7 @@ def scan_schema(
         is_plain[:] = numbers.dtype.itemsize <= 8
         for block in finite_blocks(numbers, names):
             if numbers.dtype.kind != "f":
-                is_plain &= np.abs(block).max(axis=0) < 2**53  # float64 keeps these apart
+                is_plain &= np.abs(block).max(axis=0) < EXACT_INTEGERS
     types = [
         (None, None)
         if is_plain[j] and j not in declared
@@ -148,8 +148,7 @@ def _names(table: Table, feature_names: Any) -> tuple[str, ...]:
 def _declared(categorical_features: Any, names: Sequence[str]) -> set[int]:
     if categorical_features is None:
         return set()
-    is_many = is_vector(categorical_features) or isinstance(categorical_features, (set, frozenset))
-    items = [plain(item) for item in (categorical_features if is_many else [categorical_features])]
+    items = [plain(item) for item in one_or_several(categorical_features)]
     if items and all(isinstance(item, bool) for item in items):
         if len(items) != len(names):
             raise ValueError(
@@ -192,7 +191,7 @@ def _categories(cells: Cells, in_use: Bools, is_declared: bool) -> Categories | 
         _warn_of_odd_text(cells.where, list(map(str, values)), n_known)
         if is_id(len(values), n_known):
             return ()  # so every cell is missing, and no ID is memorised or saved
-    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+    return tuple(sorted(values, key=category_key))
 
 
 def is_id(n_distinct: int, n_known: int) -> bool:

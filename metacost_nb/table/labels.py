@@ -93,3 +93,10 @@ def positions_in(classes: Array, labels: Any) -> Ints:
     position = {label: code for code, label in enumerate(classes.tolist())}
     labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
     return np.array([position.get(label, -1) for label in labels], dtype=np.int64)
+
+
+def shuffled_by_class(rows: Ints, labels: Ints, random: np.random.Generator) -> list[Ints]:
+    """For each class that has any of these rows, in turn, its rows in a random order."""
+    order = random.permutation(rows)
+    order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]  # a radix sort
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

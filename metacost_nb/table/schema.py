@@ -16,7 +16,7 @@ from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.spelling import respelt
 from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, finite_floats, retyped
-from metacost_nb.table.tables import Table, as_table, repeated
+from metacost_nb.table.tables import Table, as_table, repeated, row_blocks
 from metacost_nb.table.units import check_unit
 
 Categories = tuple[Value, ...]
@@ -158,9 +158,8 @@ def whole_matrix(table: Table, names: Sequence[str]) -> Floats | None:
 
 
 def finite_blocks(numbers: Array, names: Sequence[str]) -> Iterator[Floats]:
-    length = max(1, _CELLS_A_BLOCK // len(names))
-    for start in range(0, len(numbers), length):
-        yield _finite(numbers[start : start + length], names, start)
+    for rows in row_blocks(len(numbers), len(names), _CELLS_A_BLOCK):
+        yield _finite(numbers[rows], names, rows.start)
 
 
 def _finite(numbers: Array, names: Sequence[str], first_row: int) -> Floats:

@@ -314,6 +314,17 @@ def is_vector(value: Any) -> bool:
     return hasattr(value, "__len__") and not is_other and getattr(value, "shape", None) != ()
 
 
+def one_or_several(values: Any) -> list[Any]:
+    """The items of a sequence or set, or else the value alone."""
+    return list(values) if is_vector(values) or isinstance(values, (set, frozenset)) else [values]
+
+
+def row_blocks(n_rows: int, width: int, most_values: int) -> list[slice]:
+    """Runs of rows that each hold at most so many values, or else one row."""
+    length = max(1, most_values // width)
+    return [slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]
+
+
 def repeated(names: Sequence[Any]) -> list[Any]:
     return [name for name, count in Counter(names).items() if count > 1]
 

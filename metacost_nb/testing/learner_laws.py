@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import whole_number
 from metacost_nb.learners.adapter import BlackBoxLearner
 from metacost_nb.learners.black_box import BlackBox, black_box, unencoded
@@ -122,12 +122,15 @@ def _smaller(example: Example) -> Iterator[Example]:
         yield from (Example(np.delete(X, j, axis=1), y) for j in range(X.shape[1]))
 
 
+def _predictions(box: BlackBox, X: Floats) -> Ints:
+    return box.decide(unencoded(as_table(X)), np.arange(len(X)))
+
+
 def _probabilities(box: BlackBox, X: Floats) -> Floats:
     """Its probabilities, or else its predictions as certainties."""
-    data, rows = unencoded(as_table(X)), np.arange(len(X))
     if box.has_probabilities:
-        return box.probabilities(data, rows)
-    return np.asarray(np.eye(len(box.classes))[box.decide(data, rows)])
+        return box.probabilities(unencoded(as_table(X)), np.arange(len(X)))
+    return np.asarray(np.eye(len(box.classes))[_predictions(box, X)])
 
 
 def _outputs(box: BlackBox, X: Floats) -> Floats:
@@ -135,8 +138,7 @@ def _outputs(box: BlackBox, X: Floats) -> Floats:
     outputs = []
     for points in (X, (X + np.roll(X, 1, axis=0)) / 2):
         try:
-            predictions = box.decide(unencoded(as_table(points)), np.arange(len(X)))
-            outputs += [predictions, _probabilities(box, points)]
+            outputs += [_predictions(box, points), _probabilities(box, points)]
         except ValueError:
             if points is X:  # it may refuse a point that is far from every row
                 raise
@@ -155,7 +157,7 @@ def _relabelled(example: Example) -> Example:
 
 def _fits(subject: Subject, example: Example) -> None:
     """it fits, and predicts one of the labels for each row."""
-    subject.fit(example).decide(unencoded(as_table(example.X)), np.arange(len(example.y)))
+    _predictions(subject.fit(example), example.X)
 
 
 def _leaves_inputs(subject: Subject, example: Example) -> str | None:
@@ -207,10 +209,8 @@ def _gives_distributions(subject: Subject, example: Example) -> None:
 def _orders_columns(subject: Subject, example: Example) -> str | None:
     """probability columns are in the order of classes_, or else of the sorted labels."""
     box = subject.fit(example)
-    likeliest, truths = (
-        _probabilities(box, example.X).argmax(axis=1),
-        box.classes.searchsorted(example.y),
-    )
+    likeliest = _probabilities(box, example.X).argmax(axis=1)
+    truths = box.classes.searchsorted(example.y)
     for order in map(np.array, permutations(range(len(box.classes)))):
         if (order[likeliest] == truths).mean() >= _LEARNT > (likeliest == truths).mean() + 0.1:
             return f"the columns for {box.classes.tolist()} hold {box.classes[order].tolist()}"

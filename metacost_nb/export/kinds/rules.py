@@ -9,7 +9,7 @@ from metacost_nb.common.wording import name_text, support
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.c_steps import Program, Result, Target
 from metacost_nb.export.graph import Graph
-from metacost_nb.export.numbers import comparisons
+from metacost_nb.export.numbers import inequalities
 from metacost_nb.export.python_source import PythonSource
 from metacost_nb.export.sql_source import SqlSource, check_terms
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Rule, condition_text
@@ -44,12 +44,7 @@ def _tests(rule: Rule) -> Iterator[tuple[int, str, Any]]:
         elif condition.members:
             yield feature, "in", [int(member) for member in condition.members]
         else:
-            yield from ((feature, sign, at) for sign, at in comparisons(condition))
-
-
-def _numbers(model: RuleList) -> list[int]:
-    """Each rule's number as it is printed, and 0 for the default."""
-    return [*range(1, model.size + 1), 0]
+            yield from ((feature, sign, at) for sign, at in inequalities(condition))
 
 
 def _program(model: RuleList, out: CSource, results: Sequence[int]) -> tuple[Program, Target]:
@@ -70,7 +65,7 @@ def c(model: RuleList, out: CSource, results: Sequence[int]) -> str:
 
 
 def c_rule(model: RuleList, out: CSource) -> str:
-    return Program.call(*_program(model, out, _numbers(model)))
+    return Program.call(*_program(model, out, model.numbers))
 
 
 def c_probability(model: RuleList, out: CSource) -> str:
@@ -100,7 +95,7 @@ def sql(model: RuleList, out: SqlSource, results: Sequence[str]) -> str:
 
 
 def sql_rule(model: RuleList, out: SqlSource) -> str:
-    return _case(model, out, list(map(str, _numbers(model))))
+    return _case(model, out, list(map(str, model.numbers)))
 
 
 def sql_probability(model: RuleList, out: SqlSource, label: int) -> str:
@@ -114,11 +109,8 @@ def dot(model: RuleList, out: Graph) -> None:
         out.prediction_box(f"prediction{at}", lines, label)
     for at, rule in enumerate(model.rules):
         tests = [condition_text(condition, out.schema) for condition in rule.conditions] or ["true"]
-        out.condition_box(
-            f"rule{at}", [f"{at + 1}. if {tests[0]}", *(f"and {t}" for t in tests[1:])]
-        )
-        out.edge(
-            f"rule{at}", f"rule{at + 1}" if at + 1 < model.size else f"prediction{at + 1}", "no"
-        )
-        out.edge(f"rule{at}", f"prediction{at}", "yes")
-        out.side_by_side(f"rule{at}", f"prediction{at}")
+        box, prediction = f"rule{at}", f"prediction{at}"
+        out.condition_box(box, [f"{at + 1}. if {tests[0]}", *(f"and {t}" for t in tests[1:])])
+        out.edge(box, f"rule{at + 1}" if at + 1 < model.size else f"prediction{at + 1}", "no")
+        out.edge(box, prediction, "yes")
+        out.side_by_side(box, prediction)

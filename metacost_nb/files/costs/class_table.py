@@ -13,7 +13,8 @@ from metacost_nb.common.wording import literal
 from metacost_nb.costs.formulas import parse_formula
 from metacost_nb.files.tables.columns.kinds import lookalikes
 from metacost_nb.files.tables.formats.body import TOTAL
-from metacost_nb.files.tables.formats.layout import filled_width
+from metacost_nb.files.tables.formats.layout import MOST_TITLE_ROWS, filled_width
+from metacost_nb.files.tables.text.dates import MONTHS
 from metacost_nb.files.tables.text.lines import Text
 from metacost_nb.files.tables.text.numerals import (
     fits_unit,
@@ -30,13 +31,9 @@ from metacost_nb.table.tables import repeated
 
 V = TypeVar("V")
 
-# A title and remarks above the header fit on one screen of a spreadsheet.
-MOST_TITLE_ROWS = 30
+DASHES = ("-", "\u2013", "\u2014")  # which people write in a cell that has no amount
 # These would parse as formulas: words for no value, and a fraction that became a date.
-_NO_FORMULA = re.compile(
-    r"[-+]?(n/?a|nan|null|none|inf|infinity)|\d+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
-    re.I,
-)
+_NO_FORMULA = re.compile(rf"[-+]?(n/?a|nan|null|none|inf|infinity)|\d+-({MONTHS})", re.I)
 
 
 class Entry(NamedTuple):
@@ -194,20 +191,16 @@ def _amount(entry: Entry, mark: str | None, separator: str) -> tuple[float, str]
             "write it without that mark, or with a fourth decimal"
         )
     top, slash, bottom = entry.cell.removeprefix("=").partition("/")
-    number, divisor = (
-        parse(top.strip(), mark or "."),
-        parse(bottom.strip() if slash else "1", mark or "."),
-    )
+    number = parse(top.strip(), mark or ".")
+    divisor = parse(bottom.strip() if slash else "1", mark or ".")
     if number and divisor and divisor[0] and not divisor[1] and number[1] != "%":
         size = number[0] / divisor[0]
         if math.isfinite(size):
             return size, number[1]
-    hint = (
-        "; a spreadsheet may have turned a fraction into a date"
-        if "-" in top[1:] or "/" in bottom
-        else ""
-    )
-    if not hint and re.search(r"[*+(]", entry.cell):
+    hint = ""
+    if "-" in top[1:] or "/" in bottom:
+        hint = "; a spreadsheet may have turned a fraction into a date"
+    elif re.search(r"[*+(]", entry.cell):
         hint = "; a formula names a column and has decimal points, as 0.6 * 'Loan amount' does"
     raise ValueError(f"{place}, which is not a finite number or a fraction such as 1/3{hint}")
 

@@ -13,6 +13,7 @@ import numpy as np
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.forms import Costs, cost_matrix
 from metacost_nb.files.costs.class_table import (
+    DASHES,
     ClassTable,
     Entry,
     amounts,
@@ -179,9 +180,7 @@ def _costs(entries: list[Entry], separator: str, known: list[Any] | None, notes:
     classes = list(dict.fromkeys([*(known or ()), *label.values()]))
     position = {str(name): at for at, name in enumerate(classes)}
     renamed = [Entry(line, str(label[a]), str(label[b]), cell) for line, a, b, cell in entries]
-    given = [
-        e for e in renamed if e.first != e.second or e.cell not in ("", "-", "\u2013", "\u2014")
-    ]
+    given = [e for e in renamed if e.first != e.second or e.cell not in ("", *DASHES)]
     costs = by_pair(given, _values(given, separator))
     has_formulas = any(isinstance(cost, str) for cost in costs.values())
     matrix = (1 - np.eye(len(classes))).astype(object if has_formulas else np.float64)

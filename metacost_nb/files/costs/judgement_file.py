@@ -7,6 +7,7 @@ from typing import Any
 
 from metacost_nb.common.checks import listed
 from metacost_nb.files.costs.class_table import (
+    DASHES,
     ClassTable,
     Entry,
     amounts,
@@ -20,7 +21,7 @@ from metacost_nb.files.tables.text.lines import open_text
 from metacost_nb.files.tables.text.words import Spellings
 from metacost_nb.table.cells import MISSING_WORDS
 
-_UNANSWERED = MISSING_WORDS | {"-", "\u2013", "\u2014"}
+_UNANSWERED = MISSING_WORDS.union(DASHES)
 _COLUMNS = [
     re.compile(r"worse|first|(class)?[a1]|row"),
     re.compile(r"than|better|second|(class)?[b2]|column"),

@@ -20,7 +20,7 @@ from metacost_nb.files.model.kinds import read_predictor, write_predictor
 from metacost_nb.files.model.profile import read_profile, write_profile
 from metacost_nb.files.model.text import checksum, dumped, parsed
 from metacost_nb.model.model import Model, require_exportable
-from metacost_nb.table.cells import Value
+from metacost_nb.table.cells import Value, category_key
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.schema import Categories, Schema
 
@@ -200,8 +200,7 @@ def _schema(top: JsonValue, version: int) -> Schema:
         later = " order abridged unit" if "categories" in feature else " unit"
         feature.only("name categories" + later * (version >= 2))
     names = tuple(feature["name"].text() for feature in features)
-    if len(set(names)) < len(names):
-        raise top["features"].fault("a list with each name once")
+    top["features"].check_distinct(names, "name")
     categories = tuple(
         tuple(_sorted_values(feature["categories"])) if "categories" in feature else None
         for feature in features
@@ -227,7 +226,5 @@ def _order(feature: JsonValue, known: Categories | None) -> tuple[int, ...] | No
 
 def _sorted_values(source: JsonValue, least: int = 0, most: int = 2**31) -> list[Value]:
     values = [item.plain() for item in source.items(least, most)]
-    keys = [(isinstance(value, str), value) for value in values]
-    if not all(keys[at - 1] < keys[at] for at in range(1, len(keys))):
-        raise source.fault("in rising order, with each value once")
+    source.check_rising(map(category_key, values))
     return values

@@ -27,8 +27,7 @@ def read(source: JsonValue, vocabulary: Vocabulary) -> Committee:
     k = len(vocabulary.classes)
     weights = np.array(source["weights"].shares(len(source["weights"].items())))
     preference = [vocabulary.label(item) for item in source["tie_order"].items(k, k)]
-    if len(set(preference)) < k:
-        raise source["tie_order"].fault("a list with each class once")
+    source["tie_order"].check_distinct(preference, "class")
     n_members = int(np.count_nonzero(weights))
     entries = source["members"].items(n_members, n_members)
     is_graded = "ballots" in entries[0]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,15 @@ class JsonValue:
             raise self.fault("numbers that sum to 1")
         return values
 
+    def check_distinct(self, values: Sequence[Any], noun: str) -> None:
+        """`values` are what was read from its items."""
+        if len(set(values)) < len(values):
+            raise self.fault(f"a list with each {noun} once")
+
+    def check_rising(self, values: Iterable[Any]) -> None:
+        if not all(low < high for low, high in pairwise(values)):
+            raise self.fault("in rising order, with each value once")
+
     def position(self, positions: Mapping[Any, int], wanted: str) -> int:
         if isinstance(self.value, (list, dict)) or self.value not in positions:
             raise self.fault(wanted)
@@ -132,8 +142,7 @@ class Vocabulary:
 
     def categories(self, feature: int, source: JsonValue) -> list[int]:
         members = sorted(self.category(feature, item) for item in source.items(least=1))
-        if len(set(members)) < len(members):
-            raise source.fault("a list with each category once")
+        source.check_distinct(members, "category")
         return members
 
     def values(self, feature: int, members: Iterable[int]) -> list[Value]:

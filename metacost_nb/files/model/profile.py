@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from math import ulp
 from typing import Any
 
@@ -26,8 +25,7 @@ def read_profile(source: JsonValue, vocabulary: Vocabulary) -> Profile:
         factors = tuple(vocabulary.counts(source["class_factors"]))
     most = n_rows * (1 + SUM_TOLERANCE)
     columns = [_column(entry, vocabulary, most) for entry in source["features"].items()]
-    if len({column.feature for column in columns}) < len(columns):
-        raise source["features"].fault("a list with each feature once")
+    source["features"].check_distinct([column.feature for column in columns], "feature")
     return Profile(n_rows, tuple(columns), factors)
 
 
@@ -38,7 +36,6 @@ def _column(source: JsonValue, vocabulary: Vocabulary, most: float) -> ColumnPro
         return ColumnProfile(feature, n_missing, n_single)
     n_sampled = source.only("feature missing sampled cuts counts")["sampled"].number(0, SAFE)
     cuts = tuple(item.number() for item in source["cuts"].items())
-    if any(low >= high for low, high in pairwise(cuts)):
-        raise source["cuts"].fault("in rising order, with each value once")
+    source["cuts"].check_rising(cuts)
     counts = source["counts"].numbers(len(cuts), 0, n_sampled * (1 + SUM_TOLERANCE))
     return ColumnProfile(feature, n_missing, 0.0, n_sampled, cuts, tuple(counts))

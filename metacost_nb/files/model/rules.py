@@ -38,20 +38,18 @@ def write(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
-    feature, low, high, members, operator, named = condition
+    feature, _, _, members, operator, named = condition
     entry: dict[str, Any] = {"feature": vocabulary.schema.names[feature]}
-    if not operator and members:
-        return entry | {"in": vocabulary.values(feature, members)}
-    if not operator:
-        bounds = {"above": float(low), "at_most": float(high)}
-        return entry | {key: at for key, at in bounds.items() if math.isfinite(at)}
-    vocabulary.version = max(vocabulary.version, 2)
+    if operator:
+        vocabulary.version = max(vocabulary.version, 2)
     if operator in (IS_MISSING, IS_NOT_MISSING):
         return entry | {"missing": operator == IS_MISSING}
-    values = vocabulary.values(feature, named)
-    if operator == NOT_IN:
-        return entry | {"not_in": values}
-    return entry | {_KEYS[operator]: values[0] if named else condition.threshold}
+    if not members:
+        return entry | {_KEYS[sign]: at for sign, at in condition.comparisons}
+    values = vocabulary.values(feature, named or members)
+    if operator in ("", NOT_IN):
+        return entry | {"not_in" if operator else "in": values}
+    return entry | {_KEYS[operator]: values[0]}
 
 
 def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:

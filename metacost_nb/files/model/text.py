@@ -6,6 +6,8 @@ import binascii
 import json
 from typing import Any
 
+from metacost_nb.table.cells import is_whole
+
 # Saved files are laid out to this width, so a change would change their bytes.
 _WIDTH = 100
 # Above the 10 levels of an ensemble of rule lists, and far below Python's recursion limit.
@@ -44,8 +46,7 @@ def _normalised(value: Any, depth: int = 0) -> Any:
         return {key: _normalised(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_normalised(item, depth + 1) for item in value]
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
-    return int(value) if is_whole else value
+    return int(value) if isinstance(value, float) and is_whole(value) else value
 
 
 def _laid_out(value: Any, indent: str) -> str:

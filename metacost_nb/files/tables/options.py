@@ -6,7 +6,7 @@ import codecs
 from typing import Any, NamedTuple
 
 from metacost_nb.common.checks import flag, one_of, plain, shown, whole_number
-from metacost_nb.table.tables import is_vector
+from metacost_nb.table.tables import one_or_several
 
 FORMATS = ("csv", "arff", "c4.5", "parquet", "excel")
 
@@ -44,16 +44,12 @@ def _key(value: Any, name: str) -> Key:
     return key
 
 
-def _several(values: Any) -> list[Any]:
-    return list(values) if is_vector(values) or isinstance(values, (set, frozenset)) else [values]
-
-
 def _keys(values: Any, name: str) -> tuple[Key, ...]:
-    return tuple(_key(value, f"each of {name}") for value in _several(values))
+    return tuple(_key(value, f"each of {name}") for value in one_or_several(values))
 
 
 def _words(values: Any, name: str) -> tuple[str, ...]:
-    return tuple(str(value).strip() for value in _several(values))
+    return tuple(str(value).strip() for value in one_or_several(values))
 
 
 def _encoding(value: Any, name: str) -> str:

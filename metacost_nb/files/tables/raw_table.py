@@ -13,14 +13,15 @@ import numpy as np
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.options import Key
+from metacost_nb.files.tables.text.lines import FEWEST_ROWS
 from metacost_nb.files.tables.text.records import MAX_CELL, Record, long_cell
 from metacost_nb.files.tables.text.words import name_key
+from metacost_nb.table.tables import repeated
 
 MAX_COLUMNS = 100_000
 
-# Rows become columns this many cells at a time, which stay in the processor's cache, but so many
-# rows at least that a wide table is not converted a few cells at a time.
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 20_000, 100
+# Rows become columns this many cells at a time, which stay in the processor's cache.
+_CELLS_PER_BLOCK = 20_000
 
 
 class Distinct(NamedTuple):
@@ -142,7 +143,7 @@ def in_blocks(records: Iterable[Record]) -> Iterator[Block]:
     for line, row in records:
         lines.append(line)
         rows.append(row)
-        if len(rows) >= _FEWEST_ROWS and len(rows) * len(row) >= _CELLS_PER_BLOCK:
+        if len(rows) >= FEWEST_ROWS and len(rows) * len(row) >= _CELLS_PER_BLOCK:
             yield Block(list(zip(*rows, strict=True)), lines)
             lines, rows = [], []
     if rows:
@@ -152,6 +153,11 @@ def in_blocks(records: Iterable[Record]) -> Iterator[Block]:
 def check_width(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise ValueError(f"it has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")
+
+
+def check_names(specs: list[ColumnSpec]) -> None:
+    if twice := repeated([spec.name for spec in specs]):
+        raise ValueError(f"more than one attribute is named {listed(twice)}")
 
 
 def check_row(line: int, cells: list[str], width: int) -> Record:

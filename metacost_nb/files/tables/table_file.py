@@ -91,10 +91,8 @@ def read_with_columns(
     """
     names = [*(expected_names(like) if like else ()), *(k for k in extra if isinstance(k, str))]
     with open_table(path, options, names) as (table, notes):
-        reading, places = (
-            Reading(table, options, notes),
-            table.positions([*extra], "a named column"),
-        )
+        places = table.positions([*extra], "a named column")
+        reading = Reading(table, options, notes)
         aside = Reading(table, options, notes)  # so that no missing cell is counted twice
         beside = {
             j: Feature(table.specs[j], kind, aside)

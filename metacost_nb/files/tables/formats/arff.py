@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from metacost_nb.common.checks import listed, shown
+from metacost_nb.common.checks import shown
 from metacost_nb.files.tables.raw_table import (
     ColumnSpec,
     RawTable,
+    check_names,
     check_row,
     check_width,
     in_blocks,
@@ -52,8 +53,7 @@ def read_arff(text: Text) -> RawTable:
         raise ValueError("it has no @data line")
     if not specs:
         raise ValueError("it has no @attribute lines")
-    if twice := repeated([spec.name for spec in specs]):
-        raise ValueError(f"more than one attribute is named {listed(twice)}")
+    check_names(specs)
     return RawTable(specs, in_blocks(_rows(content, specs)), missing_mark="?")
 
 

@@ -13,6 +13,7 @@ from metacost_nb.files.tables.raw_table import (
     ColumnSpec,
     LeftOut,
     RawTable,
+    check_names,
     check_row,
     check_width,
     in_blocks,
@@ -20,7 +21,6 @@ from metacost_nb.files.tables.raw_table import (
 from metacost_nb.files.tables.text.lines import Text, open_text
 from metacost_nb.files.tables.text.records import Record
 from metacost_nb.files.tables.text.words import VERBATIM, tidy
-from metacost_nb.table.tables import repeated
 
 DATA_SUFFIXES = (".data", ".test", ".cases")
 
@@ -129,8 +129,7 @@ def _specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]:
             ]
         else:
             specs.append(_spec(number, name, kind.strip()))
-    if twice := repeated([spec.name for spec in specs]):
-        raise ValueError(f"more than one attribute is named {listed(twice)}")
+    check_names(specs)
     return specs
 
 

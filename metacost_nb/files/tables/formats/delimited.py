@@ -50,13 +50,8 @@ def read_delimited(text: Text, options: ReadingOptions, expected: Collection[str
     marked = (cell for row in rows for cell in row if "." in cell or "," in cell)
     decimal = mark_of(itertools.islice(marked, _CELLS_ASKED))
     blocks = Body(layout, separator, rows, text).blocks(source)
-    return RawTable(
-        unique_specs(layout.header or [""] * layout.width, text.notes),
-        blocks,
-        None,
-        decimal,
-        separator,
-    )
+    specs = unique_specs(layout.header or [""] * layout.width, text.notes)
+    return RawTable(specs, blocks, decimal=decimal, separator=separator)
 
 
 def _separator(head: str, expected: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from metacost_nb.files.tables.text.numerals import is_number
 from metacost_nb.files.tables.text.records import Record
 from metacost_nb.files.tables.text.words import USUAL_MISSING, name_key
 
-_MOST_TITLE_ROWS = 30  # a screenful
+MOST_TITLE_ROWS = 30  # a title and remarks fit on one screen of a spreadsheet
 _MOST_COLUMNS_ASKED = 200  # enough to tell a header, and quick on the widest table
 
 
@@ -67,7 +67,7 @@ def _aligned(first: list[str], body: list[list[str]], width: int) -> list[str]:
 
 def _start(records: list[Record], width: int, header: bool | None) -> int:
     """The first row that is about as full as the table's."""
-    rows = [row for _, row in records[: _MOST_TITLE_ROWS + 1]]
+    rows = [row for _, row in records[: MOST_TITLE_ROWS + 1]]
     start = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
     if header is False:
         return start

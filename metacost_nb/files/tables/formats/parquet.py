@@ -21,6 +21,7 @@ from metacost_nb.files.tables.raw_table import (
     check_width,
     distinct,
 )
+from metacost_nb.files.tables.text.lines import FEWEST_ROWS
 from metacost_nb.files.tables.text.words import cell_text, tidy
 
 try:
@@ -30,7 +31,7 @@ except ImportError as error:
     raise ImportError("reading a Parquet file needs pyarrow: pip install pyarrow") from error
 
 # Only a column's first block is written out as text, to guess its type, so blocks are kept small.
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 2**16, 100
+_CELLS_PER_BLOCK = 2**16
 _UNREADABLE = (pa.types.is_nested, pa.types.is_duration, lambda kind: "binary" in str(kind))
 
 
@@ -63,7 +64,7 @@ def _typed(spec: ColumnSpec, column: Any) -> ColumnSpec:
 
 def _blocks(table: Any, decimal: str) -> Iterator[Block]:
     row = 1
-    for batch in table.to_batches(max(_FEWEST_ROWS, _CELLS_PER_BLOCK // (table.num_columns or 1))):
+    for batch in table.to_batches(max(FEWEST_ROWS, _CELLS_PER_BLOCK // (table.num_columns or 1))):
         if batch.num_rows:
             columns = [_ArrowCells(column, decimal) for column in batch.columns]
             yield Block(columns, range(row, row + batch.num_rows))

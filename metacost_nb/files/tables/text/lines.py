@@ -22,7 +22,7 @@ MAX_UNPACKED, MAX_PACKING = 128 * 2**20, 200
 
 _START_SIZE = 2**19  # more than a gzip bomb needs to pass MAX_UNPACKED, at about 1,000 to 1
 _READ_SIZE = 2**17  # so that a chunk's cells stay in the processor's cache
-_FEWEST_LINES = 100  # so that a wide table is not converted a few cells at a time
+FEWEST_ROWS = 100  # in a block, so that a wide table is not converted a few cells at a time
 _NOT_TEXT = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -176,7 +176,7 @@ def _as_windows(text: str) -> str:
 
 def _whole_lines(file: io.TextIOWrapper) -> Iterator[str]:
     while chunk := file.read(_READ_SIZE):
-        for _ in range(max(1, _FEWEST_LINES - chunk.count("\n"))):
+        for _ in range(max(1, FEWEST_ROWS - chunk.count("\n"))):
             chunk += file.readline(MAX_LINE + 1)
             if len(chunk) - chunk.rfind("\n", 0, -1) > MAX_LINE + 2:
                 raise ValueError(

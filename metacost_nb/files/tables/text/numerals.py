@@ -12,10 +12,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from metacost_nb.common.arrays import Floats
+from metacost_nb.common.tokens import UNSIGNED_NUMBER
 from metacost_nb.files.tables.notes import option
 from metacost_nb.table.units import CURRENCIES, is_currency
 
-_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.A)
+_PLAIN = re.compile(rf"[-+]?{UNSIGNED_NUMBER}")
 _FORMATTED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{0,2}}[{CURRENCIES}]|(?:USD|EUR|GBP|CHF) )? ?"
     r"(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<last>-?)"

@@ -10,6 +10,7 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import helper, inlined
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
+_NOT_NEGATIVE = 2**63 - 1  # masking with it tells the compiler so, and is quick uncompiled
 
 
 @helper
@@ -30,9 +31,10 @@ def lowest_bit(bits: Any) -> int:
 
 @helper
 def gather(matrix: Floats, rows: Ints, feature: int, values: Floats) -> None:
-    """Copy one column at `rows` into `values`. Unsigned indices skip the check for negatives."""
+    """Copy one column at `rows` into `values`."""
+    column = matrix[:, feature]
     for b in range(rows.size):
-        values[b] = matrix[np.uint64(rows[b]), np.uint64(feature)]
+        values[b] = column[rows[b] & _NOT_NEGATIVE]
 
 
 @inlined
@@ -49,10 +51,12 @@ def meeting(condition: Any, members: Array, values: Floats) -> Any:
         return met
     if values.size == 64:  # the same loop, which a fixed length makes a few vector compares
         for b in range(64):
-            met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
+            if low < values[b] <= high:
+                met |= ONE << np.uint64(b)
     else:
         for b in range(values.size):
-            met |= np.uint64((low < values[b]) & (values[b] <= high)) << np.uint64(b)
+            if low < values[b] <= high:
+                met |= ONE << np.uint64(b)
     to_look_up = met if condition["n_members"] else ZERO
     while to_look_up:
         b = lowest_bit(to_look_up)

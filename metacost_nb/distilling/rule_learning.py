@@ -48,9 +48,8 @@ def learn_rules(
     rows, limits = _task(training, sample, lesson, regrets, left, constraints)
     rules, default = list(first), int(risks_of(regrets, lesson.masses).sum(axis=1).argmin())
     if len(rows.bins):
-        student = Student(
-            rows, int((left < lesson.n_synthetic).sum()), limits, _least_price(rows, sample), random
-        )
+        n_synthetic = int((left < lesson.n_synthetic).sum())
+        student = Student(rows, n_synthetic, limits, _least_price(rows, sample), random)
         outline, budget = _outline(student, lesson, regrets, left, len(rows.bins), constraints)
         pairs = zip(sample.binning.edges, training.schema.categories, strict=True)
         numbers = [edges if known is None else None for edges, known in pairs]
@@ -60,6 +59,9 @@ def learn_rules(
                 "no list was found that keeps every class within max_share; raise the shares, "
                 "leave one class without a limit, or loosen the other constraints"
             )
+        # A rule that rests on synthetic rows alone could not be checked by its reader.
+        decides_real_rows = set(state.deciders()[n_synthetic:].tolist())
+        state.rules = [rule for at, rule in enumerate(state.rules) if at in decides_real_rows]
         rules += [_stated(rule, sample.binning, training.schema) for rule in state.rules]
         deciders[left], default = len(first) + state.deciders()[: len(left)], state.default
 
@@ -108,8 +110,11 @@ def _outline(
     errors = 1.0 if most is None else _ERRORS_WITHIN_A_BUDGET
     is_worse = partial(is_measurably_worse, regrets, masses, errors)
     outline = student.outline(LARGEST_DEFAULT if most is None else most, risks, is_worse)
-    # A quick search can fall short of a budget that a thorough one would put to use.
-    return outline, most if most is not None and 2 * outline.size > most else outline.size
+    if most is not None and 2 * outline.size > most:
+        return outline, most  # a thorough search may put the rest to use
+    # The shares were only estimated, and keeping each exactly may take a further test.
+    budget = outline.size + int(np.isfinite(constraints.max_shares).sum())
+    return outline, budget if most is None else min(budget, most)
 
 
 def _factors(lesson: Lesson, n_classes: int) -> Floats:

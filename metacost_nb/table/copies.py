@@ -11,6 +11,7 @@ column shuffled on its own. Any other repeat is a copy.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from metacost_nb.runtime.batches import in_batches
 
 # A pattern with this share of the weight, and this many rows, is a population of its own.
 _LARGE_SHARE, _LARGE_COUNT = 1 / 32, 10
+# So is each pattern of a designed experiment or a cross-tabulation with up to this many lines.
+_MOST_IN_A_DESIGN = 256
 # A pattern that shuffled columns would give this many times is repeated by chance.
 _EXPECTED_BY_CHANCE = 0.25
 # A common factor in fewer counts than this could be a coincidence.
@@ -58,6 +61,7 @@ def independent_observations(matrix: Floats, labels: Ints, weights: Floats) -> O
 
     by_pattern = np.bincount(patterns, totals)[patterns]
     is_large = by_pattern >= max(_LARGE_SHARE * totals.sum(), _LARGE_COUNT)
+    is_large |= _is_replicated_design(matrix, entries, by_pattern)
     counts = np.where(is_large, np.ceil(totals), _without_factor(counts, labels[entries], is_large))
     is_common = is_large | _is_likely_by_chance(matrix, entries, counts, patterns)
 
@@ -101,6 +105,13 @@ def _numbered(keys: Ints | Words) -> tuple[Ints, Ints]:
     is_first = np.zeros(len(keys), bool)
     is_first[firsts] = True
     return (np.cumsum(is_first) - 1)[firsts][places], np.flatnonzero(is_first)
+
+
+def _is_replicated_design(matrix: Floats, entries: Ints, by_pattern: Floats) -> bool:
+    """Whether the table has most combinations of a few values, each many times over."""
+    if len(entries) > _MOST_IN_A_DESIGN or by_pattern.min() < _LARGE_COUNT:
+        return False
+    return math.prod(len(np.unique(column)) for column in matrix[entries].T) <= 2 * len(entries)
 
 
 def _without_factor(counts: Ints, labels: Ints, is_large: Bools) -> Ints:

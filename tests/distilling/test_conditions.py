@@ -87,3 +87,13 @@ def test_a_given_teacher_that_memorises_noise_is_warned_of():
     X, y, C = noise(0)
     with pytest.warns(UserWarning, match="X does not predict y"):
         mc.distill(X, y, C, teacher=mc.fit_tree(X, y, prune=False), max_conditions=4)
+
+
+@pytest.mark.parametrize(("max_conditions", "expected"), [(None, 20), (12, 12)])
+def test_a_long_set_of_categories_is_cut_to_the_budget(max_conditions, expected):
+    random = np.random.default_rng(0)
+    merchants = random.integers(200, size=6000)
+    y = random.random(6000) < np.where(merchants % 10 == 0, 0.7, 0.02)
+    X = {"m": [f"m{number}" for number in merchants]}
+    (rule,) = rules_of(mc.distill(X, y, {True: 3}, max_conditions=max_conditions, max_size=1))
+    assert [int(number) % 10 for number in re.findall(r"\d+", rule)] == [0] * expected

@@ -71,7 +71,7 @@ def test_every_constraint_holds_alone_and_with_the_others(seed, n_classes, optio
     for column, direction in options.get("monotone", {}).get("bad", {}).items():
         assert_monotone(model, "bad", column, direction)
     support = np.bincount(mc.deciding_rule(model, X), weights > 0, model.size + 1)
-    assert (support[1 + n_given :] >= options.get("min_support", 0)).all()
+    assert (support[1 + n_given :] >= options.get("min_support", 1)).all()
     if "max_share" in options:
         if "class_shares" in options:
             rate = np.average(y == "bad", weights=weights)
@@ -97,6 +97,24 @@ def test_a_limited_share_is_used_on_the_costliest_rows(limit):
     is_flagged = mc.distill(X, y, {"bad": 5}, max_share={"bad": limit}).predict(X) == "bad"
     assert 0.9 * limit <= is_flagged.mean() <= limit
     assert (y[is_flagged] == "bad").mean() > 0.8
+
+
+@pytest.mark.parametrize("n_bad", [300, 700])
+@pytest.mark.parametrize("kind", [float, str])
+def test_a_share_is_filled_from_rows_that_are_all_worth_flagging(n_bad, kind):
+    x = np.arange(1000) // 20
+    X, y = {"x": x if kind is float else np.char.add("v", x.astype(str))}, np.arange(1000) < n_bad
+    is_flagged = mc.distill(X, y, {True: 5}, max_share={True: 0.1}).predict(X)
+    assert is_flagged.sum() == y[is_flagged].sum() == 100
+
+
+@pytest.mark.parametrize("shares", [(0.4, 0.4, 0.4), (0.1, 0.6, 0.6)])
+def test_every_class_can_have_a_limit(shares):
+    X = np.random.default_rng(0).normal(size=(600, 1))
+    y, limits = np.digitize(X[:, 0], [0, 1]), dict(enumerate(shares))
+    predicted = mc.distill(X, y, 1 - np.eye(3), max_share=limits).predict(X)
+    assert (np.bincount(predicted) <= 600 * np.array(shares)).all()
+    assert (predicted == y).mean() > np.minimum(np.bincount(y) / 600, shares).sum() - 0.03
 
 
 def test_a_flag_can_be_given_a_direction():

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.distilling.student.polishing import polished
 from metacost_nb.distilling.student.search import Search, opening_tolls
 from metacost_nb.distilling.student.state import DraftList, Limits, RuleListState, SearchRows
-from metacost_nb.distilling.student.thresholds import tuned_thresholds
 
 _EXPLORING_ROWS = 8000
 # The sizes that are compared, and the first budget that is searched.
@@ -96,7 +96,7 @@ class Student:
         search.run(outline, budget, round(need * self._effort(budget, _REFINING_STEPS)))
         if np.isinf((best := search.best(budget)).risk):
             return None
-        state.restore(tuned_thresholds(state, best, numbers, self._least_price))
+        state.restore(polished(state, best, numbers, self._least_price))
         return state
 
     def _effort(self, budget: int, n_steps: int) -> int:

@@ -14,6 +14,7 @@ from metacost_nb.common.arrays import Floats, Words
 from metacost_nb.distilling.binning import MISSING_BIN
 from metacost_nb.distilling.student.condition_search import EMPTY, SIZE
 from metacost_nb.distilling.student.state import Draft, DraftList, RuleListState, tests_of
+from metacost_nb.distilling.student.trimming import trim_to_shares
 
 # While the list is short, a condition's price is this share of the risk left, over the budget.
 _OPENING_PRICE = 0.2
@@ -55,7 +56,7 @@ class Search:
         """Search on from a list, for about so many refits of a rule. Returns the best list met."""
         state, n_failures = self.state, 0
         state.restore(start)
-        current = best = self._offer(state.assess(relabels=False))
+        current = best = self._trimmed(budget)
         end, is_new_here = state.n_steps + n_steps, bool(start.rules)
         while state.n_steps < end and n_failures < _MOST_FAILURES and budget:
             is_full = current.size >= _NEARLY_FULL * budget
@@ -105,13 +106,20 @@ class Search:
         self._shrink(price, budget)
         found = self._offer(self.state.assess())
         self._adjust_tolls()
-        is_over = (self.state.shares > self.state.limits.max_shares).any()
-        is_promising = found.risk < rival + price and found.risk != rival
-        if is_over or (is_promising and found.size >= _NEARLY_FULL * budget):
+        if (self.state.shares > self.state.limits.max_shares).any():
+            found = self._trimmed(budget)
+        elif found.size >= _NEARLY_FULL * budget and 0 != found.risk - rival < price:
+            # A promising list gets a second pass, which fills any spare room.
             self._refit_all(max(_LOW_PRICE * price, self._least_price), budget, self.state.everyone)
             self._shrink(price, budget)
             found = min(found, self._offer(self.state.assess()), key=self._priced)
         return found
+
+    def _trimmed(self, budget: int) -> DraftList:
+        if np.isfinite(self.state.limits.max_shares).any():
+            trim_to_shares(self.state, budget)
+            self.state.drop_unsupported()
+        return self._offer(self.state.assess(relabels=False))
 
     def _add_rule(self, price: float, budget: int) -> Draft | None:
         """Insert the best of a few proposals, if it pays. Seed rows are drawn by their risk."""
@@ -188,13 +196,18 @@ class Search:
                 for at, rule in enumerate(state.rules)
             ]
             for at, rule in enumerate(state.rules if excess > 0 else ()):
-                if len(tests := tests_of(rule)) > 1:
-                    options += [(rule.worths[s] / rule.slots[s, SIZE], at, s) for s, _ in tests]
+                for s, _ in tests_of(rule) if rule.size > 1 else ():
+                    # A set of categories need lose only its last few values.
+                    size = rule.slots[s, SIZE]
+                    loss = rule.worths[s] if size == 1 else min(rule.worths[[s, -1]]) / size
+                    options.append((loss, at, s))
             _, at, slot = min(options)
             if slot == EMPTY:
                 del state.rules[at]
             else:
-                smaller, slots = state.size - 1, state.rules[at].slots.copy()
+                # Refitting may put back a smaller set of categories.
+                slots = state.rules[at].slots.copy()
+                smaller = max(state.size - int(slots[slot, SIZE]), budget)
                 slots[slot] = EMPTY, 0
                 state.rules[at] = state.rules[at]._replace(slots=slots)
                 self._refit(at, price, smaller)

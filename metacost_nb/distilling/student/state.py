@@ -87,6 +87,7 @@ class RuleListState:
         self._values = np.pad(
             values if self.is_constrained else values[:-2], ((0, 0), (0, padding))
         )
+        self.risks, self.population = self._values[: self.n_labels], rows.population
         self.masses = np.pad(rows.masses, (0, padding))
         # Predictions x rows, and a last line of zeros for `row_risks`.
         self.tolled = np.zeros((self.n_labels + 1, len(self.masses)))
@@ -102,7 +103,7 @@ class RuleListState:
         return sum([rule.size for rule in self.rules])
 
     def set_tolls(self, tolls: Floats) -> None:
-        self.tolls, tolled = tolls, self._values[: self.n_labels] + tolls[:, None] * self.masses
+        self.tolls, tolled = tolls, self.risks + tolls[:, None] * self.masses
         self.tolled[:-1] = tolled - tolled.min(axis=0)
 
     def restore(self, drafts: DraftList) -> None:
@@ -204,14 +205,18 @@ class RuleListState:
                 return
             del self.rules[int(support.argmin())]
 
+    def size_of(self, feature: int, passing: Array) -> int:
+        """How many conditions a test counts as. Its last bin says whether it is "not in"."""
+        *named, unnamed = passing[1 : self.limits.n_bins[feature] + 1].tolist()
+        return max(self.is_unordered[feature] * sum(flag != unnamed for flag in named), 1)
+
     def _merge_category_tests(self, slots: Ints, passing: Array, worths: Floats) -> None:
         """Two tests of one column's categories become one, which names no more of them."""
         features = slots[:, FEATURE].tolist()
         for slot, j in enumerate(features):
             if j != EMPTY and (kept := features.index(j)) < slot and self.is_unordered[j]:
                 passing[kept] &= passing[slot]
-                *named, unnamed = passing[kept, 1 : self.limits.n_bins[j] + 1].tolist()
-                slots[kept, SIZE] = max(sum(flag != unnamed for flag in named), 1)
+                slots[kept, SIZE] = self.size_of(j, passing[kept])
                 slots[slot], worths[kept] = (EMPTY, 0), worths[kept] + worths[slot]
 
     def _may_predict(self, rule: Draft) -> Array:

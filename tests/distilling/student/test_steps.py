@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacost_nb.distilling.student.condition_search import ABOVE, AT_MOST, CATEGORIES
+from metacost_nb.distilling.student.polishing import _roundness
 from metacost_nb.distilling.student.search import Search, opening_tolls
 from metacost_nb.distilling.student.state import Limits, RuleListState, SearchRows
-from metacost_nb.distilling.student.thresholds import _roundness
 from tests.support import examples
 
 N_ROWS, N_BINS, N_LABELS = 150, 5, 3

@@ -1,4 +1,8 @@
-"""The last step of the search: thresholds move to use spare capacity, then to round numbers."""
+"""The last step of the search.
+
+Thresholds move to use spare capacity, and then to round numbers. Tests that this has left with
+nothing to do are removed.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ from decimal import Decimal
 import numpy as np
 
 from metacost_nb.common.arrays import Floats
+from metacost_nb.distilling.student.condition_search import EMPTY, SIZE
 from metacost_nb.distilling.student.state import DraftList, RuleListState, tests_of
 
 # How many bins a threshold is moved at a time to fill a share, since a bin may be empty.
@@ -16,7 +21,7 @@ _FILLING_STEPS = (1, -1, 3, -3, 9, -9)
 _MOST_FILLING_MOVES = 100  # each uses up part of the share, so a few dozen fill it
 
 
-def tuned_thresholds(
+def polished(
     state: RuleListState, drafts: DraftList, numbers: Sequence[Floats | None], tolerance: float
 ) -> DraftList:
     """`numbers` has each numeric column's bin edges. Rounding one may add `tolerance` of risk."""
@@ -40,6 +45,24 @@ def tuned_thresholds(
     for place in places:
         if (edges := numbers[place[2]]) is not None:
             drafts = _rounded(state, drafts, place, edges, drafts.risk + tolerance)
+    return _without_idle_tests(state, drafts)
+
+
+def _without_idle_tests(state: RuleListState, drafts: DraftList) -> DraftList:
+    for at in reversed(range(len(drafts.rules))):
+        for slot in [None, *(slot for slot, _ in tests_of(drafts.rules[at]))]:
+            state.restore(drafts)
+            rule = state.rules.pop(at)
+            if slot is not None:
+                slots = rule.slots.copy()
+                slots[slot] = EMPTY, 0
+                if not slots[:, SIZE].any():
+                    continue
+                state.rules.insert(at, state.with_cover(rule._replace(slots=slots)))
+            if (shorter := state.assess(relabels=False)).risk <= drafts.risk * (1 + 1e-12):
+                drafts = shorter
+                if slot is None:  # the whole rule is gone
+                    break
     return drafts
 
 

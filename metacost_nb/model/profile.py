@@ -97,8 +97,13 @@ def _percentiles(values: Floats, weights: Floats) -> Iterator[tuple[Any, ...]]:
         return
     is_known = ~np.isnan(values)
     places = np.maximum(is_known.sum(axis=1) - 1, 0)[:, None] * _PERCENTILES // 100
-    cuts = np.take_along_axis(np.sort(values), places, axis=1)
-    counts = _weight_where(values[:, None] <= cuts[:, :, None], weights).tolist()
+    rising = np.sort(values)
+    cuts = np.take_along_axis(rising, places, axis=1)
+    if (weights == weights[0]).all():  # then a binary search counts the rows
+        ends = [column.searchsorted(own, "right") for column, own in zip(rising, cuts, strict=True)]
+        counts = (np.array(ends) * weights[0]).tolist()
+    else:
+        counts = _weight_where(values[:, None] <= cuts[:, :, None], weights).tolist()
     for at, n_known in enumerate(_weight_where(is_known, weights).tolist()):
         below = dict(zip(cuts[at].tolist(), counts[at], strict=True)) if n_known else {}
         yield n_known, tuple(below), tuple(below.values())
@@ -117,8 +122,9 @@ def _singles(
     n_rows, totals = np.zeros((2, starts[-1]))
     for rows, block in blocks:
         bins = (np.fmax(block.T[features], -1).astype(np.int64) + 1 + starts[:-1, None]).ravel()
-        for sums, each in ((n_rows, training.sample.weights), (totals, weights)):
-            sums += np.bincount(bins, np.tile(each[rows], len(features)), len(sums))
+        for sums, each in ((n_rows, training.sample.weights[rows]), (totals, weights[rows])):
+            by_value = None if (each == 1).all() else np.tile(each, len(features))
+            sums += np.bincount(bins, by_value, len(sums))
     totals[starts[:-1]] = 0.0
     singles = np.add.reduceat(totals * (n_rows < 2), starts[:-1]).tolist()
     return {feature: weight for feature, weight in zip(features, singles, strict=True) if weight}

@@ -28,6 +28,7 @@ class Bag(Estimator):
     _panel: Panel
     _recipe: Recipe
     _training: TrainingSet
+    _model_hint = "refit(bag, C) makes one"
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         if not self._panel.members:

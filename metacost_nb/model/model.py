@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
 from metacost_nb.common.checks import ConstantModelWarning, listed, shown, warn
-from metacost_nb.common.layout import TextTable, as_html
 from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.model.predictor import Predictor
 from metacost_nb.model.profile import Profile, warn_of_new_missing
@@ -25,6 +24,7 @@ class Estimator(Frozen):
 
     classes: Array
     _schema: Schema
+    _model_hint: ClassVar[str]  # if it is no `Model`, how to get one from it
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -119,6 +119,8 @@ class Model(Estimator):
         return [self._method, *([] if self.costs is None else [str(self.costs)]), *self._notes]
 
     def _repr_html_(self) -> str | None:
+        from metacost_nb.common.layout import TextTable, as_html  # or each load would import html
+
         classes = self.classes.tolist()
         if (table := self._predictor.rule_table(self._schema, classes)) is None:
             return None
@@ -171,7 +173,7 @@ def costs_of(model: Any, C: Any) -> Any:
 
 def as_model(model: Any) -> Model:
     if not isinstance(model, Model):
-        hint = "; refit(bag, C) makes one" if isinstance(model, Estimator) else ""
+        hint = f"; {model._model_hint}" if isinstance(model, Estimator) else ""
         raise TypeError(f"model must be a metacost_nb Model, not a {type(model).__name__}{hint}")
     return model
 

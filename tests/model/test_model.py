@@ -95,3 +95,11 @@ def test_in_a_notebook_a_list_is_a_table_and_text_stays_text():
     assert not any(raw in html for raw in ("<script", "<img", "'</td>", "b&c"))
     assert (html.count("<tr>"), html.count("&lt;/td&gt;")) == (3, 1)
     assert mc.fit_tree(X, Y)._repr_html_() is None
+
+
+def test_a_bag_and_a_teacher_each_say_how_to_get_a_model():
+    X, y = [[at] for at in range(20)], [0] * 10 + [1] * 10
+    with pytest.raises(TypeError, match=r"not a Bag; refit\(bag, C\) makes one"):
+        mc.predict(mc.bag(X, y, 2), X)
+    with pytest.raises(TypeError, match=r"not a Teacher; distill\("):
+        mc.predict(mc.fit_teacher(X, y), X)

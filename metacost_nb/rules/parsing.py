@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.spelling import misspelt
 from metacost_nb.common.tokens import UNSIGNED_NUMBER, Token
@@ -19,6 +20,7 @@ from metacost_nb.rules.reachability import unreachable_rules
 from metacost_nb.rules.rule_list import count_rules
 from metacost_nb.rules.syntax import WrittenCondition, WrittenRule, written_rules
 from metacost_nb.table.cells import Cells, Value, canonical, category_key
+from metacost_nb.table.class_shares import class_factors, shares_note, shifted
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet, training_set
 
@@ -31,6 +33,7 @@ def parse_rules(
     y: Any,
     C: Any = None,
     *,
+    class_shares: Mapping[Any, float] | None = None,
     sample_weight: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
@@ -41,7 +44,9 @@ def parse_rules(
         otherwise bad
 
     The predictions are those of the text. Each rule's support and probabilities are counted afresh
-    on `X` and `y`. The costs `C` are kept for `evaluate` and `explain`.
+    on `X` and `y`. The costs `C` are kept for `evaluate` and `explain`. `class_shares`, such as
+    `{"bad": 0.02}`, are the real base rates of a table sampled by class: the probabilities are
+    then the population's, and the support stays as sampled.
     """
     training, costs = training_set(X, y, sample_weight, feature_names, categorical_features), None
     if C is not None:
@@ -50,7 +55,16 @@ def parse_rules(
     if default is None:
         raise ValueError("the rules need a last line 'otherwise CLASS', for rows that match none")
     counted = count_rules(rules, default, training.matrix, training.sample)
-    return fitted_model("Rules read from text", counted, training, costs, saves_counts=True)
+    factors = class_factors(class_shares, training)
+    return fitted_model(
+        "Rules read from text",
+        replaced(counted, estimates=shifted(counted.estimates, factors)),
+        training,
+        costs,
+        notes=[] if factors is None else [shares_note(training, factors)],
+        saves_counts=True,
+        class_factors=factors,
+    )
 
 
 def read_rules(

@@ -8,6 +8,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, real_number, shown
+from metacost_nb.common.wording import name_text
 from metacost_nb.table.labels import named_labels, positions_in, spelt_as
 from metacost_nb.table.training import TrainingSet
 
@@ -46,6 +47,14 @@ def share_factors(class_shares: Any, classes: Array, class_weights: Floats) -> F
         class_weights[has_rows] / class_weights.sum()
     )
     return factors
+
+
+def shares_note(training: TrainingSet, factors: Floats) -> str:
+    """For a printed list whose probabilities are the population's."""
+    real = training.sample.class_weights() * factors
+    named = zip(training.classes.tolist(), real / real.sum(), strict=True)
+    rates = ", ".join(f"{name_text(label)} {100 * rate:.3g}%" for label, rate in named if rate)
+    return f"Fitted for real class shares of {rates}; the counts are rows as sampled."
 
 
 def shifted(probabilities: Floats, factors: Floats | None) -> Floats:

@@ -183,3 +183,16 @@ def test_a_rule_may_name_an_id_column_that_learning_ignores(condition, n_matched
     table = {"id": [None, *map(str, range(39))]}
     model = parsed(f"if id {condition} then 1 otherwise 0", table, [0, 1] * 20)[0]
     assert (model.predict(table).sum(), len(model.categories["id"])) == (n_matched, n_kept)
+
+
+def test_class_shares_shift_the_probabilities_and_drift_but_not_the_support(tmp_path):
+    table, labels = {"x": np.repeat([0, 1], 1000)}, np.repeat(list("abab"), [800, 200, 200, 800])
+    fitted = mc.parse_rules("if x > 0 then b otherwise a", table, labels, class_shares={"b": 0.1})
+    mc.save(fitted, tmp_path / "model.json")
+    edited = mc.parse_rules(str(fitted), table, labels, class_shares={"b": 0.1})
+    for model in fitted, edited, mc.load(tmp_path / "model.json"):
+        assert "[1000 rows: b 800, a 200]" in str(model)
+        assert "real class shares of a 90%, b 10%" in str(model)
+        assert mc.predict_proba(model, {"x": [0, 1]})[:, 1] == pytest.approx([2 / 74, 8 / 26])
+        assert not mc.drift(model, {"x": np.repeat([0, 1], [740, 260])}).shifted
+        assert mc.drift(model, table).shifted

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Ints, replaced
-from metacost_nb.common.checks import shown, warn
+from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.learners import scikit_learn as sk
 from metacost_nb.learners.black_box import BlackBox, black_box
 from metacost_nb.model.predictor import Learner
 from metacost_nb.table.frame import Frame
+from metacost_nb.table.schema import Schema
+from metacost_nb.table.tables import library_of
 from metacost_nb.table.training import Sample, TrainingSet
 
 # A black box gets real copies of rows; more values than this would exhaust memory.
@@ -87,7 +89,18 @@ class BlackBoxLearner(Learner):
         X, y = box.readable(training.table.take_rows(rows)), training.classes[sample.labels[rows]]
         arguments, keywords = self.extra_arguments(training, rows)
         fresh = self.fresh(random)
-        return replaced(box, model=self.fitted(fresh, X, y, *arguments, **keywords | options))
+        try:
+            model = self.fitted(fresh, X, y, *arguments, **keywords | options)
+        except ValueError as error:
+            # A subclass, such as for a wrong parameter, has its own cause and keeps its type.
+            if type(error) is not ValueError or not (texts := _text_columns(training.schema)):
+                raise
+            raise ValueError(
+                f"{error}; the {self.role} raised this on a table with text in {listed(texts, 4)}; "
+                "if it takes only numbers, put it in a Pipeline after an encoder, such as "
+                "OneHotEncoder(handle_unknown='ignore')"
+            ) from error
+        return replaced(box, model=model)
 
     def fresh(self, random: np.random.Generator) -> Any:
         """An unfitted copy of the object, or else the function, seeded where it had no seed."""
@@ -140,10 +153,18 @@ class BlackBoxLearner(Learner):
             return sk.weight_keyword(self._learner)
 
     def _needs_pandas(self, training: TrainingSet) -> bool:
-        """Other libraries would read our own table as one array, and fail on its text."""
+        """Whether it would fail on the table's text, unless that came as pandas categories."""
         source = training.table.source
+        if library_of(source) == "pandas":
+            return sk.refuses_text_of(self._learner, source)
         has_text = isinstance(source, Frame) and "categorical" in source.types.values()
         return has_text and sk.reads_pandas(self._learner)
+
+
+def _text_columns(schema: Schema) -> list[str]:
+    """An ID column has text too, though it keeps no categories."""
+    columns = zip(schema.names, schema.categories, strict=True)
+    return [name for name, known in columns if known == () or str in map(type, known or ())]
 
 
 def check_copies(training: TrainingSet, n_rows: float, name: str) -> None:

@@ -16,7 +16,8 @@ from metacost_nb.common.arrays import Floats
 from metacost_nb.table.schema import Schema
 
 # Their classifiers take categories from a pandas frame, and from no other kind of table.
-_PANDAS_READERS = ("lightgbm", "sklearn", "xgboost")
+_BOOSTERS = ("lightgbm", "xgboost")
+_PANDAS_READERS = (*_BOOSTERS, "sklearn")
 
 
 def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
@@ -95,8 +96,20 @@ def configured(config: dict[str, Any] | None) -> AbstractContextManager[Any]:
 
 
 def reads_pandas(classifier: Any) -> bool:
-    package = type(classifier).__module__.partition(".")[0]
-    return package in _PANDAS_READERS and find_spec("pandas") is not None
+    return _package_of(classifier) in _PANDAS_READERS and find_spec("pandas") is not None
+
+
+def refuses_text_of(classifier: Any, frame: Any) -> bool:
+    """Whether a pandas frame has text that this classifier would take only as categories.
+
+    Any other may be a pipeline that picks or encodes those columns itself.
+    """
+    has_text = any(dtype.kind in "OU" and str(dtype) != "category" for dtype in frame.dtypes)
+    return has_text and _package_of(classifier) in _BOOSTERS
+
+
+def _package_of(classifier: Any) -> str:
+    return type(classifier).__module__.partition(".")[0]
 
 
 def as_pandas(matrix: Floats, schema: Schema) -> Any:

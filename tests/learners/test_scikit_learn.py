@@ -140,3 +140,23 @@ def test_a_table_of_numbers_reaches_it_as_it_is():
     X, y = mc.read_table(DATASETS / "iris.csv")
     model = mc.fit(X, y, {}, 2, learner=DecisionTreeClassifier())
     assert (model.predict(np.asarray(X)) == y).mean() > 0.9
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_lightgbm_reads_the_text_columns_of_a_pandas_frame_as_those_of_a_file(dtype):
+    X, y = mc.read_table(DATASETS / "german.csv")
+    X, y, booster = X[:300], y[:300], LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1)
+    texts = {name: dtype for name, kind in X.types.items() if kind == "categorical"}
+    frame = pd.DataFrame(X.to_dict()).astype(texts)
+    ours, theirs = (mc.bag(table, y, 2, learner=booster) for table in (X, frame))
+    assert (mc.predict_proba(theirs, frame) == mc.predict_proba(ours, X)).all()
+    assert "checking_status" in str(mc.distill(frame, y, {"bad": 2}, teacher=booster))
+
+
+def test_a_classifier_that_fails_on_text_is_named_with_a_remedy():
+    X, y = mc.read_table(DATASETS / "german.csv")
+    with pytest.raises(ValueError, match=r"to float.*the teacher.*'checking_status'.*Pipeline"):
+        mc.distill(X, y, {"bad": 2}, teacher=RandomForestClassifier(2))
+    with pytest.raises(ValueError, match="max_depth") as caught:
+        mc.fit(X, y, {"bad": 2}, 2, learner=DecisionTreeClassifier(max_depth=-1))
+    assert type(caught.value).__name__ == "InvalidParameterError"

@@ -17,7 +17,7 @@ from metacost_nb.costs.forms import stated_costs
 from metacost_nb.model.model import Model, as_model, risks_of
 from metacost_nb.model.predictor import Part
 from metacost_nb.model.profile import given_values
-from metacost_nb.rules.conditions import Condition, condition_text
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition, condition_text
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
@@ -64,10 +64,17 @@ class NearMiss(NamedTuple):
 
     def __str__(self) -> str:
         values = ("missing or unseen" if value is None else literal(value) for value in self.values)
-        needs = (
-            f"{text} (it is {value})" for text, value in zip(self.conditions, values, strict=True)
-        )
+        pairs = zip(map(_as_need, self.conditions), values, strict=True)
+        needs = (f"{text} (it is {value})" for text, value in pairs)
         return f"rule {self.rule} ({name_text(self.label)}) needs {' and '.join(needs)}"
+
+
+def _as_need(condition: str) -> str:
+    """A condition as it reads after "needs"."""
+    for operator, need in (IS_MISSING, "to be missing"), (IS_NOT_MISSING, "to be known"):
+        if condition.endswith(operator):
+            return condition.removesuffix(operator) + need
+    return condition
 
 
 class Explanation(Frozen):

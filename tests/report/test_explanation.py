@@ -146,3 +146,12 @@ def test_wide_letters_keep_the_table_in_line():
     model = mc.fit_tree([[0]] * 3 + [[1]] * 3, ["\u826f\u54c1"] * 3 + ["bad"] * 3)
     lines = str(mc.explain(model, [0])).splitlines()
     assert lines[2:5] == ["class  probability", "bad          0.000", "\u826f\u54c1         1.000"]
+
+
+def test_a_near_miss_on_a_missing_value_reads_as_a_sentence():
+    text = "if a is missing then 1 if b is not missing then 1 otherwise 0"
+    model = mc.parse_rules(text, {"a": [1, None, 2], "b": [None, 1, 2]}, [0, 1, 1])
+    assert list(map(str, mc.explain(model, {"a": 7, "b": None}).near_misses)) == [
+        "rule 1 (1) needs a to be missing (it is 7)",
+        "rule 2 (1) needs b to be known (it is missing or unseen)",
+    ]

@@ -69,7 +69,8 @@ def test_a_point_before_three_digits_of_euros_is_in_doubt(separator):
 
 
 @pytest.mark.parametrize(
-    ("forms", "units"), [(["${}", "€{}", "£{}"], "'$', '€', '£'"), (["0.{}", "{}%"], "'none', '%'")]
+    ("forms", "units"),
+    [(["${}", "€{}", "£{}"], "'$', '€', '£'"), (["0.{}", "{}%"], "'%', and some without")],
 )
 @pytest.mark.parametrize(("n_values", "fate"), [(60, "left out"), (18, "read as categories")])
 def test_mixed_units_are_named(forms, units, n_values, fate):

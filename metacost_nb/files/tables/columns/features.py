@@ -99,8 +99,9 @@ class Feature:
         n_known = int((column.codes >= 0).sum())
         why = None if kind == "categorical" else why_useless(values, n_known)
         if units := mixed_units(values, kind):
+            named = listed(filter(None, units), 4) + (", and some without" if "" in units else "")
             notes.warn(
-                f"column {shown(self.name)} has numbers in mixed units ({listed(units, 4)}), so it "
+                f"column {shown(self.name)} has numbers in mixed units ({named}), so it "
                 f"was {'left out' if why else 'read as categories'}; convert them to one unit"
             )
             if why:

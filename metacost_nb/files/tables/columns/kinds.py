@@ -75,11 +75,11 @@ def why_useless(values: list[str], n_known: int) -> str | None:
 
 
 def mixed_units(values: list[str], kind: str) -> list[str]:
-    """The units of a column that would be numbers if it had only one; else nothing."""
+    """The units of a column that would be numbers if it had only one, with "" for no unit."""
     if kind == "categorical" or (kind == "text" and len(values) <= _FEW):
         return []
     units = dict.fromkeys(map(unit_of, values[:_MOST_ASKED]))
-    return [] if None in units or len(units) < 2 else [unit or "none" for unit in units]
+    return [] if None in units or len(units) < 2 else [unit or "" for unit in units]
 
 
 def is_row_id(spec: ColumnSpec, numbers: Floats, is_first_under_header: bool) -> bool:

@@ -27,7 +27,9 @@ _SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
 _MOST_REAL = 12_000
 # The real rows' share of the weight, and their own labels' share in their probabilities. Labels
 # restore what the teacher smooths away, but they are noisy.
-_REAL_SHARE, _LABEL_SHARE = 0.33, 0.4
+_REAL_SHARE, _LABEL_SHARE = 0.33, 0.2
+# A few real rows would each weigh too much, so a table of this size gives them half of that share.
+_ROWS_FOR_HALF_THE_SHARE = 500
 # A row's stakes are its risk under the teacher plus that under the best constant prediction. This
 # share of the mean is added, so that no kind of row is left out.
 _LEAST_STAKES = 0.02
@@ -132,10 +134,11 @@ def _drawn(
     if len(stakes) > _MOST_REAL:
         chances = np.minimum(importances * (_MOST_REAL / importances.sum()), 1)
     real = _systematic_draws(chances, random)
+    real_share = _REAL_SHARE * len(stakes) / (len(stakes) + _ROWS_FOR_HALF_THE_SHARE)
     weights = np.concatenate(
         [
-            (1 - _REAL_SHARE) * scored.weights[sources] / expected[sources],
-            _REAL_SHARE * scored.weights[real] / chances[real],
+            (1 - real_share) * scored.weights[sources] / expected[sources],
+            real_share * scored.weights[real] / chances[real],
         ]
     )
     crossed = crossed_rows(sample, scored.rows, sources, random)

@@ -23,7 +23,7 @@ from metacost_nb.table.training import TrainingSet
 
 # Any condition must save this share of the noise in the teacher's cost, which is that cost over
 # the root of the number of rows...
-_NOISE_PRICE = 0.012
+_NOISE_PRICE = 0.01
 # ...and, where there is no noise, this share of what one real row stands to save.
 _ROW_PRICE = 0.02
 # Given a budget, the user wants it used: a shorter list must come within this many standard errors.

@@ -12,8 +12,9 @@ from metacost_nb.distilling.teacher.forest import random_trees
 # Rows that are close in a tree's left-to-right order are alike in the columns that matter. A few
 # trees give each row several such neighbours.
 _N_TREES = 4
-# How far apart in that order two crossed rows may be. Further, crosses become unlike real rows.
-_REACH = 5
+# How far apart in that order two crossed rows may be. A small table needs the variety of a long
+# reach. One of so many rows, or more, has detail that it would blur.
+_LEAST_REACH, _MOST_REACH, _ROWS_FOR_LEAST_REACH = 2, 8, 2000
 
 
 def crossed_rows(
@@ -38,13 +39,14 @@ def _neighbours(
     sample: BinnedSample, bins: Array, sources: Ints, random: np.random.Generator
 ) -> Ints:
     neighbours, places = np.empty_like(sources), np.empty(len(bins), np.int64)
+    reach = np.clip(_LEAST_REACH * _ROWS_FOR_LEAST_REACH // len(bins), _LEAST_REACH, _MOST_REACH)
     for turn, (tree, ranks, _) in enumerate(random_trees(sample, _N_TREES, random)):
         shuffled = random.permutation(len(bins))
         leaves = tree.leaves_of(bins, shuffled)
         order = shuffled[np.argsort(ranks[leaves].astype(np.uint16), kind="stable")]
         places[order] = np.arange(len(bins))
         own = places[sources[turn::_N_TREES]]
-        steps = random.integers(-_REACH, _REACH, len(own))
+        steps = random.integers(-reach, reach, len(own))
         neighbours[turn::_N_TREES] = order.take(own + steps + (steps >= 0), mode="clip")
     return neighbours
 

@@ -20,7 +20,7 @@ _EXPLORING_ROWS = 8000
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
 _FIRST_BUDGET, LARGEST_DEFAULT = 16, 128
 # The effort of a search, in refits of a rule. Four times as much lowers the risk by under 1%.
-_EXPLORING_STEPS, _REFINING_STEPS = 160, 400
+_EXPLORING_STEPS, _REFINING_STEPS = 200, 320
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
 _MOST_CLASS_FACTOR = 3
 # A list whose risk is nearer the teacher's than this has little to gain, and is refined less.

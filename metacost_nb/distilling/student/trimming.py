@@ -103,6 +103,9 @@ def _with_test(state: RuleListState, rule: Draft, feature: int, passing: Array) 
         if slots[slot := int(slots[:, FEATURE].argmin()), FEATURE] != EMPTY:
             return None
         flags[slot] = passing
+    n_bins = state.limits.n_bins[feature]
+    if state.is_unordered[feature] and 2 * flags[slot, 1:n_bins].sum() < n_bins:
+        flags[slot, n_bins] = 0  # "in" is now shorter than "not in"
     slots[slot] = feature, state.size_of(feature, flags[slot])
     size = int(slots[:, SIZE].sum())
     return rule._replace(slots=slots, passing=flags, size=size) if flags[slot].any() else None

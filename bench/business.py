@@ -100,7 +100,7 @@ def cost(folder: Path | None) -> None:
             found["teacher"].append(case.cost(teacher))
         theirs = {peer: mean for (own, _, peer), mean in peers.items() if own == name}
         lightgbm = theirs.get("lightgbm") or np.mean([c.cost(c.lightgbm()) for c in cases])
-        means = {column: np.mean(costs) for column, costs in found.items()}
+        means = {column: float(np.mean(costs)) for column, costs in found.items()}
         means |= {peer: theirs[peer] for peer in ("cart16", "streed15") if peer in theirs}
         ratios = [float(mean / lightgbm) for mean in means.values()]
         groups["two-class" if len(case.C) == 2 else "multiclass"].append((ratios, np.mean(sizes)))
@@ -210,7 +210,7 @@ def booster(_: Path | None) -> None:
             known = sample.table, sample.labels, sample.weights, np.zeros(len(sample.labels), bool)
             return training.schema, sample.binning, fit_booster(*known, options, random)
 
-        jobs = [fit_ours, partial(lightgbm_boosting.fit_rounds, X, y, nominal, rounds)]
+        jobs: list[Any] = [fit_ours, partial(lightgbm_boosting.fit_rounds, X, y, nominal, rounds)]
         (ours, (schema, binning, fitted)), (theirs, peer) = best_times(jobs, 2)
         X, y, places = case.data.X[case.test], case.data.y[case.test], np.arange(len(case.test))
         columns = binning.bins_of(schema.encode(X).matrix, places).T.copy()

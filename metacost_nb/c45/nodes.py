@@ -16,10 +16,10 @@ NODE = np.dtype(
     [
         ("feature", np.int32),
         ("first_child", np.int32),
-        ("n_children", np.int32),  # 0 boundaries a leaf
+        ("n_children", np.int32),  # 0 marks a leaf
         ("label", np.int32),
         ("first_route", np.int32),
-        ("n_routes", np.int32),  # 0 boundaries a threshold: branch 0 is x <= threshold
+        ("n_routes", np.int32),  # 0 marks a threshold: branch 0 is x <= threshold
         ("threshold", np.float64),
         ("weight", np.float64),
     ]

@@ -113,6 +113,8 @@ def _by_class(given: Any, classes: Array, name: str, example: str) -> list[tuple
             f"{name} names the class {listed(unknown)}, but the classes are {listed(classes)}; "
             f"it is a dict by class, such as {example}"
         )
+    if len({at for at, *_ in entries}) < len(entries):
+        raise ValueError(f"{name} names one class twice: {listed(given)}")
     return entries
 
 

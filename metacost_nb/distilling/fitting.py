@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.wording import name_text
 from metacost_nb.costs.binding import with_costs
 from metacost_nb.costs.forms import warn_if_one_answer
 from metacost_nb.distilling.binned import binned_sample, in_memory
@@ -21,7 +20,7 @@ from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
-from metacost_nb.table.class_shares import class_factors
+from metacost_nb.table.class_shares import class_factors, shares_note
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.training import training_set
 
@@ -91,10 +90,7 @@ def distill(
 
     notes = constraints.notes(training, shares)
     if factors is not None:
-        real = training.sample.class_weights() * factors
-        named = zip(training.classes.tolist(), real / real.sum(), strict=True)
-        rates = ", ".join(f"{name_text(label)} {100 * rate:.3g}%" for label, rate in named if rate)
-        notes.append(f"Fitted for real class shares of {rates}; the counts are rows as sampled.")
+        notes.append(shares_note(training, factors))
     if drawn is not None:
         notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
     is_ours = teacher is None or isinstance(teacher, Teacher)

@@ -39,7 +39,7 @@ def lesson_regrets(matrix: Floats, lesson: Lesson, binned: BinnedSample, sample:
     return rounded_regrets(wide.reshape(len(wide), -1)).reshape(wide.shape)[:, :, owners]
 
 
-def risks_of(regrets: Floats, masses: Floats) -> Floats:
+def lesson_risks(regrets: Floats, masses: Floats) -> Floats:
     """Predictions x rows."""
     if regrets.shape[2] == 1:
         return regrets[:, :, 0] @ masses

@@ -13,7 +13,7 @@ from metacost_nb.distilling.binned import BinnedSample
 from metacost_nb.distilling.binning import Binning
 from metacost_nb.distilling.constraints import Constraints
 from metacost_nb.distilling.lesson import Lesson
-from metacost_nb.distilling.risks import is_measurably_worse, lesson_regrets, risks_of
+from metacost_nb.distilling.risks import is_measurably_worse, lesson_regrets, lesson_risks
 from metacost_nb.distilling.student.learning import LARGEST_DEFAULT, Student
 from metacost_nb.distilling.student.state import Draft, DraftList, Limits, SearchRows, tests_of
 from metacost_nb.rules.conditions import Rule
@@ -46,7 +46,7 @@ def learn_rules(
     deciders = _first_deciders(training, sample, lesson, constraints, random)
     left = np.flatnonzero(deciders == len(first))  # to the learnt rules
     rows, limits = _task(training, sample, lesson, regrets, left, constraints)
-    rules, default = list(first), int(risks_of(regrets, lesson.masses).sum(axis=1).argmin())
+    rules, default = list(first), int(lesson_risks(regrets, lesson.masses).sum(axis=1).argmin())
     if len(rows.bins):
         n_synthetic = int((left < lesson.n_synthetic).sum())
         student = Student(rows, n_synthetic, limits, _least_price(rows, sample), random)
@@ -106,7 +106,7 @@ def _outline(
     masses /= max(masses.sum(), 1e-300)
     if regrets.shape[2] > 1:
         regrets = np.pad(regrets[:, :, left], ((0, 0), (0, 0), (0, n_rows - len(left))))
-    most, risks = constraints.max_conditions, risks_of(regrets, masses)
+    most, risks = constraints.max_conditions, lesson_risks(regrets, masses)
     errors = 1.0 if most is None else _ERRORS_WITHIN_A_BUDGET
     is_worse = partial(is_measurably_worse, regrets, masses, errors)
     outline = student.outline(LARGEST_DEFAULT if most is None else most, risks, is_worse)
@@ -155,7 +155,7 @@ def _task(
 ) -> tuple[SearchRows, Limits]:
     """The `left` rows of the lesson; and if limits count rows, every real row, to count them on."""
     none, shares = np.zeros(len(lesson.bins)), constraints.max_shares
-    risks, masses = risks_of(regrets, lesson.masses), lesson.masses.sum(axis=0)
+    risks, masses = lesson_risks(regrets, lesson.masses), lesson.masses.sum(axis=0)
     rows = SearchRows(lesson.bins, risks, masses, none, none).take(left)
     if constraints.min_support or np.isfinite(shares).any():
         found, labels = sample.observations, [rule.label for rule in constraints.first]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats, Ints, Words
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.runtime.batches import in_batches
 
 # A pattern with this share of the weight, and this many rows, is a population of its own.
@@ -107,7 +107,7 @@ def _numbered(keys: Ints | Words) -> tuple[Ints, Ints]:
     return (np.cumsum(is_first) - 1)[firsts][places], np.flatnonzero(is_first)
 
 
-def _is_replicated_design(matrix: Floats, entries: Ints, by_pattern: Floats) -> bool:
+def _is_replicated_design(matrix: Floats, entries: Ints, by_pattern: Array) -> bool:
     """Whether the table has most combinations of a few values, each many times over."""
     if len(entries) > _MOST_IN_A_DESIGN or by_pattern.min() < _LARGE_COUNT:
         return False

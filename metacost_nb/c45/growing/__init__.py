@@ -26,6 +26,6 @@ Why it is quick:
 
 One-byte cases and subtraction need whole weights and a table with no missing value, and pruning's
 short cuts need rows that were not split into fractions. `tests/c45/test_short_cuts.py` checks that
-none changes a tree. Each is more code to compile, so run `python -m bench.speed startup` before
+none changes a tree. Each is more code to compile, so run `python -m bench.startup` before
 adding another. A table compiles only the parts that its kinds of column need: see `grow.grow`.
 """

@@ -178,7 +178,7 @@ def improve_rule(
 
 
 @helper
-def _sample_histograms(space: SearchWorkspace, count: int, quantum: float) -> None:
+def _sample_histograms(space: SearchWorkspace, count: np.int64, quantum: float) -> None:
     """Estimate every column's histogram by systematic sampling in proportion to size.
 
     A listed row is drawn for each `quantum` of gain or loss, and then stands for that much.

@@ -85,7 +85,7 @@ class Search:
     def _replace_rules(self, price: float, budget: int) -> None:
         """Remove one or two rules at random, and try to fill their room with new ones."""
         state, size = self.state, self.state.size
-        n_removed = min(self._random.integers(1, 3), len(state.rules))
+        n_removed = min(int(self._random.integers(1, 3)), len(state.rules))
         for _ in range(n_removed):
             del state.rules[self._random.integers(len(state.rules))]
         for _ in range(n_removed + 1):
@@ -145,7 +145,7 @@ class Search:
         )
         rule = state.blank(label)
         if self._chance(_RANDOM_START_CHANCE):
-            for slot in range(min(self._random.integers(1, 3), budget)):
+            for slot in range(min(int(self._random.integers(1, 3)), budget)):
                 self._put_random_test(rule, slot, seed)
         rule = state.improved(state.improved(rule, price, budget, seed), price, budget)
         return state.placed(rule) if rule.size else (0, rule)

@@ -80,7 +80,7 @@ def _cuts(
 
 
 def _orders(
-    state: RuleListState, feature: int, n_bins: int, by_bin: Floats, takes_rows: bool
+    state: RuleListState, feature: int, n_bins: int, by_bin: Array, takes_rows: bool
 ) -> Iterator[tuple[Ints, int]]:
     """The orders in which a column's bins may be cut, and the kind of test that results."""
     if state.is_unordered[feature]:

@@ -10,7 +10,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
 from metacost_nb.distilling.binned import BinnedSample, class_thinning
-from metacost_nb.distilling.teacher.random_tree import GrowingTree, TrainingRows, find_leaves, grow
+from metacost_nb.distilling.teacher.random_tree import ForestRows, GrowingTree, find_leaves, grow
 from metacost_nb.runtime.batches import checkpoint, in_batches
 
 # Each tree learns from this share of the rows, which leaves enough out of bag to weigh it by...
@@ -62,7 +62,7 @@ def random_trees(
     by_class = np.argsort(labels.astype(np.int16), kind="stable")
     chances, groups = shares[labels[by_class]].astype(np.float32), sample.groups[by_class]
     weights = sample.weights / shares[labels]
-    data = TrainingRows(sample.table.columns, sample.table.is_unordered, labels, weights)
+    data = ForestRows(sample.table.columns, sample.table.is_unordered, labels, weights)
     for _ in range(n_trees):
         draws = random.random(n_groups, np.float32)
         draws[draws.argmin()] = 0  # so that no tree is without rows
@@ -72,7 +72,7 @@ def random_trees(
 
 
 def _fit_tree(
-    data: TrainingRows, rows: Ints, n_classes: int, tries: int, random: np.random.Generator
+    data: ForestRows, rows: Ints, n_classes: int, tries: int, random: np.random.Generator
 ) -> tuple[RandomTree, Ints]:
     starts, ends, nodes = np.zeros((3, 2 * len(rows) + 1), np.int64)
     state, runs = np.array([random.integers(1, 2**31 - 1), 0, 1]), np.zeros(n_classes + 1, np.int64)

@@ -26,8 +26,8 @@ _MOST_ROWS_FOR_ALL_FOLDS = 100_000
 _MOST_CLASSES_BOOSTED = 32
 # The forest has this many trees in all...
 _TREES = 64
-# ...unless its first quarter gets less stacking weight than this, and the rest would add nothing.
-_LEAST_FOREST_WEIGHT = 0.03
+# ...unless its first quarter gets less stacking weight than this, on rows enough to judge it.
+_LEAST_FOREST_WEIGHT, _FEWEST_ROWS_TO_JUDGE = 0.03, 1000
 # Shared among the classes' shares of the votes, so that none is ever ruled out.
 _VOTE_SMOOTHING = 0.04
 # Of the boosters, the forest, the linear model and the prior: typical weights on small tables.
@@ -93,7 +93,9 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
     # The held-out logits of the boosters, the forest, the linear model and the prior.
     logits = np.zeros((4, n_classes, len(rows)))
     logits[3] = np.log(prior)[:, None]
-    boosters, trees, votes = [], [], np.zeros(logits.shape[1:])
+    boosters: list[Booster] = []
+    trees: list[RandomTree] = []
+    votes = np.zeros(logits.shape[1:])
     task = partial(_fit_member, sample, folds, rows, _TREES // 4 // n_members, seed)
     with closing(workers.map(task, range(n_members))) as members:
         for fold, (booster, boosted, own_trees, own_votes) in enumerate(members):
@@ -113,7 +115,7 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
         return stacking_weights(logits[:, :, at], labels[at], evidence, np.array(_USUAL_WEIGHTS))
 
     mix = stacked()
-    if mix[1] >= _LEAST_FOREST_WEIGHT or len(rows) < 1000:
+    if mix[1] >= _LEAST_FOREST_WEIGHT or len(rows) < _FEWEST_ROWS_TO_JUDGE:
         grow = partial(_fit_trees, sample, rows, _TREES * 3 // 16, seed)
         with closing(workers.aside().map(grow, range(_FOLDS, _FOLDS + 4))) as more:
             for own_trees, own_votes in more:

@@ -7,7 +7,7 @@ its line in the tree's table of class shares.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 _FEWEST_DRAWS, _DRAWS_A_TRY = 32, 4
 
 
-class TrainingRows(NamedTuple):
+class ForestRows(NamedTuple):
     columns: Array  # columns x rows, uint8
     is_unordered: Bools
     labels: Ints
@@ -44,7 +44,7 @@ class GrowingTree(NamedTuple):
 
 
 @kernel
-def grow(data: TrainingRows, tree: GrowingTree, tries: int) -> None:
+def grow(data: ForestRows, tree: GrowingTree, tries: int) -> None:
     """Split nodes, breadth first, by the best of `tries` random splits. Call again until done."""
     state, runs, steps = tree.state, tree.runs, STEPS_PER_CALL
     while state[1] < state[2] and steps > 0:
@@ -56,7 +56,8 @@ def grow(data: TrainingRows, tree: GrowingTree, tries: int) -> None:
             n_runs += data.labels[rows[at]] != label
             label = data.labels[rows[at]]
         runs[n_runs] = rows.size
-        best, highest, n_tried = -1, -1.0, 0
+        best: Any = -1
+        highest, n_tried = -1.0, 0
         for _ in range(_FEWEST_DRAWS + _DRAWS_A_TRY * tries if n_runs > 1 else 0):
             # The split parts two random rows of different classes on a random column.
             one, other = _draw(state, n_runs), _draw(state, n_runs - 1)
@@ -67,9 +68,9 @@ def grow(data: TrainingRows, tree: GrowingTree, tries: int) -> None:
             b = np.int64(column[rows[runs[other] + _draw(state, runs[other + 1] - runs[other])]])
             if a == b:
                 continue
-            low, span = a if data.is_unordered[feature] else 0, 0
+            low, span = a * data.is_unordered[feature], np.int64(0)
             if min(a, b) > 0 and not data.is_unordered[feature]:
-                low = _draw(state, np.int64(2))  # missing values go either way
+                low = np.int64(_draw(state, np.int64(2)))  # missing values go either way
                 span = min(a, b) + _draw(state, abs(a - b)) - low
 
             # Gini's purity, from every `step`th row of each class.
@@ -99,14 +100,14 @@ def grow(data: TrainingRows, tree: GrowingTree, tries: int) -> None:
             for at in range(rows.size):
                 row = rows[at]
                 rows[np.uint64(n_passed)] = tree.spare[np.uint64(at - n_passed)] = row
-                n_passed += (np.int64(column[row]) - best) & 255 <= (best >> 8) & 255
+                n_passed += int((np.int64(column[row]) - best) & 255 <= (best >> 8) & 255)
             for at in range(rows.size - n_passed):
                 rows[np.uint64(n_passed + at)] = tree.spare[at]
             tree.nodes[node] = child << 40 | best
             tree.starts[child], tree.ends[child + 1] = tree.starts[node], tree.ends[node]
             tree.starts[child + 1] = tree.ends[child] = tree.starts[node] + n_passed
             state[2] += 2
-        steps -= rows.size + n_tried * min(rows.size, _ROWS_SCORED * n_runs)
+        steps -= rows.size + n_tried * min(rows.size, _ROWS_SCORED * int(n_runs))
         state[1] += 1
 
 

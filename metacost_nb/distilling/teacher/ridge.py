@@ -30,7 +30,7 @@ class Ridge(NamedTuple):
     """A linear model of the bins, as a lookup table."""
 
     intercepts: Floats  # by class
-    by_bin: Floats  # columns x classes x bins
+    by_bin: Array  # columns x classes x bins, float32
 
     def logits(self, columns: Array) -> Floats:
         """Classes x rows, for a binned table given as columns x rows."""

@@ -14,6 +14,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ import numpy as np
 from metacost_nb.common.atomic import write_atomically
 from metacost_nb.runtime.helper import Helper, with_helpers
 
+_PACKAGE = __name__.partition(".")[0]
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size
 _CONSTANTS = (int, float, str, tuple, np.generic, np.dtype)
 
@@ -80,12 +82,33 @@ def _file_name(kernel: Callable[..., Any], variant: str) -> str:
 
 @cache
 def _prefix(kernel: Callable[..., Any]) -> str:
-    recipe = [sys.implementation.cache_tag, *(list(_ingredients(f)) for f in with_helpers(kernel))]
-    return f"{kernel.__name__.strip('_')}-{_digest(repr(recipe))}-"
+    # An extension module's suffix spells out the ABI flags (debug, free-threaded) on any system.
+    interpreter = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), EXTENSION_SUFFIXES
+    code = [list(_ingredients(function)) for function in with_helpers(kernel)]
+    return f"{kernel.__name__.strip('_')}-{_digest(repr((_package_digest(), interpreter, code)))}-"
+
+
+@cache
+def _package_digest() -> str:
+    """Changes with any source file of the package. A frozen application has only the version."""
+    from importlib.resources import files
+
+    digest = hashlib.sha256(sys.modules[_PACKAGE].__version__.encode())
+    with contextlib.suppress(OSError, ValueError):
+        entries = [files(_PACKAGE)]
+        for entry in entries:
+            if entry.name.endswith((".py", ".pyc")):
+                digest.update(entry.name.encode() + entry.read_bytes())
+            elif entry.is_dir() and entry.name != "__pycache__":
+                entries += sorted(entry.iterdir(), key=lambda inner: inner.name)
+    return digest.hexdigest()
 
 
 def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
-    """All that Numba bakes into the function: its code, constants and tuple layouts."""
+    """The function's code, constants and tuple layouts, as this process loaded them.
+
+    The files may be absent, or may have been upgraded since.
+    """
     code = function.__code__
     yield code.co_code, code.co_consts, code.co_names, function.__defaults__
     for name, value in sorted(function.__globals__.items()):

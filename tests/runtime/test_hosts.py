@@ -200,6 +200,30 @@ assert [install(*version) for version in versions] == [11, 12, 20, 30, 40, 11]
     assert host.compiles(script) == 5  # going back finds the first entry
 
 
+def test_an_upgrade_of_a_constant_read_through_its_module_is_seen(host):
+    (host.package / "reader.py").write_text(
+        "from metacost_nb import limits\nfrom metacost_nb.runtime.jit import kernel\n"
+        "@kernel\ndef limit():\n    return limits.LIMIT\n"
+    )
+    for value in 1, 22:
+        (host.package / "limits.py").write_text(f"LIMIT = {value}")
+        assert host.compiles(f"from metacost_nb.reader import limit; assert limit() == {value}")
+
+
+def test_another_abi_does_not_share_entries(warm):
+    assert warm.compiles("sys.abiflags = 'td'; train()") == 1
+
+
+def test_a_frozen_application_has_a_cache_for_each_version(host):
+    frozen = """
+import importlib.resources, pathlib, numba
+importlib.resources.files = lambda package: pathlib.Path("absent")
+mc.__version__ = {!r}
+train()
+"""
+    assert [host.compiles(frozen.format(version)) for version in ("1", "1", "2")] == [1, 0, 1]
+
+
 def test_threads_compile_once_and_a_fork_meanwhile_or_after_can_train(host):
     script = """
 import signal, warnings

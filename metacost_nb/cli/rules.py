@@ -21,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     options.add_data(parser)
     options.add_output(parser, "MODEL", "save the model to this JSON file")
-    options.add_costs(parser, "none; those printed in RULES are not read")
+    options.add_class_shares(options.add_costs(parser, "none; those printed in RULES are not read"))
     options.add_reading(parser, is_typed=False)
 
 
@@ -40,5 +40,6 @@ def run(args: Namespace, console: Console) -> None:
     with open_text(args.rules) as text:
         lines = [line for _, line in text.lines()]
     X, y, _ = read_data(args, console)
-    model = parse_rules(lines, X, y, ClassOptions(args, X, np.unique(y).tolist()).costs())
+    named = ClassOptions(args, X, np.unique(y).tolist())
+    model = parse_rules(lines, X, y, named.costs(), class_shares=named.class_shares())
     give_model(model, [table_summary(X, y), "", str(model)], args, console)

@@ -103,6 +103,8 @@ def merge_groups(
                 if owner[b] != b or b == rest:
                     continue
                 if changed < 0 or changed == a or changed == b:  # noqa: SIM109
+                    # A group's total comes after its classes, so the last term is the loss of
+                    # split information. That less the classes' terms is the loss of gain.
                     mixed = 0.0
                     for c in range(k + 1):
                         first, second = groups[a, c], groups[b, c]
@@ -112,7 +114,7 @@ def merge_groups(
                     merge_losses[a, b] = 2 * merge_losses[b, a] - mixed
                 new_gain = gain - merge_losses[a, b]
                 ratio = new_gain / max(split_info - merge_losses[b, a], EPSILON * weight)
-                keeps = new_gain >= half_gain
+                keeps = new_gain >= half_gain  # a merge that keeps half the first gain comes first
                 if keeps > best_keeps or (keeps == best_keeps and ratio > best + GAIN_TOLERANCE):
                     best, best_keeps, best_a, best_b = ratio, keeps, a, b
         present_ratio = gain / max(split_info, EPSILON * weight)

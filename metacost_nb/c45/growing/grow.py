@@ -221,10 +221,12 @@ def _grow(
                 _mark_classes(here, task["k"], k, classes.local, settings.is_signed, sorting.signs)
             if settings.subtracts and not task["is_counted"]:
                 add_to_histogram(codes, here, 1.0, histograms, buffer)
+                # The root notes which values the sample holds.
                 for bin_ in range(data.is_sampled.size if at == 0 else 0):
                     data.is_sampled[bin_] = histograms.occupied[0, bin_]
             task["k"], task["is_counted"] = k, settings.subtracts
             node["first_route"], node["first_child"] = used[_N_ROUTES], used[_N_NODES]
+            # If the columns drawn offer no split, try again with all of them.
             for n_drawn in (settings.n_drawn, columns.size):
                 if settings.n_drawn < columns.size:
                     used[_RANDOM] = draw_columns(columns, n_drawn, used[_RANDOM])

@@ -180,6 +180,7 @@ def _count_blocks(
     `signs` is empty, unless the cases are also held as bytes (see `two_class_cuts`).
     """
     last, right_weight = entries.size, 0.0
+    # `side` is positive, so `last` has moved before its entry is read.
     while last > 0 and (right_weight < side or not entries[last] & RISES):
         last -= 1
         right_weight += cases[entries[last] >> ROW_SHIFT]["weight"]

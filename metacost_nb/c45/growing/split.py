@@ -115,7 +115,8 @@ def search_coded(
             column["low"] = np.int64(bins[at - 1]) - first
             column["high"] = np.int64(bins[at]) - first
         elif categories is not None:
-            n_listed, rest = n if n_values > MAX_LISTED_CATEGORIES else 0, -1
+            n_listed = n if n_values > MAX_LISTED_CATEGORIES else 0
+            rest = -1
             for g in range(n):
                 categories.present[g], categories.owner[g] = np.int64(bins[g]) - first, g
             if merge_losses is not None:  # noqa: SIM102 (Numba drops only a test that stands alone)
@@ -143,7 +144,10 @@ def draw_columns(columns: Array, n_drawn: int, state: int) -> int:
 
 @helper
 def best_column(columns: Array, weight: float) -> int:
-    """The column of highest gain ratio among those of at least average gain, or -1 for none."""
+    """The column of highest gain ratio among those of at least average gain, or -1 for none.
+
+    As in C4.5, a column of very many categories is not `is_averaged`, lest it raise the bar.
+    """
     total, count = 0.0, 0
     for j in range(columns.size):
         if columns[j]["gain"] > -math.inf and columns[j]["is_averaged"]:

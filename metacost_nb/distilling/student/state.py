@@ -121,7 +121,7 @@ class RuleListState:
             scores = sums[:, :k] + (self.tolls * sums[:, -1:] if self.is_constrained else 0)
             for at, rule in enumerate(self.rules if self._is_monotone else ()):
                 scores[at, ~self._may_predict(rule)] = np.inf
-            best = scores.argmin(axis=1).astype(np.int64)
+            best: Ints = np.asarray(scores.argmin(axis=1), np.int64)
             for at in np.flatnonzero(best[:-1] != labels[:-1]).tolist():
                 self.rules[at] = self.rules[at]._replace(label=int(best[at]))
             labels, self.default = best, int(best[-1])

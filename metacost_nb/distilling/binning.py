@@ -22,6 +22,9 @@ MISSING_BIN = 0
 MAX_BINS = 255  # with the missing values' bin, one byte
 # Quantiles from this many rows are within a tenth of a bin of those from all.
 _MOST_ROWS_FOR_EDGES = 50_000
+# Where this share of a column's values in a row have one class, the boundary is probably sharp,
+# and gets an edge of its own.
+_LONG_RUN = 0.1
 # Up to this power of ten, a decimal is one correctly rounded product or quotient of floats.
 _LARGEST_EXACT_POWER = 22
 
@@ -90,17 +93,19 @@ def learn_binning(matrix: Floats, rows: Ints, labels: Ints, schema: Schema) -> B
     if len(rows) > _MOST_ROWS_FOR_EDGES:
         chances = np.minimum(masses * _MOST_ROWS_FOR_EDGES / masses.sum(), 1)
         is_drawn = np.random.default_rng(0).random(len(rows)) < chances
-        rows, masses = rows[is_drawn], (masses / chances)[is_drawn]
+        rows, labels, masses = rows[is_drawn], labels[is_drawn], (masses / chances)[is_drawn]
     binning = Binning([], [], [], np.zeros(matrix.shape[1], np.int64))
     for j, (categories, order) in enumerate(zip(schema.categories, schema.orders, strict=True)):
         checkpoint()
         column, edges, named, lookup = matrix[rows, j], None, None, None
-        values, known_masses = column[column == column], masses[column == column]
+        values, known_masses, known_labels = (
+            part[column == column] for part in (column, masses, labels)
+        )
         if categories is None:
-            edges = _round_edges(values, known_masses)
+            edges = _round_edges(values, known_masses, known_labels)
         elif order is not None:
             ranks = np.argsort(order).astype(np.float64)
-            lows, *_ = _edge_ranges(ranks[values.astype(np.int64)], known_masses)
+            lows, *_ = _edge_ranges(ranks[values.astype(np.int64)], known_masses, known_labels)
             edges, lookup = lows, np.append(lows.searchsorted(ranks) + 1, MISSING_BIN)
         else:
             by_category = np.bincount(values.astype(np.int64), known_masses, len(categories))
@@ -115,22 +120,37 @@ def learn_binning(matrix: Floats, rows: Ints, labels: Ints, schema: Schema) -> B
     return binning
 
 
-def _edge_ranges(values: Floats, masses: Floats) -> tuple[Floats, Floats, bool]:
+def _edge_ranges(values: Floats, masses: Floats, labels: Ints) -> tuple[Floats, Floats, bool]:
     """For each edge, two values that it lies between, and whether no value lies between those."""
     distinct, places = np.unique(values, return_inverse=True)
     if len(distinct) <= MAX_BINS:
         return distinct[:-1], distinct[1:], True
-    mass = np.bincount(places, masses)
+    is_kept, mass = _at_ends_of_pure_runs(places, labels), np.bincount(places, masses)
+    n_quantiles = MAX_BINS - 1 - is_kept.sum()
     for _ in range(3):  # no value counts for more than a bin, lest ties use them all up
-        mass = np.minimum(mass, mass.sum() / (MAX_BINS - 1))
-    quantiles = (np.cumsum(mass) / mass.sum() * (MAX_BINS - 1) + 1e-9).astype(np.int64)
-    distinct = distinct[np.diff(quantiles, prepend=-1) > 0][:MAX_BINS]
+        mass = np.minimum(mass, mass.sum() / n_quantiles)
+    quantiles = (np.cumsum(mass) / mass.sum() * n_quantiles + 1e-9).astype(np.int64)
+    distinct = distinct[is_kept | (np.diff(quantiles, prepend=-1) > 0)]
     return distinct[:-1], distinct[1:], False
 
 
-def _round_edges(values: Floats, masses: Floats) -> Floats:
+def _at_ends_of_pure_runs(places: Ints, labels: Ints) -> Bools:
+    """The distinct values on either side of the ends of a long run that has only one class."""
+    classes = np.zeros(places.max() + 1, np.int64)
+    classes[places] = labels
+    classes[places[classes[places] != labels]] = -1
+    bounds = np.flatnonzero(np.diff(classes, prepend=-2, append=-2))
+    is_long = (np.diff(bounds) >= _LONG_RUN * len(classes)) & (classes[bounds[:-1]] >= 0)
+    ends = np.concatenate([bounds[:-1][is_long], bounds[1:][is_long]])
+    ends = ends[(ends > 0) & (ends < len(classes))]
+    is_kept = np.zeros(len(classes), bool)
+    is_kept[ends] = is_kept[ends - 1] = True
+    return is_kept
+
+
+def _round_edges(values: Floats, masses: Floats, labels: Ints) -> Floats:
     """In each range, the roundest number from its low end up to, but not at, its high end."""
-    lows, highs, are_neighbours = _edge_ranges(values, masses)
+    lows, highs, are_neighbours = _edge_ranges(values, masses, labels)
     with np.errstate(all="ignore"):
         widths, middles = highs - lows, lows / 2 + highs / 2
         # Keep clear of both ends of a stretch that is empty and wide, for new rows may fall in it.

@@ -96,3 +96,8 @@ def test_thinning_spares_the_rare_classes():
     labels = np.repeat([0, 1, 2], [10, 1000, 4000])
     assert (class_thinning(labels, 410) * [10, 1000, 4000]).tolist() == [10, 200, 200]
     assert class_thinning(labels, 5010).tolist() == [1, 1, 1]
+
+
+def test_a_sharp_boundary_between_classes_gets_an_edge():
+    x = np.arange(5000.0)
+    assert {1236, 3777} <= set(binned({"x": x}, (x > 1236) & (x <= 3777))[1].edges[0])

@@ -16,6 +16,7 @@ def step(n_rows=60):
     return {"x": x, "noise": x * 7 % 5}, np.where(x >= n_rows // 2, "high", "low")
 
 
+@pytest.mark.compiled
 def test_a_step_takes_one_rule_whose_support_is_the_real_rows():
     X, y = step()
     model = mc.distill(X, y, 1 - np.eye(2), max_size=1)

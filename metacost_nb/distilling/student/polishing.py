@@ -1,7 +1,7 @@
 """The last step of the search.
 
 Thresholds move to use spare capacity, and then to round numbers. Tests that this has left with
-nothing to do are removed.
+nothing to do are removed, and rules that could be one are joined.
 """
 
 from __future__ import annotations
@@ -13,12 +13,14 @@ from decimal import Decimal
 import numpy as np
 
 from metacost_nb.common.arrays import Floats
+from metacost_nb.distilling.binning import MISSING_BIN
 from metacost_nb.distilling.student.condition_search import EMPTY, SIZE
 from metacost_nb.distilling.student.state import DraftList, RuleListState, tests_of
 
 # How many bins a threshold is moved at a time to fill a share, since a bin may be empty.
 _FILLING_STEPS = (1, -1, 3, -3, 9, -9)
 _MOST_FILLING_MOVES = 100  # each uses up part of the share, so a few dozen fill it
+_SAME_RISK = 1 + 1e-12  # but for the order of its sum
 
 
 def polished(
@@ -45,7 +47,29 @@ def polished(
     for place in places:
         if (edges := numbers[place[2]]) is not None:
             drafts = _rounded(state, drafts, place, edges, drafts.risk + tolerance)
-    return _without_idle_tests(state, drafts)
+    return _with_sets_joined(state, _without_idle_tests(state, drafts))
+
+
+def _with_sets_joined(state: RuleListState, drafts: DraftList) -> DraftList:
+    """Two rules that each only name categories of one column become one, if that costs nothing."""
+    for later in reversed(range(len(drafts.rules))):
+        for earlier in reversed(range(later)):
+            one, other = drafts.rules[earlier], drafts.rules[later]
+            (slot, j), *more = tests_of(one)
+            (other_slot, other_j), *other_more = tests_of(other)
+            passing = one.passing.copy()
+            passing[slot] |= other.passing[other_slot]
+            is_alike = not more + other_more and (one.label, j) == (other.label, other_j)
+            if is_alike and state.is_unordered[j] and not passing[slot, MISSING_BIN]:
+                slots = one.slots.copy()
+                slots[slot, SIZE] = state.size_of(j, passing[slot])
+                state.restore(drafts)
+                state.rules[earlier] = state.with_cover(one._replace(slots=slots, passing=passing))
+                del state.rules[later]
+                if (joined := state.assess(relabels=False)).risk <= drafts.risk * _SAME_RISK:
+                    drafts = joined
+                    break
+    return drafts
 
 
 def _without_idle_tests(state: RuleListState, drafts: DraftList) -> DraftList:
@@ -59,7 +83,7 @@ def _without_idle_tests(state: RuleListState, drafts: DraftList) -> DraftList:
                 if not slots[:, SIZE].any():
                     continue
                 state.rules.insert(at, state.with_cover(rule._replace(slots=slots)))
-            if (shorter := state.assess(relabels=False)).risk <= drafts.risk * (1 + 1e-12):
+            if (shorter := state.assess(relabels=False)).risk <= drafts.risk * _SAME_RISK:
                 drafts = shorter
                 if slot is None:  # the whole rule is gone
                     break

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacost_nb.distilling.student.condition_search import ABOVE, AT_MOST, CATEGORIES
-from metacost_nb.distilling.student.polishing import _roundness
+from metacost_nb.distilling.student.polishing import _roundness, polished
 from metacost_nb.distilling.student.search import Search, opening_tolls
 from metacost_nb.distilling.student.state import Limits, RuleListState, SearchRows
 from tests.support import examples
@@ -114,3 +114,17 @@ def test_the_opening_toll_admits_just_the_share():
 def test_rounder_numbers_rank_higher():
     ranks = [_roundness(number) for number in (0.27, 2487.5, 2487, 2480, 2450, 2400, 2500, 3000, 0)]
     assert ranks == sorted(set(ranks))
+
+
+def test_polishing_joins_sets_and_removes_idle_tests():
+    bins = np.array([[1 + row % 4, 1 + row % 3] for row in range(24)], np.uint8)
+    is_costly, ones = bins[:, 0] <= 2, np.ones(24)
+    allowed = np.array([[CATEGORIES, AT_MOST | ABOVE]] * 2, np.uint8)
+    rows = SearchRows(bins, np.array([is_costly, ~is_costly], float), ones, ones, ones)
+    state = RuleListState(rows, Limits(np.array([5, 3]), allowed, 32, 0.0, np.full(2, np.inf)))
+    for category in 1, 2:
+        rule = state.blank(1)
+        rule.slots[:2], rule.passing[0, category], rule.passing[1, 1:4] = [[0, 1], [1, 1]], 1, 1
+        state.rules.append(state.with_cover(rule))
+    drafts = polished(state, state.assess(), [None, None], 0.0)
+    assert (drafts.risk, len(drafts.rules), drafts.size) == (0, 1, 2)

@@ -20,6 +20,8 @@ from metacost_nb.table.schema import Schema
 
 MISSING_BIN = 0
 MAX_BINS = 255  # with the missing values' bin, one byte
+# A small table gets fewer quantiles, which overfit less and are quicker to search.
+_BINS_PER_ROOT_ROW = 4
 # Quantiles from this many rows are within a tenth of a bin of those from all.
 _MOST_ROWS_FOR_EDGES = 50_000
 # Where this share of a column's values in a row have one class, the boundary is probably sharp,
@@ -126,7 +128,7 @@ def _edge_ranges(values: Floats, masses: Floats, labels: Ints) -> tuple[Floats, 
     if len(distinct) <= MAX_BINS:
         return distinct[:-1], distinct[1:], True
     is_kept, mass = _at_ends_of_pure_runs(places, labels), np.bincount(places, masses)
-    n_quantiles = MAX_BINS - 1 - is_kept.sum()
+    n_quantiles = min(MAX_BINS - 1 - is_kept.sum(), int(_BINS_PER_ROOT_ROW * len(values) ** 0.5))
     for _ in range(3):  # no value counts for more than a bin, lest ties use them all up
         mass = np.minimum(mass, mass.sum() / n_quantiles)
     quantiles = (np.cumsum(mass) / mass.sum() * n_quantiles + 1e-9).astype(np.int64)

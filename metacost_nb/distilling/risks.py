@@ -13,7 +13,7 @@ from metacost_nb.table.training import Sample
 # A shorter list passes for as good if a test on this many rows would put it within one standard
 # error of the best. Taking the table's own size, as CART does, would give a small table next to no
 # rules, and a large one many, for savings that nobody notices.
-TEST_ROWS = 20_000
+TEST_ROWS = 30_000
 
 
 def rounded_regrets(matrix: Floats) -> Floats:

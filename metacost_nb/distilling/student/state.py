@@ -95,7 +95,7 @@ class RuleListState:
         self.set_tolls(np.zeros(self.n_labels))
         self.rules: list[Draft] = []
         self.default, self.n_steps = 0, 0
-        self.shares = np.zeros(self.n_labels)  # by prediction, when last assessed
+        self.shares: Array = np.zeros(self.n_labels)  # by prediction, when last assessed
         self._others = self.covers_and_labels()  # the list when gains were last found
 
     @property

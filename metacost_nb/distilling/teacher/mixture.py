@@ -144,6 +144,8 @@ def _fit_member(
 ) -> tuple[Booster, Floats, list[RandomTree], Floats]:
     """A booster and its logits on the `scored` rows of its fold; some trees and their votes."""
     is_held_out, options = folds == fold, BoostingOptions()
+    if len(sample.truths) > 2:  # each class has trees of its own, so they can be smaller
+        options = options._replace(leaves=options.leaves // 2)
     if len(sample.truths) > _MOST_CLASSES_BOOSTED or is_held_out.all() or not is_held_out.any():
         options = options._replace(rounds=0)
     known = sample.table, sample.labels, sample.weights, is_held_out

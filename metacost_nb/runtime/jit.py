@@ -87,7 +87,7 @@ class Kernel(Generic[P, R]):
             names = function.__globals__ | {"STEPS_PER_CALL": limit}
             function = FunctionType(function.__code__, names, argdefs=function.__defaults__)
         # Compiled code is silent about all of these. The tests force a tier, and hear of overflow.
-        with np.errstate(all="ignore", over="warn" if tiers.forced else "ignore"):
+        with np.errstate(all="ignore", over=np.geterr()["over"] if tiers.forced else "ignore"):
             result: R = _as_python(function(*args, **kwargs))
         seconds = time.thread_time() - start
         self._seconds += seconds

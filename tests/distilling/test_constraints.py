@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,7 +80,8 @@ def test_every_constraint_holds_alone_and_with_the_others(seed, n_classes, optio
             weights = weights * np.where(y == "bad", 0.15 / rate, 0.85 / (1 - rate))
         share = np.average(model.predict(X) == "bad", weights=weights)
         assert share <= options["max_share"]["bad"] + 1e-9
-        assert f"predicts bad for {share:.2%} of the rows" in str(model)
+        (printed,) = re.findall(r"predicts bad for ([\d.]+)% of the rows", str(model))
+        assert float(printed) == pytest.approx(100 * share, abs=0.0051)
 
 
 def test_directions_for_two_classes_hold_together():

@@ -4,6 +4,7 @@
 - LLVM's optimiser runs once, over a kernel and its helpers together, and not three times.
 - The type of `int64 + int64`, and of every other built-in call, is worked out once.
 - A helper is not compiled again for each constant that it is passed.
+- Under the releases of Numba that they were tested with, `quick_passes` and `quick_lowering` apply.
 """
 
 from __future__ import annotations
@@ -25,6 +26,9 @@ _OVERRIDDEN = (
 _UNNEEDED_PASSES = ("nopython_rewrites", "inline_closure_likes")
 # Earlier releases drive LLVM through another interface, and keep their own passes.
 _HAS_NEW_PASS_MANAGER = numba.version_info.short >= (0, 62)
+# A stand-in that no longer fits Numba's step might not fail, but give wrong code. Raise this once
+# the tests pass with it raised.
+_LAST_RELEASE_WITH_STAND_INS = (0, 68)
 _LITERALS = (numba.types.IntegerLiteral, numba.types.BooleanLiteral)
 
 _call_types: dict[tuple[Any, ...], Any] = {}
@@ -68,8 +72,8 @@ class _HelperLibrary(_KernelLibrary):
 class _MemoisedTyping:
     """Numba's typing context, remembering the signature that it found for each call."""
 
-    def __init__(self, context: Any) -> None:
-        self._context = context
+    def __init__(self, context: Any, has_stand_ins: bool) -> None:
+        self._context, self._has_stand_ins = context, has_stand_ins
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
@@ -80,6 +84,11 @@ class _MemoisedTyping:
             args = tuple(numba.types.unliteral(a) if isinstance(a, _LITERALS) else a for a in args)
         if keywords or is_helper:
             return self._context.resolve_function_type(function, args, keywords)
+        if self._has_stand_ins:
+            from metacost_nb.runtime.quick_lowering import builtin_signature
+
+            if signature := builtin_signature(self._context, function, args):
+                return signature
         if (key := (function, *args)) not in _call_types:
             _call_types[key] = self._context.resolve_function_type(function, args, keywords)
         return _call_types[key]
@@ -90,13 +99,21 @@ class KernelPipeline(Compiler):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.state.typingctx = _MemoisedTyping(self.state.typingctx)
+        self._has_stand_ins = (
+            numba.version_info.short <= _LAST_RELEASE_WITH_STAND_INS
+            and not self.state.flags.debuginfo  # a debugger needs every variable on the stack
+        )
+        self.state.typingctx = _MemoisedTyping(self.state.typingctx, self._has_stand_ins)
         self.state.library = self._library_class(self.state.targetctx.codegen(), "kernel")
         self.state.library.enable_object_caching()
 
     def define_pipelines(self) -> Any:
         [pipeline] = super().define_pipelines()
         pipeline.passes = [p for p in pipeline.passes if p[0].name() not in _UNNEEDED_PASSES]
+        if self._has_stand_ins:
+            from metacost_nb.runtime.quick_passes import quick_passes
+
+            pipeline.passes = quick_passes(pipeline.passes)
         pipeline.finalize()
         return [pipeline]
 

@@ -187,12 +187,12 @@ def _draw_rows(
     by row, the targets being 0 or 1. Fills `drawn` and `packed`. Returns the number of rows, and
     the total importance that they stand for, which is packed as _PACKED_TOTAL.
     """
-    position, count = int(start * 2**HALF), 0
+    position, count = int(start * (1 << HALF)), 0
     for row in range(weights.size):
         importance = _importance(
             np.float64(probabilities[row]), np.float64(targets[row]), np.float64(weights[row])
         )
-        position = (position & LOW_HALF) + int(min(importance * rate, 1.0) * 2**HALF)
+        position = (position & LOW_HALF) + int(min(importance * rate, 1.0) * (1 << HALF))
         drawn[np.uint64(count)] = row
         count += position >> HALF
     total = 0.0

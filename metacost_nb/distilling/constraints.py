@@ -14,7 +14,7 @@ from metacost_nb.common.wording import name_text, weight_text
 from metacost_nb.distilling.student.condition_search import ABOVE, AT_MOST, CATEGORIES
 from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, condition_text
 from metacost_nb.rules.parsing import read_rules
-from metacost_nb.table.labels import named_labels, positions_in, spelt_as
+from metacost_nb.table.labels import read_by_class
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet
 
@@ -100,24 +100,6 @@ def read_constraints(
     return training, constraints
 
 
-def _by_class(given: Any, classes: Array, name: str, example: str) -> list[tuple[int, Any, Any]]:
-    """Each entry's class position, its key and its value."""
-    if given is None:
-        return []
-    if not isinstance(given, Mapping):
-        raise TypeError(f"{name} must be a dict by class, such as {example}, not {shown(given)}")
-    labels = spelt_as(named_labels(list(given), name), classes)
-    entries = list(zip(positions_in(classes, labels).tolist(), given, given.values(), strict=True))
-    if unknown := [key for at, key, _ in entries if at < 0]:
-        raise ValueError(
-            f"{name} names the class {listed(unknown)}, but the classes are {listed(classes)}; "
-            f"it is a dict by class, such as {example}"
-        )
-    if len({at for at, *_ in entries}) < len(entries):
-        raise ValueError(f"{name} names one class twice: {listed(given)}")
-    return entries
-
-
 def _with_ordered_flags(training: TrainingSet, monotone: Any) -> TrainingSet:
     """A column of False and True, or no and yes, has an order once it is given a direction."""
     schema, orders = training.schema, list(training.schema.orders)
@@ -133,7 +115,7 @@ def _with_ordered_flags(training: TrainingSet, monotone: Any) -> TrainingSet:
 def _directions(monotone: Any, training: TrainingSet) -> Ints:
     schema, classes, example = training.schema, training.classes, "{'bad': {'Income': -1}}"
     directions = np.zeros((len(classes), len(schema.names)), np.int64)
-    for label, key, by_column in _by_class(monotone, classes, "monotone", example):
+    for label, key, by_column in read_by_class(monotone, classes, "monotone", example):
         where = f"monotone[{shown(key)}]"
         if not isinstance(by_column, Mapping):
             raise TypeError(f"{where} must be a dict by column, as in {example}")
@@ -174,7 +156,7 @@ def _is_unordered(schema: Schema, feature: int) -> bool:
 
 def _max_shares(max_share: Any, classes: Array) -> Floats:
     shares = np.full(len(classes), np.inf)
-    for label, key, share in _by_class(max_share, classes, "max_share", "{'bad': 0.1}"):
+    for label, key, share in read_by_class(max_share, classes, "max_share", "{'bad': 0.1}"):
         shares[label] = real_number(share, f"max_share[{shown(key)}]")
         if not 0 <= shares[label] <= 1:
             raise ValueError(

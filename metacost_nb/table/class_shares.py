@@ -9,7 +9,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, real_number, shown
 from metacost_nb.common.wording import name_text
-from metacost_nb.table.labels import named_labels, positions_in, spelt_as
+from metacost_nb.table.labels import read_by_class
 from metacost_nb.table.training import TrainingSet
 
 # Shares that were rounded to three decimals, such as three of 0.333, still count as summing to 1.
@@ -68,20 +68,8 @@ def shifted(probabilities: Floats, factors: Floats | None) -> Floats:
 
 def _read(class_shares: Any, classes: Array) -> Floats:
     """Each class's share, or 0 if it is not named."""
-    if not hasattr(class_shares, "items"):
-        raise TypeError(
-            f"class_shares must be a dict such as {{'bad': 0.02}}, not {shown(class_shares)}"
-        )
-    given = dict(class_shares.items())
-    positions = positions_in(classes, spelt_as(named_labels(list(given), "class_shares"), classes))
     shares = np.zeros(len(classes))
-    for (name, share), at in zip(given.items(), positions, strict=True):
-        if at < 0:
-            raise ValueError(
-                f"class_shares names {shown(name)}, but the classes are {listed(classes)}"
-            )
-        if shares[at]:
-            raise ValueError(f"class_shares names {shown(classes[at])} more than once")
+    for at, name, share in read_by_class(class_shares, classes, "class_shares", "{'bad': 0.02}"):
         shares[at] = real_number(share, f"class_shares[{shown(name)}]")
         if not 0 < shares[at] < 1:
             raise ValueError(

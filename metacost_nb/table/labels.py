@@ -100,3 +100,24 @@ def shuffled_by_class(rows: Ints, labels: Ints, random: np.random.Generator) -> 
     order = random.permutation(rows)
     order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]  # a radix sort
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def read_by_class(
+    given: Any, classes: Array, name: str, example: str
+) -> list[tuple[int, Any, Any]]:
+    """The class position, key and value of each entry of a dict by class. None has no entries."""
+    if given is None:
+        return []
+    if not hasattr(given, "items"):
+        raise TypeError(f"{name} must be a dict by class, such as {example}, not {shown(given)}")
+    pairs = list(given.items())
+    keys = [key for key, _ in pairs]
+    positions = positions_in(classes, spelt_as(named_labels(keys, name), classes)).tolist()
+    if unknown := [key for key, at in zip(keys, positions, strict=True) if at < 0]:
+        raise ValueError(
+            f"{name} names the class {listed(unknown)}, but the classes are {listed(classes)}; "
+            f"it is a dict by class, such as {example}"
+        )
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"{name} names one class more than once: {listed(keys)}")
+    return [(at, *pair) for at, pair in zip(positions, pairs, strict=True)]

@@ -29,7 +29,7 @@ def test_shifting_is_bayes_rule():
     ("shares", "message"),
     [
         ([0.1, 0.9], "must be a dict"),
-        ({"Bad": 0.1}, "names 'Bad', but the classes are"),
+        ({"Bad": 0.1}, "names the class 'Bad', but the classes are"),
         ({"refer": 0.1}, "no row has that class"),
         ({"bad": 2}, "between 0 and 1"),
         ({"bad": 0}, "between 0 and 1"),

@@ -39,7 +39,8 @@ from metacost_nb.table.training import training_set
 __all__ = ["Comparison", "compare"]
 
 MAX_SPLITS = 10_000  # far past any use, so more is a slip that would run for days
-_DISTILL_OPTIONS = ("max_conditions", "max_size", "monotone", "first", "min_support", "max_share")
+_POLICIES = ("monotone", "first", "min_support", "max_share")
+_DISTILL_OPTIONS = ("max_conditions", "max_size", *_POLICIES)
 
 
 class _Score(NamedTuple):
@@ -119,7 +120,7 @@ def compare(
     for name, reason in skipped.items():
         warn(f"compare left out {name}: {reason}")
         scores.pop(name, None)
-    return _summarised(study, scores, skipped, limits)
+    return _summarised(study, scores, skipped, limits, _notes(study, distill_options or {}))
 
 
 def _checked_sizes(sizes: Any) -> tuple[int, ...]:
@@ -231,11 +232,24 @@ def _add_least_risk(scores: dict[str, list[_Score]], skipped: dict[str, str]) ->
         ]
 
 
+def _notes(study: Study, distill_options: Mapping[str, Any]) -> tuple[str, ...]:
+    notes = list(study.splitter.notes)
+    if study.class_shares is not None:
+        notes.append("Costs are reweighted to the given class shares.")
+    if policies := [name for name in _POLICIES if distill_options.get(name) is not None]:
+        notes.append(
+            f"Only the distilled lists are held to {', '.join(policies)}; "
+            "the other methods, the constant too, are not."
+        )
+    return tuple(notes)
+
+
 def _summarised(
     study: Study,
     scores: dict[str, list[_Score]],
     skipped: dict[str, str],
     sizes: tuple[int, ...],
+    notes: tuple[str, ...],
 ) -> Comparison:
     classes, folds = study.training.classes, study.folds
     costs = {name: tuple(score.cost for score in each) for name, each in scores.items()}
@@ -246,7 +260,6 @@ def _summarised(
         study.splitter.class_counts,
         tested_over_trained(folds, study.splitter.is_by_time),
     )
-    notes = ["Costs are reweighted to the given class shares."] * (study.class_shares is not None)
     return Comparison(
         folds=folds,
         repeats=len(fold_weights) // folds,
@@ -267,7 +280,7 @@ def _summarised(
         ),
         _rare=tuple(classes[np.flatnonzero((counts > 0) & (counts < folds))].tolist()),
         _is_by_time=study.splitter.is_by_time,
-        _notes=(*study.splitter.notes, *notes),
+        _notes=notes,
     )
 
 

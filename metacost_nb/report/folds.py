@@ -46,6 +46,15 @@ class Study(NamedTuple):
             scale = self.factors / self.factors.max() if with_shares else 1.0
             return Costs(self.training.classes, matrix * scale)
 
+    def shares_among(self, rows: Ints) -> Any:
+        """`class_shares` for a fit on these rows, which can give none to a class that they lack."""
+        classes, sample = self.training.classes, self.training.sample
+        real, present = sample.class_weights() * self.factors, np.unique(sample.labels[rows])
+        if self.class_shares is None or len(present) == np.count_nonzero(real):
+            return self.class_shares
+        shares = real[present] / real[present].sum()
+        return dict(zip(classes[present].tolist(), shares.tolist(), strict=True))
+
     def scored(self, weights: Floats) -> ScoredRows:
         rows = ScoredRows(self.matrix, self.training.sample.labels, weights, self.factors)
         return rows.take(np.flatnonzero(weights))

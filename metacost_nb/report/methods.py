@@ -83,7 +83,7 @@ def _cost_blind(fit: Callable[..., Model], fold: Fold, weights: Floats) -> Outco
 
 def _shared(fit: Callable[..., T], fold: Fold) -> tuple[T, float]:
     """The fold's one bag or teacher, and the seconds that it took to fit."""
-    options = {"class_shares": fold.study.class_shares, **_running(fold)}
+    options = {"class_shares": fold.study.shares_among(fold.train), **_running(fold)}
     return fold.shared(fit, partial(fit, fold.training, None, **options))
 
 
@@ -112,7 +112,7 @@ def _teacher(fold: Fold) -> Outcome:
 
 def distilled(options: Mapping[str, Any], fold: Fold) -> Outcome:
     (teacher, seconds), costs = _shared(fit_teacher, fold), fold.study.costs(fold.train)
-    options = {"class_shares": fold.study.class_shares, **_running(fold), **options}
+    options = {"class_shares": fold.study.shares_among(fold.train), **_running(fold), **options}
     return _fitted(
         partial(distill, fold.training, None, costs, teacher=teacher, **options), fold, seconds
     )

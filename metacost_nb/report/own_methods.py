@@ -68,7 +68,7 @@ class OwnMethod(BlackBoxLearner):
         offered: dict[str, Any] = {
             "feature_names": list(training.schema.names) if training.schema.is_named else None,
             "categorical_features": self._study.is_category,
-            "class_shares": self._study.class_shares,
+            "class_shares": self._study.shares_among(rows),
         }
         if self._is_required.get("sample_weight"):  # the adapter replaces these unless all are 1
             offered["sample_weight"] = np.ones(len(rows))

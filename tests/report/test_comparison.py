@@ -252,8 +252,28 @@ def test_sizes_give_cost_against_conditions_under_the_constraints():
     report = compare(X, y, C, **options)
     always = mc.mean_cost(y, ["common"] * 300, C)
     assert (report.mean["distill"], report.mean["distill_4"]) == pytest.approx((always, always))
+    assert "Only the distilled lists are held to first;" in str(report)
     with pytest.raises(ValueError, match="x7"):
         compare(X, y, C, methods=["distill"], distill_options={"monotone": {"rare": {"x7": 1}}})
+
+
+@pytest.mark.parametrize("shares", [{"c": 0.01}, {"a": 0.2, "b": 0.79, "c": 0.01}])
+def test_class_shares_may_name_a_class_that_a_fold_lacks(shares):
+    X, y = np.arange(41.0)[:, None], np.array(["a"] * 20 + ["b"] * 20 + ["c"])
+    seen = []
+
+    def own(X, y, C, class_shares):
+        seen.append(class_shares)
+        return mc.fit_tree(X, y)
+
+    methods, C = ["metacost", "distill", {"own": own}], {"a": 1, "b": 2, "c": 3}
+    report = compare(X, y, C, methods=methods, class_shares=shares, folds=2, repeats=1)
+    assert list(report.mean) == ["constant", "metacost", "distill", "own"]
+    a = shares.get("a", 0.495) / 0.99
+    assert sorted(seen, key=lambda each: "c" in each) == [
+        pytest.approx({"a": a, "b": 1 - a}),
+        shares,
+    ]
 
 
 def nearest_neighbour(X, y):

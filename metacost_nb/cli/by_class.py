@@ -111,4 +111,6 @@ def _direction(text: str) -> tuple[str, int]:
     column, _, sign = text.rpartition("=")
     if not column or sign.strip() not in ("1", "+1", "-1"):
         raise ValueError("the sign must be 1 or -1")
+    if re.search(r"=\s*[+-]?1\s*,", column):
+        raise ValueError("give each column its own CLASS:COLUMN=SIGN, with spaces between them")
     return column.strip(), int(sign)

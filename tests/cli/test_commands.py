@@ -271,6 +271,7 @@ def test_inconsistent_judgements_give_no_costs(run, revision):
         (f"{FIT} --miss bad=5 --class-shares bad=2% --method ensemble", "metacost or distill"),
         (f"{FIT} --miss bad=5 --min-support 9", "--min-support is an option of --method distill"),
         (f"{FIT} --miss bad=5 --method distill --monotone debt=1", "takes CLASS:COLUMN=SIGN"),
+        (f"{FIT} --miss bad=5 --method distill --monotone bad:debt=1,a=-1", "each column its own"),
         (f"{FIT} --miss bad=5 --method distill --monotone bad:debt=up", "must be 1 or -1"),
         (f"{FIT} --miss bad=5 --method distill --monotone bad:a=1 bad:a=-1", "both directions"),
         (f"{FIT} --miss bad=5 --method distill --max-share dab=0.1", "--max-share names 'dab'"),

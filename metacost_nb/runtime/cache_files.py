@@ -85,17 +85,17 @@ def _prefix(kernel: Callable[..., Any]) -> str:
     # An extension module's suffix spells out the ABI flags (debug, free-threaded) on any system.
     interpreter = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), EXTENSION_SUFFIXES
     code = [list(_ingredients(function)) for function in with_helpers(kernel)]
-    return f"{kernel.__name__.strip('_')}-{_digest(repr((_package_digest(), interpreter, code)))}-"
+    return f"{kernel.__name__.strip('_')}-{_digest(repr((_runtime_digest(), interpreter, code)))}-"
 
 
 @cache
-def _package_digest() -> str:
-    """Changes with any source file of the package. A frozen application has only the version."""
+def _runtime_digest() -> str:
+    """Changes with the code that compiles kernels. A frozen application has only the version."""
     from importlib.resources import files
 
     digest = hashlib.sha256(sys.modules[_PACKAGE].__version__.encode())
     with contextlib.suppress(OSError, ValueError):
-        entries = [files(_PACKAGE)]
+        entries = [files(_PACKAGE) / "runtime"]
         for entry in entries:
             if entry.name.endswith((".py", ".pyc")):
                 digest.update(entry.name.encode() + entry.read_bytes())

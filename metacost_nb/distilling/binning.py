@@ -64,11 +64,11 @@ class Binning(NamedTuple):
                     bins[at, j] = lookup[np.fmax(block[:, j], -1).astype(np.int64)]
         return bins
 
-    def condition(self, feature: int, passing: Array, schema: Schema) -> Condition:
+    def condition(self, feature: int, bin_mask: Array, schema: Schema) -> Condition:
         """The shortest way to state a test, given as a flag for each bin that passes it."""
         edges, named, order = self.edges[feature], self.named[feature], schema.orders[feature]
-        is_passed = passing[1 : self.n_bins[feature] + 1].astype(bool)
-        if passing[MISSING_BIN]:
+        is_passed = bin_mask[1 : self.n_bins[feature] + 1].astype(bool)
+        if bin_mask[MISSING_BIN]:
             return conditions.is_missing(feature)
         if is_passed.all():
             return conditions.is_not_missing(feature)
@@ -91,26 +91,26 @@ class Binning(NamedTuple):
 def learn_binning(matrix: Floats, rows: Ints, labels: Ints, schema: Schema) -> Binning:
     """Bins for these rows of an encoded table. `labels` are theirs."""
     # A rare class may lie in a narrow range, so its rows count for more than their share.
-    masses = np.bincount(labels)[labels] ** -0.5
+    weights = np.bincount(labels)[labels] ** -0.5
     if len(rows) > _MOST_ROWS_FOR_EDGES:
-        chances = np.minimum(masses * _MOST_ROWS_FOR_EDGES / masses.sum(), 1)
+        chances = np.minimum(weights * _MOST_ROWS_FOR_EDGES / weights.sum(), 1)
         is_drawn = np.random.default_rng(0).random(len(rows)) < chances
-        rows, labels, masses = rows[is_drawn], labels[is_drawn], (masses / chances)[is_drawn]
+        rows, labels, weights = rows[is_drawn], labels[is_drawn], (weights / chances)[is_drawn]
     binning = Binning([], [], [], np.zeros(matrix.shape[1], np.int64))
     for j, (categories, order) in enumerate(zip(schema.categories, schema.orders, strict=True)):
         checkpoint()
         column, edges, named, lookup = matrix[rows, j], None, None, None
-        values, known_masses, known_labels = (
-            part[column == column] for part in (column, masses, labels)
+        values, known_weights, known_labels = (
+            part[column == column] for part in (column, weights, labels)
         )
         if categories is None:
-            edges = _round_edges(values, known_masses, known_labels)
+            edges = _round_edges(values, known_weights, known_labels)
         elif order is not None:
             ranks = np.argsort(order).astype(np.float64)
-            lows, *_ = _edge_ranges(ranks[values.astype(np.int64)], known_masses, known_labels)
+            lows, *_ = _edge_ranges(ranks[values.astype(np.int64)], known_weights, known_labels)
             edges, lookup = lows, np.append(lows.searchsorted(ranks) + 1, MISSING_BIN)
         else:
-            by_category = np.bincount(values.astype(np.int64), known_masses, len(categories))
+            by_category = np.bincount(values.astype(np.int64), known_weights, len(categories))
             commonest = np.argsort(-by_category, kind="stable")[: MAX_BINS - 1]
             named = np.sort(commonest[by_category[commonest] > 0])
             lookup = np.append(np.full(len(categories), len(named) + 1), MISSING_BIN)
@@ -122,16 +122,16 @@ def learn_binning(matrix: Floats, rows: Ints, labels: Ints, schema: Schema) -> B
     return binning
 
 
-def _edge_ranges(values: Floats, masses: Floats, labels: Ints) -> tuple[Floats, Floats, bool]:
+def _edge_ranges(values: Floats, weights: Floats, labels: Ints) -> tuple[Floats, Floats, bool]:
     """For each edge, two values that it lies between, and whether no value lies between those."""
     distinct, places = np.unique(values, return_inverse=True)
     if len(distinct) <= MAX_BINS:
         return distinct[:-1], distinct[1:], True
-    is_kept, mass = _at_ends_of_pure_runs(places, labels), np.bincount(places, masses)
+    is_kept, weight = _at_ends_of_pure_runs(places, labels), np.bincount(places, weights)
     n_quantiles = min(MAX_BINS - 1 - is_kept.sum(), int(_BINS_PER_ROOT_ROW * len(values) ** 0.5))
     for _ in range(3):  # no value counts for more than a bin, lest ties use them all up
-        mass = np.minimum(mass, mass.sum() / n_quantiles)
-    quantiles = (np.cumsum(mass) / mass.sum() * n_quantiles + 1e-9).astype(np.int64)
+        weight = np.minimum(weight, weight.sum() / n_quantiles)
+    quantiles = (np.cumsum(weight) / weight.sum() * n_quantiles + 1e-9).astype(np.int64)
     distinct = distinct[is_kept | (np.diff(quantiles, prepend=-1) > 0)]
     return distinct[:-1], distinct[1:], False
 
@@ -150,9 +150,9 @@ def _at_ends_of_pure_runs(places: Ints, labels: Ints) -> Bools:
     return is_kept
 
 
-def _round_edges(values: Floats, masses: Floats, labels: Ints) -> Floats:
+def _round_edges(values: Floats, weights: Floats, labels: Ints) -> Floats:
     """In each range, the roundest number from its low end up to, but not at, its high end."""
-    lows, highs, are_neighbours = _edge_ranges(values, masses, labels)
+    lows, highs, are_neighbours = _edge_ranges(values, weights, labels)
     with np.errstate(all="ignore"):
         widths, middles = highs - lows, lows / 2 + highs / 2
         # Keep clear of both ends of a stretch that is empty and wide, for new rows may fall in it.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Ints
-from metacost_nb.distilling.binned import BinnedSample
 from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN
+from metacost_nb.distilling.sample import BinnedSample
 from metacost_nb.distilling.teacher.forest import random_trees
 
 # Rows that are close in a tree's left-to-right order are alike in the columns that matter. A few

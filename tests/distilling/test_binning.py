@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.distilling.binned import class_thinning
 from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN, learn_binning
+from metacost_nb.distilling.sample import class_thinning
 from metacost_nb.rules.conditions import condition_text
 from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.distilling.binned import BinnedTable
+from metacost_nb.distilling.sample import BinnedTable
 from metacost_nb.runtime.jit import helper, kernel
 
 HALF = 32  # bits

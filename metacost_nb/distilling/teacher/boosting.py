@@ -12,7 +12,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.distilling.binned import BinnedTable
+from metacost_nb.distilling.sample import BinnedTable
 from metacost_nb.distilling.teacher.boosted_tree import (
     HALF,
     HISTOGRAM_STRIDE,

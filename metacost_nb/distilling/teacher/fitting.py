@@ -10,9 +10,8 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed
-from metacost_nb.distilling.binned import binned_sample, in_memory
 from metacost_nb.distilling.binning import Binning
-from metacost_nb.distilling.streams import DISK_STREAM
+from metacost_nb.distilling.sample import DISK_STREAM, binned_sample, in_memory
 from metacost_nb.distilling.teacher.mixture import Mixture, OutOfFold, fit_mixture
 from metacost_nb.model.model import Estimator
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
@@ -92,7 +91,7 @@ def fit_teacher(
         _binning=sample.binning,
         _mixture=mixture,
         _out_of_fold=out_of_fold,
-        _truths=sample.truths,
+        _truths=sample.present_classes,
         _class_factors=factors,
         _training=training if training is X else training.detached(),
     )

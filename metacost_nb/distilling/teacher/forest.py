@@ -9,7 +9,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.distilling.binned import BinnedSample, class_thinning
+from metacost_nb.distilling.sample import BinnedSample, class_thinning
 from metacost_nb.distilling.teacher.random_tree import ForestRows, GrowingTree, find_leaves, grow
 from metacost_nb.runtime.batches import checkpoint, in_batches
 
@@ -56,7 +56,11 @@ def random_trees(
     sample: BinnedSample, n_trees: int, random: np.random.Generator
 ) -> Iterator[tuple[RandomTree, Ints, Bools]]:
     """Each tree, the rank of each of its nodes from left to right, and which groups it left out."""
-    labels, n_classes, n_groups = sample.labels, len(sample.truths), int(sample.groups.max()) + 1
+    labels, n_classes, n_groups = (
+        sample.labels,
+        len(sample.present_classes),
+        int(sample.groups.max()) + 1,
+    )
     tries = int(np.ceil(_TRIES_PER_ROOT_COLUMN * np.sqrt(len(sample.table.columns))))
     shares = IN_BAG * class_thinning(labels, _MOST_ROWS_A_TREE / IN_BAG)
     by_class = np.argsort(labels.astype(np.int16), kind="stable")

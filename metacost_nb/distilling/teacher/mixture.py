@@ -10,8 +10,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.distilling.binned import BinnedSample, class_thinning
-from metacost_nb.distilling.streams import FOLD_STREAM, MEMBER_STREAM
+from metacost_nb.distilling.sample import FOLD_STREAM, MEMBER_STREAM, BinnedSample, class_thinning
 from metacost_nb.distilling.teacher.boosting import Booster, BoostingOptions, fit_booster
 from metacost_nb.distilling.teacher.forest import RandomTree, forest_votes, random_trees
 from metacost_nb.distilling.teacher.ridge import Ridge, fit_ridge
@@ -82,7 +81,7 @@ def scored_rows(
 
 
 def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixture, OutOfFold]:
-    random, n_classes = stream(seed, FOLD_STREAM), len(sample.truths)
+    random, n_classes = stream(seed, FOLD_STREAM), len(sample.present_classes)
     prior = np.bincount(sample.labels, sample.weights) / sample.weights.sum()
     folds = _stratified_folds(sample, random)
     n_members = _FOLDS if len(folds) <= _MOST_ROWS_FOR_ALL_FOLDS else 2
@@ -144,9 +143,13 @@ def _fit_member(
 ) -> tuple[Booster, Floats, list[RandomTree], Floats]:
     """A booster and its logits on the `scored` rows of its fold; some trees and their votes."""
     is_held_out, options = folds == fold, BoostingOptions()
-    if len(sample.truths) > 2:  # each class has trees of its own, so they can be smaller
+    if len(sample.present_classes) > 2:  # each class has trees of its own, so they can be smaller
         options = options._replace(leaves=options.leaves // 2)
-    if len(sample.truths) > _MOST_CLASSES_BOOSTED or is_held_out.all() or not is_held_out.any():
+    if (
+        len(sample.present_classes) > _MOST_CLASSES_BOOSTED
+        or is_held_out.all()
+        or not is_held_out.any()
+    ):
         options = options._replace(rounds=0)
     known = sample.table, sample.labels, sample.weights, is_held_out
     with np.errstate(under="ignore"):
@@ -160,7 +163,7 @@ def _fit_trees(
 ) -> tuple[list[RandomTree], Floats]:
     """Trees, and their out-of-bag votes (classes x rows) on the `scored` rows."""
     bins, groups, trees = sample.table.bins[scored], sample.groups[scored], []
-    votes = np.zeros((len(sample.truths), len(scored)))
+    votes = np.zeros((len(sample.present_classes), len(scored)))
     for tree, _, is_left_out in random_trees(sample, n_trees, stream(seed, MEMBER_STREAM, member)):
         tree.add_votes(bins, np.flatnonzero(is_left_out[groups]), votes)
         trees.append(tree)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.distilling.binned import BinnedTable
+from metacost_nb.distilling.sample import BinnedTable
 from metacost_nb.distilling.teacher import boosting
 from metacost_nb.distilling.teacher.boosted_tree import HALF, add_trees, grow_tree
 from metacost_nb.distilling.teacher.boosting import BoostingOptions, fit_booster

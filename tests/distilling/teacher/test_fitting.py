@@ -6,7 +6,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from bench.larger import interactions
-from metacost_nb.distilling import binned
+from metacost_nb.distilling import sample
 from metacost_nb.distilling.teacher import mixture
 from metacost_nb.testing import problems
 from tests.support import examples
@@ -71,7 +71,7 @@ def test_a_large_table_on_disk_is_sampled(data, tmp_path, monkeypatch):
     X, y, truth = data
     np.save(tmp_path / "X.npy", X)
     on_disk = np.load(tmp_path / "X.npy", mmap_mode="r")
-    monkeypatch.setattr(binned, "_MOST_VALUES_READ", 3000 * X.shape[1])
+    monkeypatch.setattr(sample, "_MOST_VALUES_READ", 3000 * X.shape[1])
     model = mc.distill(on_disk, y, COSTS, max_conditions=12)
     assert "of 9,000 rows" in str(model)
     assert model._predictor.counts.sum(axis=0) == pytest.approx(np.bincount(y), rel=0.06)

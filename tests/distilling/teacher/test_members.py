@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from metacost_nb.distilling.binned import binned_sample
+from metacost_nb.distilling.sample import binned_sample
 from metacost_nb.distilling.teacher import forest, ridge
 from metacost_nb.distilling.teacher.stacking import (
     PRIOR_STRENGTH,
@@ -36,7 +36,7 @@ def test_a_tree_votes_with_the_class_shares_of_the_rows_that_it_saw(problem):
     sample = sample_of(problem)
     tree, _, is_left_out = next(forest.random_trees(sample, 1, np.random.default_rng(0)))
     leaves = np.array([naive_leaf(tree.nodes, bins) for bins in sample.table.bins])
-    counts = np.zeros((len(sample.truths), len(tree.nodes)))
+    counts = np.zeros((len(sample.present_classes), len(tree.nodes)))
     np.add.at(counts, (sample.labels, leaves), sample.weights * ~is_left_out[sample.groups])
     expected = counts[:, leaves] / counts[:, leaves].sum(axis=0)
     assert forest.forest_votes([tree], sample.table.bins) == pytest.approx(expected)
@@ -46,7 +46,7 @@ def test_a_tree_votes_with_the_class_shares_of_the_rows_that_it_saw(problem):
 @given(problems(max_rows=30))
 def test_ridge_scores_equal_refitting_without_each_row(problem):
     sample, penalty = sample_of(problem), 4.0
-    columns, weights, k = sample.table.columns, sample.weights, len(sample.truths)
+    columns, weights, k = sample.table.columns, sample.weights, len(sample.present_classes)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ridge, "_PENALTIES", [penalty])
         model, left_out = ridge.fit_ridge(

@@ -1,16 +1,11 @@
-"""A few minutes of timings that show whether a change made anything slower.
+"""Whether a change made anything slower: the CPU time of warm fits, on one thread.
 
-`python -m bench.speed --quick` times this checkout, and `--against FOLDER` another beside it. Each
-runs this file in a process of its own, so it may use only what every release has.
+python -m bench.quick [--against CHECKOUT] [--rounds N]
 """
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
-import sys
-import warnings
+import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -19,12 +14,11 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
+from bench.checkouts import ROOT, call_in
 from bench.data import load, shuttle, synthetic
 from bench.timing import best_times, print_table
 
-_HERE = Path(__file__).resolve()
-_SECONDS_A_JOB = 1.0  # in each round, after a first run that compiles or loads
-_ROUNDS = 2  # the checkouts take turns, so that drift hits both alike
+_SECONDS_A_JOB = 0.7  # a quicker job is repeated for about this long
 
 
 def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
@@ -43,11 +37,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "MetaCost(10, 100), german", partial(mc.fit, *german[:2], {0: 5}, 10, 100, **kinds)
     for name in ("noisy", "clean"):
         X, y, X_test, _, C = shuttle(name == "noisy")
-        for m, n, learner in (
-            (10, len(y) // 10, "rules"),
-            (50, len(y), "rules"),
-            (50, len(y), "tree"),
-        ):
+        for m, n, learner in ((10, len(y) // 10, "rules"), (50, len(y), "tree")):
             work = f"MetaCost({m}, {n:,}), {learner}, {name} shuttle"
             yield work, partial(mc.fit, X, y, C, m, n, learner=learner, n_jobs=1)
     for learner, model in (("tree", mc.fit_tree(X, y)), ("rules", mc.fit_rules(X, y))):
@@ -57,30 +47,36 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
 
 
 def least_seconds(job: Callable[[], Any]) -> float:
-    job()
+    job()  # loads the compiled code
     [(first, _)] = best_times([job], 1)
     [(later, _)] = best_times([job], min(300, int(_SECONDS_A_JOB / max(first, 1e-6))))
     return min(first, later)
 
 
-def times_in(checkout: Path) -> dict[str, float]:
-    """The package and the data are that checkout's."""
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
-    output = subprocess.check_output([sys.executable, _HERE], cwd=checkout, env=environment)
-    return dict(json.loads(output))
+def seconds_by_job() -> dict[str, float]:
+    mc.precompile()
+    return {work: least_seconds(job) for work, job in jobs()}
 
 
-def main(against: Path | None = None) -> None:
-    checkouts = [_HERE.parent.parent, *([against.resolve()] if against else [])]
-    rounds = [[times_in(checkout) for checkout in checkouts] for _ in range(_ROUNDS)]
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="to time beside this one")
+    parser.add_argument("--rounds", type=int, default=2, help="the quickest of them is kept")
+    options = parser.parse_args()
+    checkouts = [ROOT, options.against] if options.against else [ROOT]
+    # The checkouts take turns, so that a busy spell of the machine slows both alike.
+    rounds = [
+        [call_in(checkout, "bench.quick", "seconds_by_job") for checkout in checkouts]
+        for _ in range(options.rounds)
+    ]
     rows = []
     for work in rounds[0][0]:
         ours, *theirs = np.min([[times[work] for times in each] for each in rounds], axis=0)
-        beside = [f"{theirs[0]:.3g}", f"{theirs[0] / ours:.2f}x"] if theirs else []
+        beside = [f"{theirs[0]:.3g}", f"{ours / theirs[0]:.2f}"] if theirs else []
         rows.append([work, f"{ours:.3g}", *beside])
-    print_table(["Work", "CPU s", *([f"In {against}", "Speed-up"] if against else [])], rows)
+    beside = ["the other's", "ours / the other's"] if options.against else []
+    print_table(["work", "CPU s", *beside], rows)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)
-    print(json.dumps({work: least_seconds(job) for work, job in jobs()}))
+    main()

@@ -153,16 +153,11 @@ def report(names: Sequence[str], results: Results, sizes: Sequence[int]) -> None
     )
 
 
-def parser_for(description: str | None, repeats: int) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATASETS, metavar="FOLDER")
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these of the catalog")
-    parser.add_argument("--repeats", type=int, default=repeats, help="each of five folds")
-    return parser
-
-
-def main(argv: Sequence[str] | None = None) -> None:
-    parser = parser_for(__doc__, repeats=10)
+    parser.add_argument("--repeats", type=int, default=10, help="each of five folds")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     options = parser.parse_args(argv)
     known, papers = list(catalog(options.data)), PAPER_SETS.split()

@@ -1,6 +1,6 @@
 """Cost-sensitive classification with small, readable models.
 
-    model = metacost_nb.fit(X, y, C, m=10, n=len(y) // 10)
+    model = metacost_nb.distill(X, y, {"bad": 5}, max_conditions=16)
 
 Only the names in `__all__` are public. Each is imported on first use, so that a process that only
 predicts does not pay for the rest.
@@ -13,6 +13,8 @@ from metacost_nb.common.pickling import _unpickle
 
 __version__ = "0.1.0"
 
+# Type checkers, and tools that freeze an application, see only import statements, and those cannot
+# be lazy. So each name is listed twice, and a test holds the two lists equal.
 if TYPE_CHECKING:
     from metacost_nb.c45.learners import fit_rules, fit_tree
     from metacost_nb.costs.forms import Costs, cost_matrix

@@ -1,8 +1,12 @@
-"""What has been released stays. See public_interface.txt."""
+"""What has been released stays, as public_interface.txt lists it.
 
+After adding a name or an option, `python -m tests.test_public_interface` writes that file again.
+"""
+
+import ast
 import inspect
 import pkgutil
-import re
+from importlib import import_module
 from pathlib import Path
 
 import metacost_nb as mc
@@ -10,6 +14,7 @@ from metacost_nb import testing
 from metacost_nb.cli.arguments import parsers
 
 ROOT = Path(__file__).parent.parent
+PINNED = ROOT / "tests" / "public_interface.txt"
 TABLE = mc.read_table(ROOT / "datasets" / "iris.csv")[0]
 # Classes that have no public name, but that a program is handed.
 RETURNED = {"read_table()[0]": type(TABLE), "read_table()[0][row]": type(TABLE[0])}
@@ -44,7 +49,7 @@ def interface():
 
 
 def test_the_interface_is_as_pinned():
-    pinned = (ROOT / "tests" / "public_interface.txt").read_text(encoding="utf-8").splitlines()
+    pinned = PINNED.read_text(encoding="utf-8").splitlines()
     assert sorted(interface()) == sorted(pinned)
 
 
@@ -62,9 +67,21 @@ def test_nothing_else_is_public(monkeypatch):
     assert not hasattr(mc, "fit_forest")
 
 
-def test_type_checkers_see_every_name_and_the_reference_lists_it():
-    source = Path(mc.__file__).read_text(encoding="utf-8").split("else:")[0]
-    imported = ", ".join(re.findall(r"    from metacost_nb\S+ import (.*)", source))
-    assert sorted(imported.split(", ")) == mc.__all__
+def test_type_checkers_see_the_names_that_programs_get():
+    tree = ast.parse(Path(mc.__file__).read_text(encoding="utf-8"))
+    (for_type_checkers,) = [node.body for node in tree.body if isinstance(node, ast.If)]
+    seen = {
+        alias.name: getattr(import_module(statement.module), alias.name)
+        for statement in for_type_checkers
+        for alias in statement.names
+    }
+    assert seen == {name: getattr(mc, name) for name in mc.__all__}
+
+
+def test_the_reference_lists_every_name():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert [name for name in mc.__all__ if f"`{name}`" not in reference] == []
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in interface()), encoding="utf-8")

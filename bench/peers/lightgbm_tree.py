@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import lightgbm
 import numpy as np
 
 from bench.data import Dataset
-from bench.peers.programs import AbsentError
 from metacost_nb.common.arrays import Floats, Ints
 
 _MAX_LEAVES = 131_072  # LightGBM's own limit
@@ -26,10 +26,6 @@ def lightgbm_tree(data: Dataset, n_leaves: int) -> OneRound:
 
     That is one tree for two classes. For more, LightGBM can only fit one for each class.
     """
-    try:
-        import lightgbm
-    except ImportError:
-        raise AbsentError("LightGBM comes with the bench extra") from None
     k = int(data.y.max()) + 1
     settings: dict[str, Any] = {
         "objective": "binary" if k == 2 else "multiclass",

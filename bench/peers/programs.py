@@ -15,7 +15,7 @@ from metacost_nb.common.arrays import Floats, Ints
 
 WEKA_JAR = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
 C50_RSCRIPT = os.environ.get("C50_RSCRIPT", "Rscript")
-J48 = ["weka.classifiers.trees.J48"]
+_J48 = "weka.classifiers.trees.J48"
 _HERE = Path(__file__).parent
 
 
@@ -26,21 +26,17 @@ class AbsentError(Exception):
 def weka_metacost(C: Floats, m: int) -> list[str]:
     """Weka's class and options for MetaCost over J48. Its matrix has the truth in its rows."""
     matrix = "[" + "; ".join(" ".join(map(repr, row)) for row in C.T.tolist()) + "]"
-    return ["weka.classifiers.meta.MetaCost", "-cost-matrix", matrix, "-I", str(m), "-W", *J48]
+    return ["weka.classifiers.meta.MetaCost", "-cost-matrix", matrix, "-I", str(m), "-W", _J48]
 
 
-def weka_seconds(data: Dataset, learner: list[str], repeats: int, limit: float = 900) -> float:
-    """Infinite if it was stopped at the limit."""
+def weka_seconds(data: Dataset, learner: list[str], repeats: int) -> float:
     if not (shutil.which("javac") and Path(WEKA_JAR).exists()):
         raise AbsentError("Weka needs a JDK and Debian's weka, or WEKA_JAR")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.arff")
         path.write_text(arff(data, np.arange(len(data.y))), encoding="utf-8")
         java = ["java", "-XX:+UseSerialGC", "-cp", WEKA_JAR, str(_HERE / "Timed.java")]
-        try:
-            return float(_output([*java, str(path), str(repeats), *learner], limit))
-        except subprocess.TimeoutExpired:
-            return np.inf
+        return float(_output([*java, str(path), str(repeats), *learner]))
 
 
 def c50_tree(data: Dataset, X_test: Floats, repeats: int) -> tuple[float, Ints]:
@@ -78,5 +74,5 @@ def _rows(X: Floats, y: Ints | Floats) -> str:
     return "".join(lines).replace("nan", "?")
 
 
-def _output(command: list[str], limit: float | None = None) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=limit).stdout
+def _output(command: list[str]) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout

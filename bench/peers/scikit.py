@@ -5,19 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier
 
-from bench.peers.programs import AbsentError
 from metacost_nb.common.arrays import Floats, Ints
-
-try:
-    from sklearn.tree import DecisionTreeClassifier
-except ImportError:
-    DecisionTreeClassifier = None
 
 
 def sklearn_tree(X: Floats, y: Ints) -> Any:
-    if DecisionTreeClassifier is None:
-        raise AbsentError("scikit-learn comes with the bench extra")
     return DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X, y)
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.distilling import numerics
+from metacost_nb.runtime import numerics
 
 
 @given(st.integers(0, 2**32), st.integers(1, 9), st.integers(1, 9))

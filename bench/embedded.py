@@ -21,7 +21,7 @@ import metacost_nb as mc
 from bench.chips import NotBuiltError, added_size, on_atmega
 from bench.data import DATASETS, catalog, load
 from bench.timing import print_table
-from metacost_nb.export.python_source import tuple_literal
+from metacost_nb.export.python import tuple_literal
 
 Rows = list[list[Any]]
 

@@ -8,10 +8,12 @@ from itertools import accumulate
 from string import Template
 from typing import Any
 
+import numpy as np
+
+from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import shown
 from metacost_nb.export.c_header import declarations, enums, probability_signature
 from metacost_nb.export.c_inputs import Inputs
-from metacost_nb.export.c_self_test import define_self_test
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.model.model import Model, require_exportable
@@ -55,6 +57,25 @@ int32_t ${name}_category_code(int feature, const char *text)
 }
 """
 
+_SELF_TEST = """
+int ${name}_self_test(void)
+{
+    /* volatile, so that the device does the work and not the compiler */
+    volatile $input value, zero = 0;
+    $input x[${name}_n_features];
+    int row, at, failures = 0;
+    for (at = 0; at < ${name}_n_features; at++) x[at] = zero;
+    for (row = 0; row < $n_rows; row++) {
+        for (at = 0; at < $n_used; at++) {
+            value = $is_missing(row * $n_used + at) ? $missing : $values(row * $n_used + at);
+            x[$used(at)] = value;
+        }
+        failures += ${name}_predict(x) != $expected(row);
+    }
+    return failures;
+}
+"""
+
 _LARGEST_INT = 2**15 - 1  # that C promises
 # An AVR's flash pointers reach 64 KB. The rest is left for the vectors and the user's constants.
 _NEAR_FLASH_BYTES = 60_000
@@ -88,7 +109,7 @@ def to_c(
     is_class = f"position >= 0 && position < {name}_n_classes"
     _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
     if test_rows is not None:
-        define_self_test(model, test_rows, out)
+        _define_self_test(model, test_rows, out)
     _define_names(model, out)
     head = [declarations(model, out, test_rows is not None), Template(_FLASH).substitute(name=name)]
     return "\n\n".join(part.strip() for part in (*head, *_guards(out), *out.parts)) + "\n"
@@ -173,3 +194,46 @@ def _guards(out: CSource) -> Iterator[str]:
             f"defined(__AVR__) && RAMEND - RAMSTART < 2 * {out.stack_bytes}",
             "this model's stack would take more than half of the RAM",
         )
+
+
+def _define_self_test(model: Model, test_rows: Any, out: CSource) -> None:
+    """Each row is rounded to the type of the inputs, and Python predicts the rounded row."""
+    (data, rows), inputs, used = model._encode(test_rows), out.inputs, list(model._used_features)
+    if len(rows) == 0:
+        raise ValueError("test_rows has no rows, so the self-test could not fail")
+    stored, rounded = np.zeros((len(rows), len(used))), data.matrix.copy()
+    for at, feature in enumerate(used):
+        stored[:, at], rounded[:, feature] = _rounded(data.matrix[:, feature], feature, inputs)
+    expected = model._predictor.decide(data._replace(matrix=rounded), rows)
+    out.define(
+        "self_test",
+        _SELF_TEST,
+        n_rows=len(rows),
+        n_used=len(used),
+        used=out.integers("test_features", used),
+        values=out.values("test_values", stored),
+        is_missing=out.integers("test_is_missing", np.isnan(rounded[:, used])),
+        missing=f"{inputs.sentinel + 1} - 1" if inputs.is_integer else "zero / zero",
+        expected=out.integers("test_classes", expected),
+    )
+
+
+def _rounded(column: Floats, feature: int, inputs: Inputs) -> tuple[Floats, Floats]:
+    """The column as the device gets it, with 0 where it is missing; and what that stands for."""
+    is_missing, name = np.isnan(column), shown(inputs.schema.names[feature])
+    if is_missing.any() and not inputs.missing:
+        raise ValueError(
+            f"row {is_missing.argmax()} of test_rows has a missing or unseen value in column "
+            f"{name}, but missing is False"
+        )
+    with np.errstate(all="ignore"):
+        stored = np.where(is_missing, 0.0, column) * inputs.scales.get(feature, 1)
+        stored = np.rint(stored) if inputs.is_integer else stored.astype(inputs.dtype)
+    if not inputs.is_integer:
+        if np.isinf(stored).any():
+            raise ValueError(f"column {name} of test_rows has a value too large for float32")
+        return stored, np.where(is_missing, np.nan, stored)
+    if (is_beyond := (stored < inputs.numbers[0]) | (stored > inputs.numbers[-1])).any():
+        raise inputs.beyond_range(feature, f"row {is_beyond.argmax()} of test_rows")
+    meanings = [inputs.meaning(feature, int(number)) for number in stored]
+    return stored, np.where(is_missing, np.nan, meanings)

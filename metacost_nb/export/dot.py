@@ -2,15 +2,56 @@
 
 from __future__ import annotations
 
-from metacost_nb.export.graph import Graph
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.table.schema import Schema
 
+# Light enough for black text. They repeat, so a box always names its class too.
+_FILLS = ("#fdd9b5", "#c6e2f5", "#cdebc5", "#f5cfe3", "#fff3b0", "#d9d2f0", "#c4ece6", "#e3d5c3")
+_WIDTH = 48  # characters in a line of a label: most conditions fit on one
+# Graphviz cannot read or lay out a label of any length.
+_MAX_LINES = 40
 _STYLE = (
     'graph [fontname="Helvetica", ordering="out"];',
     'node [fontname="Helvetica", shape="box"];',
     'edge [fontname="Helvetica"];',
 )
+
+
+class Graph:
+    def __init__(self, schema: Schema, classes: Sequence[Any]) -> None:
+        self.schema, self.classes = schema, classes
+        self.lines: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.lines.append(f'label={_label([text], 2 * _WIDTH)}; labelloc="t";')
+
+    def condition_box(self, name: str, lines: Sequence[str]) -> None:
+        self.lines.append(f"{name} [label={_label(lines)}];")
+
+    def prediction_box(self, name: str, lines: Sequence[str], label: int) -> None:
+        fill = _FILLS[label % len(_FILLS)]
+        style = f'style="rounded,filled", fillcolor="{fill}"'
+        self.lines.append(f"{name} [label={_label(lines)}, {style}];")
+
+    def edge(self, tail: str, head: str, text: str) -> None:
+        self.lines.append(f"{tail} -> {head} [label={_label([f' {text} '])}];")
+
+    def side_by_side(self, *names: str) -> None:
+        self.lines.append(f"{{rank=same; {'; '.join(names)}}}")
+
+
+def _label(lines: Sequence[str], width: int = _WIDTH) -> str:
+    """Graphviz expands both backslash escapes and HTML entities in a label."""
+    wrapped = [part for line in lines for part in textwrap.wrap(line, width)]
+    if len(wrapped) > _MAX_LINES:
+        wrapped[_MAX_LINES:] = [f"... and {len(wrapped) - _MAX_LINES:,} more lines"]
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.translate(escapes) for line in wrapped) + '"'
 
 
 def to_dot(model: Model) -> str:

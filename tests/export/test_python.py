@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.export.python_source import literal
+from metacost_nb.export.python import literal
 from tests.export.consumers import by_python, module_of, needs
 from tests.export.models import FEATURES, KINDS, TEXTS, Maker, probes
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.export import sql_source
-from metacost_nb.export.python_source import literal
+from metacost_nb.export import sql
+from metacost_nb.export.python import literal
 from metacost_nb.export.sql_dialects import STANDARD
 from metacost_nb.table.schema import Schema
 from tests.export.consumers import by_sqlite
@@ -27,9 +27,7 @@ def ask(*statements):
     | st.builds(lambda m, e: float(f"{m}e{e}"), st.integers(-(10**16), 10**16), st.integers(-20, 9))
 )
 def test_a_float_is_spelt_exactly(value):
-    [(read,)] = ask(
-        f"SELECT {sql_source.SqlSource(Schema((), (), True), STANDARD, ()).number(value)}"
-    )
+    [(read,)] = ask(f"SELECT {sql.SqlSource(Schema((), (), True), STANDARD, ()).number(value)}")
     bits = {struct.pack("d", x + 0.0) for x in (value, read, eval(literal(value)))}
     assert len(bits) == 1
 
@@ -106,6 +104,6 @@ def test_sqlite_takes_as_many_terms_as_we_allow(kind):
 
 
 def test_a_vast_expression_is_refused(monkeypatch):
-    monkeypatch.setattr(sql_source, "MAX_LENGTH", 1000)
+    monkeypatch.setattr(sql, "MAX_LENGTH", 1000)
     with pytest.raises(ValueError, match="more than 1,000 characters"):
         mc.to_sql(with_terms("tree", 30))

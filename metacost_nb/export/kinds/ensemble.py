@@ -11,8 +11,8 @@ from metacost_nb.ensemble.committee import Committee
 from metacost_nb.export.c_binary64 import SIGN_BIT, adder
 from metacost_nb.export.c_source import CSource, c_literal
 from metacost_nb.export.kinds import export_predictor
-from metacost_nb.export.python_source import PythonSource
-from metacost_nb.export.sql_source import SqlSource, check_terms, indexed
+from metacost_nb.export.python import PythonSource
+from metacost_nb.export.sql import SqlSource, check_terms, indexed
 
 _C_GRADE = """
 static void $self(uint64_t *total, int outcome)

@@ -8,8 +8,8 @@ import numpy as np
 
 from metacost_nb.common.checks import shown
 from metacost_nb.export.c_source import CSource
-from metacost_nb.export.python_source import PythonSource, literal
-from metacost_nb.export.sql_source import SqlSource, check_terms, indexed
+from metacost_nb.export.python import PythonSource, literal
+from metacost_nb.export.sql import SqlSource, check_terms, indexed
 from metacost_nb.lvq.prototypes import FARTHEST, NUMERIC, Prototypes
 
 _C = """

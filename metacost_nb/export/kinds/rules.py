@@ -8,10 +8,10 @@ from typing import Any
 from metacost_nb.common.wording import name_text, support
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.c_steps import Program, Result, Target
-from metacost_nb.export.graph import Graph
+from metacost_nb.export.dot import Graph
 from metacost_nb.export.numbers import inequalities
-from metacost_nb.export.python_source import PythonSource
-from metacost_nb.export.sql_source import SqlSource, check_terms
+from metacost_nb.export.python import PythonSource
+from metacost_nb.export.sql import SqlSource, check_terms
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Rule, condition_text
 from metacost_nb.rules.rule_list import RuleList
 

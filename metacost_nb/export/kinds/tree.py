@@ -7,17 +7,68 @@ shares (C4.5's fractional cases). c45/descent.py defines that blend, which each 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from metacost_nb.c45.branches import branch_conditions
+from metacost_nb.c45.nodes import depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
+from metacost_nb.common.arrays import Floats
 from metacost_nb.common.wording import name_text
-from metacost_nb.export.c_source import CSource
-from metacost_nb.export.graph import Graph
-from metacost_nb.export.kinds.tree_c import TreeC
-from metacost_nb.export.kinds.tree_sql import TreeSql
-from metacost_nb.export.python_source import PythonSource, literal
-from metacost_nb.export.sql_source import SqlSource
+from metacost_nb.export.c_binary64 import SIGN_BIT, adder, as_probability, multiplier
+from metacost_nb.export.c_source import CSource, c_literal
+from metacost_nb.export.c_steps import Program, Result, Target
+from metacost_nb.export.dot import Graph
+from metacost_nb.export.python import PythonSource, literal
+from metacost_nb.export.sql import SqlSource, check_terms, indexed, refusal
 from metacost_nb.rules.conditions import condition_text
+
+# The deepest that SQLite is tested to take, alone and as a member of an ensemble.
+MAX_DEPTH = 100
+# SQLite before 3.46 parses little more than these; anything deeper moves to the WITH clause.
+_NESTED_CASES = 6
+_NESTED_SUMS = 14
+
+_BLEND = """
+/* One class's share of the leaves that a row reaches, each branch counting by its training rows. */
+static uint64_t $self(const $input *x, int label)
+{
+    int child[$depth], end[$depth], top = -1, at = 0;
+    uint64_t sum[$depth], below;
+    child[0] = end[0] = 0, sum[0] = 0; /* never read, but a compiler cannot tell */
+    for (;; at = child[top]) {
+        at = $follow(x, $entry(at));
+        if ($n_children(at)) {
+            top++;
+            child[top] = $first_child(at), end[top] = child[top] + $n_children(at), sum[top] = 0;
+            continue;
+        }
+        for (below = $shares($shares_row(at) * $K + label);; top--) {
+            if (top < 0) return below;
+            below = sum[top] = $add(sum[top], $multiply($ratio(child[top]), below));
+            if (++child[top] < end[top]) break;
+        }
+    }
+}
+"""
+
+_TREE = f"""
+static int $self(const $input *x)
+{{
+    uint64_t share[$K], most = 0;
+    int label = $follow(x, $entry(0));
+    if (!$n_children(label)) return $result($label(label));
+    for (label = 0; label < $K; label++) {{
+        share[label] = $blend(x, label);
+        if (share[label] > most) most = share[label];
+    }}
+    most = $add(most, $minus_tolerance) ^ {SIGN_BIT};
+    for (label = 0; label < $K - 1 && $add(share[label], most) >> 63; label++) {{}}
+    return $result(label);
+}}
+"""
+_LEVEL_BYTES = 12  # of stack in _BLEND, where an int has 16 bits
 
 _PYTHON = f'''
 def _follow(nodes, x, at):
@@ -81,7 +132,7 @@ def python(tree: Tree, out: PythonSource) -> str:
 
 def sql(tree: Tree, out: SqlSource, results: Sequence[str]) -> str:
     if len(tree.nodes) == 1:
-        return results[int(tree.nodes["label"][0])]
+        return results[tree.nodes["label"][0]]
     return TreeSql(tree, out).prediction(results)
 
 
@@ -103,3 +154,188 @@ def dot(tree: Tree, out: Graph) -> None:
         for branch, condition in enumerate(branch_conditions(node, tree.routes, out.schema)):
             test = condition_text(condition, out.schema).removeprefix(f"{name} ")
             out.edge(f"node{at}", f"node{node['first_child'] + branch}", test)
+
+
+class TreeC:
+    def __init__(self, tree: Tree, out: CSource) -> None:
+        self._tree, self._out, self._nodes = tree, out, tree.nodes
+        self._blends = out.inputs.missing and len(tree.nodes) > 1
+
+    def prediction(self, results: Sequence[int]) -> str:
+        out, labels = self._out, self._nodes["label"]
+        program, entries = self._program([results[label] for label in labels])
+        out.inputs.check_thresholds(program.thresholds)
+        if not self._blends:
+            return program.call(entries[0])
+        blend, shared = self._blend(self._tree.votes)
+        out.stack_bytes = max(out.stack_bytes, _LEVEL_BYTES * self._depth() + 8 * out.n_classes)
+        name = out.define(
+            "tree",
+            _TREE,
+            0,
+            **shared,
+            blend=blend,
+            label=out.integers("label", labels),
+            result=out.integers("result", results),
+            minus_tolerance=c_literal(np.float64(-BLEND_TOLERANCE).view(np.uint64)),
+        )
+        return f"{name}(x)"
+
+    def probability(self) -> str:
+        if self._blends:
+            blend, _ = self._blend(self._tree.estimates)
+            return as_probability(self._out, f"{blend}(x, position)")
+        estimates, rows = self._by_leaf(self._tree.estimates)
+        program, entries = self._program(rows)
+        return self._out.probability(estimates, program.call(entries[0]))
+
+    def _program(self, results: Sequence[int], stops: bool = False) -> tuple[Program, list[Target]]:
+        """The program for each node's result, and where each node starts in it.
+
+        A missing value gives -1, or if it `stops` the row, the result of the node that tests it.
+        """
+        program, nodes, order, stack = Program(self._out), self._nodes.tolist(), [], [0]
+        while stack:  # depth first, so that a step is followed by its first branch
+            order.append(at := stack.pop())
+            stack += reversed(range(nodes[at][1], nodes[at][1] + nodes[at][2]))
+        entries: list[Target] = [Result(int(result)) for result in results]
+        for at in reversed(order):
+            feature, first_child, n_children, _, _, _, threshold, _ = nodes[at]
+            below = entries[first_child : first_child + n_children]
+            if not below:
+                continue
+            missing = entries[at] if stops else Result(-1)
+            if self._blends and not stops:  # this one only shows which thresholds matter
+                missing = below[0]
+            known = self._out.schema.categories[feature]
+            if known is None:
+                entries[at] = program.by_threshold(feature, threshold, below[0], below[1], missing)
+            else:
+                routes = self._tree.routes_of(at)
+                targets = [below[routes.get(code, -1)] for code in range(len(known))]
+                entries[at] = program.by_category(feature, targets, missing)
+        return program, entries
+
+    def _blend(self, values: Floats) -> tuple[str, dict[str, str]]:
+        """A function that blends the leaves' `values`, and the definitions that it shares."""
+        out, (program, entries) = self._out, self._program(range(len(self._nodes)), stops=True)
+        shared = {
+            "follow": program.table(),
+            "entry": out.integers("entry", list(map(program.position, entries))),
+            "n_children": out.integers("n_children", self._nodes["n_children"]),
+            "add": adder(out),
+        }
+        shares, rows = self._by_leaf(values)
+        name = out.define(
+            "blend",
+            _BLEND,
+            0,
+            **shared,
+            multiply=multiplier(out),
+            depth=self._depth(),
+            first_child=out.integers("first_child", self._nodes["first_child"]),
+            ratio=out.binary64s("ratio", self._tree.ratios()),
+            shares=out.binary64s("shares", shares),
+            shares_row=out.integers("shares_row", rows),
+        )
+        return name, shared
+
+    def _by_leaf(self, values: Floats) -> tuple[Floats, list[int]]:
+        """The leaves' distinct rows of `values`, and each node's position among them."""
+        is_leaf, rows = self._nodes["n_children"] == 0, np.zeros(len(self._nodes), np.intp)
+        distinct, inverse = np.unique(values[is_leaf], axis=0, return_inverse=True)
+        rows[is_leaf] = inverse.ravel()
+        return distinct, rows.tolist()
+
+    def _depth(self) -> int:
+        return int(depths_of(self._nodes).max())
+
+
+class _Piece(NamedTuple):
+    """Part of an expression, and how many CASEs or brackets deep it is."""
+
+    text: str
+    nesting: int = 0
+
+
+class TreeSql:
+    def __init__(self, tree: Tree, out: SqlSource) -> None:
+        self._tree, self._out, self._ratios = tree, out, tree.ratios()
+        depths = depths_of(tree.nodes)
+        if depths.max() > MAX_DEPTH:
+            raise refusal(f"its tree is {depths.max():,} deep, and the limit is {MAX_DEPTH}")
+        widest = np.zeros(depths.max() + 1, np.intp)
+        np.maximum.at(widest, depths, tree.nodes["n_children"])
+        check_terms(int(widest.sum()), "branches, counting the widest test at each depth")
+        self._inner = np.flatnonzero(tree.nodes["n_children"])[::-1].tolist()
+        self._leaves = np.flatnonzero(tree.nodes["n_children"] == 0).tolist()
+        self._conditions = {
+            child: condition
+            for at in self._inner
+            for child, condition in zip(
+                self._children(at),
+                branch_conditions(tree.nodes[at], tree.routes, out.schema),
+                strict=True,
+            )
+        }
+
+    def prediction(self, results: Sequence[str]) -> str:
+        by_node = [results[label] for label in self._tree.nodes["label"]]
+        return f"COALESCE({self._leaf(by_node)},\n{self._blended(results)})"
+
+    def probability(self, label: int) -> str:
+        estimates = self._tree.estimates[:, label]
+        by_node = list(map(self._out.number, estimates))
+        return f"COALESCE({self._leaf(by_node)},\n{self._share(estimates)})"
+
+    def _children(self, at: int) -> range:
+        node = self._tree.nodes[at]
+        return range(node["first_child"], node["first_child"] + node["n_children"])
+
+    def _leaf(self, by_node: Sequence[str]) -> str:
+        """NULL where a value is missing. The most nested branch carries on in its parent's CASE."""
+        out = self._out
+        tails = {at: _Piece(f"ELSE {by_node[at]}") for at in self._leaves}
+        for at in self._inner:
+            feature = self._tree.nodes["feature"][at]
+            below = {child: tails.pop(child) for child in self._children(at)}
+            last = below.pop(max(reversed(below), key=lambda child: below[child].nesting))
+            nesting, lines = max(1, last.nesting), [f"WHEN {out.is_missing(feature)} THEN NULL"]
+            for child, (tail, depth) in below.items():
+                value = f"CASE {tail} END" if depth else by_node[child]
+                if depth >= _NESTED_CASES:
+                    value, depth = out.hoisted(value), 0
+                lines.append(f"WHEN {out.meets(self._conditions[child])} THEN {value}")
+                nesting = max(nesting, depth + 1)
+            tails[at] = _Piece("\n".join([*lines, last.text]), nesting)
+        return f"CASE {tails[0].text} END"
+
+    def _blended(self, results: Sequence[str]) -> str:
+        shares = list(map(self._share, self._tree.votes.T))
+        if len(results) == 2:  # this needs no subquery, which not every engine allows
+            test = f"{shares[0]}\n>= {shares[1]} - {self._out.number(BLEND_TOLERANCE)}"
+            return f"CASE WHEN {test} THEN {results[0]} ELSE {results[1]} END"
+        best = self._out.argmax([], [[s] for s in shares], lambda _, own: own[0], BLEND_TOLERANCE)
+        return indexed(best, results)
+
+    def _share(self, votes: Floats) -> str:
+        """Multiplying by 1 and adding 0 are exact, so a known value needs no sum of its own."""
+        sums = {at: _Piece(self._out.number(votes[at])) for at in self._leaves if votes[at]}
+        for at in self._inner:
+            below = {child: sums.pop(child) for child in self._children(at) if child in sums}
+            if below:
+                text = "\n+ ".join(self._term(child, piece.text) for child, piece in below.items())
+                nesting = 1 + max(piece.nesting for piece in below.values())
+                is_deep = nesting >= _NESTED_SUMS
+                sums[at] = (
+                    _Piece(self._out.hoisted(text)) if is_deep else _Piece(f"({text})", nesting)
+                )
+        return sums[0].text if sums else "0"
+
+    def _term(self, child: int, share: str) -> str:
+        out, condition = self._out, self._conditions[child]
+        factor = (
+            f"CASE WHEN {out.meets(condition)} THEN 1 WHEN {out.is_known(condition.feature)} "
+            f"THEN 0 ELSE {out.number(self._ratios[child])} END"
+        )
+        return factor if share == "1" else f"{share} * {factor}"

@@ -123,9 +123,9 @@ class Cells:
                 row = next(r for r, cell in enumerate(cells) if cell.__hash__ is None)
                 raise TypeError(_unusable(self.where, f"has {shown(cells[row])}")) from None
             raw = list(position)
-            codes = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
+            codes = np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
         values: dict[Value, int] = {}
-        recode = np.full(len(raw), -1, np.int64)
+        recode = np.full(len(raw), -1, np.intp)
         for code, cell in enumerate(raw):
             try:
                 value = canonical(cell)
@@ -267,9 +267,9 @@ def _small_whole_levels(array: Array) -> Levels | None:
     if array.dtype.kind == "b" or len(array) == 0:
         return None
     with np.errstate(invalid="ignore"):
-        codes = array.astype(np.int64)
+        codes = array.astype(np.intp)
     # Seen as unsigned, a negative number is large too.
-    if codes.view(np.uint64).max() > _LARGEST_CODE or (codes != array).any():
+    if codes.view(np.uintp).max() > _LARGEST_CODE or (codes != array).any():
         return None
     is_used = np.bincount(codes) > 0
     values: list[Any] = is_used.nonzero()[0].tolist()
@@ -277,13 +277,13 @@ def _small_whole_levels(array: Array) -> Levels | None:
 
 
 def _levels_in_use(column: Coded) -> Levels:
-    codes = column.codes.astype(np.int64)
+    codes = column.codes.astype(np.intp)
     is_used = np.zeros(len(column.values) + 1, bool)
     is_used[codes] = True
     used = np.flatnonzero(is_used[:-1])
     if len(used) == len(column.values):
         return Levels(list(column.values), codes)
-    recode = np.full(len(is_used), -1, np.int64)
+    recode = np.full(len(is_used), -1, np.intp)
     recode[used] = np.arange(len(used))
     return Levels([column.values[code] for code in used.tolist()], recode[codes])
 

@@ -92,7 +92,7 @@ def positions_in(classes: Array, labels: Any) -> Ints:
     """Each label's position among the classes, or -1."""
     position = {label: code for code, label in enumerate(classes.tolist())}
     labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
-    return np.array([position.get(label, -1) for label in labels], dtype=np.int64)
+    return np.array([position.get(label, -1) for label in labels], dtype=np.intp)
 
 
 def shuffled_by_class(rows: Ints, labels: Ints, random: np.random.Generator) -> list[Ints]:

@@ -15,7 +15,6 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Bools, Floats, Frozen, Ints, read_only
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
-from metacost_nb.table.few_values import code_column
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.sorted_columns import MISSING, sort_columns
 
@@ -23,6 +22,11 @@ from metacost_nb.table.sorted_columns import MISSING, sort_columns
 MIN_ROWS_PER_CODE = 8
 # A column's first bin is a multiple of this, so that a 64-bit word of byte flags is one column's.
 BINS_PER_WORD = 8
+# Past this many values, scanning a histogram at every node costs more than keeping rows sorted.
+MAX_CODES = 512
+_BUCKET_BITS = 12  # eight buckets for each code, so that probes are short
+_MINUS_ZERO = -(2**63)  # the bits of -0.0, which must share a code with 0.0
+_GOLDEN = 1640531527  # 2**32 / the golden ratio squared, so that a product fits in 63 bits
 
 
 class Ranks(Frozen):
@@ -38,7 +42,7 @@ class Ranks(Frozen):
     is_plain: bool  # every column is numeric, and no value is missing
 
     def __init__(self, matrix: Floats, schema: Schema) -> None:
-        n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.int64)
+        n_categories = np.array([-1 if c is None else len(c) for c in schema.categories], np.intp)
         numeric, categorical = np.flatnonzero(n_categories < 0), np.flatnonzero(n_categories >= 0)
         matrix, n_values = read_only(matrix), n_categories.copy()
         # Codes fill this from the back, and the sorted columns take what is left.
@@ -46,12 +50,12 @@ class Ranks(Frozen):
         _copy_categories(matrix, categorical, n_categories, block[len(numeric) :])
         coded = _code_numbers(matrix, numeric, block[: len(numeric)])
         n_values[list(coded)] = [len(values) for values in coded.values()]
-        in_sorted = np.array([j for j in numeric.tolist() if j not in coded], np.int64)
-        in_codes = np.array([*reversed(coded), *categorical.tolist()], np.int64)
+        in_sorted = np.array([j for j in numeric.tolist() if j not in coded], np.intp)
+        in_codes = np.array([*reversed(coded), *categorical.tolist()], np.intp)
         sorted_columns, codes = block[: len(in_sorted)], block[len(in_sorted) :]
         n_values[in_sorted] = sort_columns(matrix, in_sorted, sorted_columns)
 
-        first_bins = np.zeros(len(in_codes) + 1, np.int64)
+        first_bins = np.zeros(len(in_codes) + 1, np.intp)
         first_bins[1:] = np.cumsum(n_values[in_codes] // BINS_PER_WORD + 1) * BINS_PER_WORD
         by_bin = np.zeros(first_bins[len(coded)])
         for first, values in zip(first_bins.tolist(), reversed(coded.values()), strict=False):
@@ -85,14 +89,58 @@ def _code_numbers(matrix: Floats, columns: Ints, codes: Array) -> dict[int, Floa
     coded: dict[int, Floats] = {}
     for j in columns.tolist():
         checkpoint()
-        values = code_column(matrix, j, len(matrix) // MIN_ROWS_PER_CODE, codes[-1 - len(coded)])
+        values = _code_column(matrix, j, len(matrix) // MIN_ROWS_PER_CODE, codes[-1 - len(coded)])
         if values is not None:
             coded[j] = values
     return coded
 
 
+def _code_column(matrix: Floats, j: int, limit: int, codes: Array) -> Floats | None:
+    """The column's values in rising order, or None if there are more than about `limit`.
+
+    `codes` gets each row's place among them, and a missing value comes after the last.
+    """
+    keys = np.empty(min(limit, MAX_CODES) + 1, np.int64)
+    count = _number(matrix.view(np.int64), j, np.zeros(1 << _BUCKET_BITS, np.uint16), keys, codes)
+    if count < 0:
+        return None
+    met = keys[:count].view(np.float64)
+    values = np.sort(met[met == met])
+    codes[:] = np.searchsorted(values, met).astype(codes.dtype).take(codes)
+    return values
+
+
+@kernel
+def _number(bits: Array, j: int, buckets: Array, keys: Array, codes: Array) -> int:
+    """Number column j's values in order of appearance, by open addressing with linear probing.
+
+    bits: rows x columns, the table viewed as int64.
+    buckets: the hash table, of code + 1, or 0 where empty.
+    keys: each code's value, written here. Return how many are used, or -1 if they run out.
+    codes: each row's code, written here.
+    """
+    count = 0
+    for row in range(codes.size):
+        key = bits[row, j]
+        key = 0 if key == _MINUS_ZERO else key
+        at = ((key >> 32 ^ key) & 0xFFFFFFFF) * _GOLDEN >> (32 - _BUCKET_BITS)
+        while True:
+            at &= (1 << _BUCKET_BITS) - 1
+            if buckets[at] == 0:
+                if count == keys.size:
+                    return -1
+                keys[count] = key
+                buckets[at] = count = count + 1
+            code = np.uint64(buckets[at]) - np.uint64(1)
+            if keys[code] == key:
+                break
+            at += 1
+        codes[row] = code
+    return count
+
+
 def _slots(columns: Ints, n_columns: int) -> Ints:
-    slots = np.full(n_columns, -1, np.int64)
+    slots = np.full(n_columns, -1, np.intp)
     slots[columns] = np.arange(len(columns))
     return slots
 

@@ -59,7 +59,7 @@ class RowSampler:
         points = random.random(n)
         if self._ends is None:
             points *= len(self._rows)
-            return points.astype(np.int64)
+            return points.astype(np.intp)
         points.sort()
         with np.errstate(under="ignore"):
             points *= self._ends[-1]

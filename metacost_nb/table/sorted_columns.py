@@ -42,14 +42,14 @@ def sort_columns(matrix: Floats, columns: Ints, sorted_columns: Array) -> list[i
         keys, tails = all_keys[slot % _COLUMNS_PER_PASS], all_tails[slot % _COLUMNS_PER_PASS]
         keys.sort()
         while (count := _unpack(keys, tails, row_bits, entries)) < 0:
-            whole = keys & ~row_bits | tails.take(keys & row_bits)
+            whole = keys & ~row_bits | tails[keys & row_bits]
             keys = keys.take(np.argsort(whole, kind="stable"))
         counts.append(count)
     return counts
 
 
 @kernel
-def _pack(bits: Ints, columns: Ints, row_bits: int, keys: Ints, tails: Array) -> None:
+def _pack(bits: Array, columns: Ints, row_bits: int, keys: Array, tails: Array) -> None:
     """Order-preserving map from floats to integers, with the row's number packed in.
 
     bits: rows x all columns, the table viewed as int64.
@@ -65,7 +65,7 @@ def _pack(bits: Ints, columns: Ints, row_bits: int, keys: Ints, tails: Array) ->
 
 
 @kernel
-def _unpack(keys: Ints, tails: Array, row_bits: int, entries: Array) -> int:
+def _unpack(keys: Array, tails: Array, row_bits: int, entries: Array) -> int:
     """Turn one column's sorted `keys` into its `entries`. `tails` is indexed by row.
 
     Return the number of distinct values, or -1 if keys that differ only in tail are out of order.

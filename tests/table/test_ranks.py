@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from metacost_nb.common.arrays import read_only
 from metacost_nb.table import ranks
-from metacost_nb.table.few_values import MAX_CODES
+from metacost_nb.table.ranks import MAX_CODES
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT, sort_columns
 from tests.support import examples

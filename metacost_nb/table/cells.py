@@ -15,6 +15,8 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import plain, shown
+from metacost_nb.common.tokens import UNSIGNED_NUMBER
+from metacost_nb.table.floats import EXACT_INTEGERS, INFINITE, as_floats, finite_floats
 from metacost_nb.table.frame import Coded
 from metacost_nb.table.tables import library_of
 
@@ -25,11 +27,12 @@ MISSING_WORDS = frozenset(
     ["", "?", "NA", "N/A", "NaN", "n/a", "nan", "#N/A", "<NA>", "NULL", "\\N"]
 )
 BOOLEANS = {"false": 0, "true": 1}
+is_numeral = re.compile(rf"[-+]?{UNSIGNED_NUMBER}").fullmatch
 
-EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
 _LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_INFINITE = "is infinite; write NaN if it is missing, or clip it"
+_NARROW_FLOATS = ("float32", "float16", "float", "halffloat")
+_INTERVAL = re.compile(r"[(\[][-+\w.]+, [-+\w.]+[)\]]")  # as pandas prints one
 
 
 class Levels(NamedTuple):
@@ -58,8 +61,9 @@ class Cells:
         if self._array.dtype.kind in "mMcV":
             raise TypeError(_unusable(where, f"has dtype {self._array.dtype}"))
         self._levels = _levels_in_use(column) if isinstance(column, Coded) else None
-        if self._array.dtype.kind == "O" and set(map(type, self._array.tolist())) == {float}:
-            self._array = self._array.astype(np.float64)
+        types = set(map(type, self._array.tolist())) if self._array.dtype.kind == "O" else set()
+        if types in ({float}, {np.float32}):
+            self._array = self._array.astype(types.pop())
 
     def __len__(self) -> int:
         return len(self._array)
@@ -68,10 +72,10 @@ class Cells:
     def has_number_dtype(self) -> bool:
         return self._array.dtype.kind in "iuf"
 
-    def order(self) -> list[Value | None] | None:
+    def order(self) -> list[Value] | None:
         """The categories from lowest to highest, if the column's type gives them an order."""
         values = _declared_order(self._column) if self.has_category_dtype else None
-        return None if values is None else list(map(canonical, values))
+        return None if values is None else [v for v in map(canonical, values) if v is not None]
 
     def levels(self) -> Levels:
         if self._levels is None:
@@ -114,7 +118,7 @@ class Cells:
                 return levels
             distinct = np.unique(self._array)  # its inverse would take five times the memory
             codes = np.searchsorted(distinct, self._array)
-            raw = distinct.tolist()
+            raw = (as_floats(distinct) if _is_narrow(distinct.dtype) else distinct).tolist()
         else:
             cells = self._array.tolist()
             try:
@@ -145,7 +149,10 @@ def canonical(cell: Any) -> Value | None:
         return None
     if isinstance(cell, (np.datetime64, np.timedelta64)):
         raise TypeError(_unusable("is", "a time"))
-    cell = plain(cell)
+    if type(cell).__name__ == "Interval":  # as from pandas.cut
+        return str(cell)
+    is_narrow = isinstance(cell, (np.float32, np.float16))
+    cell = float(np.format_float_scientific(cell)) if is_narrow else plain(cell)
     if isinstance(cell, bytes):
         return cell.decode("utf-8", "backslashreplace")
     if isinstance(cell, str):
@@ -158,7 +165,7 @@ def canonical(cell: Any) -> Value | None:
     if number != number:
         return None
     if abs(number) == float("inf"):
-        raise ValueError(_INFINITE)
+        raise ValueError(INFINITE)
     return int(number) if number == int(number) else float(number)
 
 
@@ -191,21 +198,18 @@ def retyped(values: list[Any], known: Sequence[Any]) -> list[Any]:
         return values
     alike = defaultdict(list)
     for value in known:
-        alike[isinstance(value, str), number_key(str(value))].append(value)
-    found = (alike[not isinstance(value, str), number_key(str(value))] for value in values)
+        alike[_matching_key(value, isinstance(value, str))].append(value)
+    found = (alike[_matching_key(value, not isinstance(value, str))] for value in values)
     return [
         others[0] if len(others) == 1 and value not in exact else value
         for value, others in zip(values, found, strict=True)
     ]
 
 
-def finite_floats(array: Array, place_name: Any) -> Floats:
-    """An array of numbers as float64, refusing infinities."""
-    with np.errstate(over="ignore", under="ignore"):
-        floats = np.ascontiguousarray(array, dtype=np.float64)
-    if array.dtype.kind == "f" and (infinite := np.isinf(floats)).any():
-        raise ValueError(f"{place_name(np.argwhere(infinite)[0])} {_INFINITE}")
-    return floats
+def _matching_key(value: Any, is_text: bool) -> Any:
+    if _INTERVAL.fullmatch(text := str(value)):
+        return re.sub(r"\.0\b", "", text)  # beside a missing value, pandas makes the ends floats
+    return is_text, number_key(text)
 
 
 def _unusable(subject: str, fault: str) -> str:
@@ -215,51 +219,65 @@ def _unusable(subject: str, fault: str) -> str:
     )
 
 
+def _is_narrow(dtype: Any) -> bool:
+    """Whether it is a float32 or float16 of NumPy, pandas, Polars or Arrow."""
+    return str(getattr(dtype, "name", dtype)).lower() in _NARROW_FLOATS
+
+
 def _as_array(column: Any) -> tuple[Array, bool]:
     """The values without loss, and whether their dtype declares them to be categories."""
     if isinstance(column, Coded):
         return np.broadcast_to(np.str_(""), len(column)), True  # its levels stand for it
     library = library_of(column)
-    dtype = getattr(column, "dtype", None)
+    dtype: Any = getattr(column, "dtype", None)
     if library == "pandas" and not isinstance(dtype, np.dtype):
         if hasattr(dtype, "pyarrow_dtype"):
             return _as_array(_in_arrow(column))
-        if str(getattr(getattr(dtype, "categories", None), "dtype", "")).startswith("interval"):
-            column = getattr(column, "cat", column).rename_categories(str)  # as from pandas.cut
-        return np.asarray(column.astype(object), dtype=object), str(dtype) == "category"
+        if str(dtype) == "category":
+            values = _objects([*_scalars(dtype.categories), None])
+            return values[np.asarray(getattr(column, "cat", column).codes)], True
+        if _is_narrow(subtype := getattr(dtype, "subtype", dtype)) and dtype.kind == "f":
+            return column.to_numpy(subtype.type, na_value=np.nan), False
+        return np.asarray(column.astype(object), dtype=object), False
     if library == "pyarrow":
         kind = str(column.type)
+        if kind.startswith("dictionary") and _is_narrow(column.type.value_type):
+            return np.asarray(column.cast(column.type.value_type)), True
         is_whole = kind.startswith(("int", "uint")) and not column.null_count
-        if is_whole or kind in ("float", "double"):
+        if is_whole or kind == "double" or _is_narrow(kind):
             return np.asarray(column), False
         return _objects(column.to_pylist()), kind.startswith("dictionary")
     if library == "polars":
         # Polars hands integers with nulls over as floats, which would round the large ones.
-        if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
+        if dtype.is_float() or (dtype.is_integer() and not column.null_count()):
             return column.to_numpy(), False
         return _objects(column.to_list()), str(dtype).startswith(("Categorical", "Enum"))
-    if hasattr(column, "filled") and column.dtype.kind not in "mM" and column.ndim == 1:
-        return _objects(column.tolist()), False  # a masked array lists missing values as None
+    if hasattr(column, "filled") and dtype.kind not in "mM" and column.ndim == 1:
+        # A masked array lists its missing values as None.
+        return column.filled(np.nan) if dtype.kind == "f" else _objects(column.tolist()), False
     return (_objects(column) if dtype is None else np.asarray(column)), False
+
+
+def _scalars(categories: Any) -> Array:
+    """A pandas index as an array, from which a float32 is taken as a float32."""
+    return np.asarray(categories, None if _is_narrow(categories.dtype) else object)
 
 
 def _in_arrow(column: Any) -> Any:
     return getattr(column, "array", column).__arrow_array__()
 
 
-def _declared_order(column: Any) -> Sequence[Any] | None:
+def _declared_order(column: Any) -> Any:
     if isinstance(column, Coded):
         return column.order
     if library_of(column) == "pyarrow":
         whole = column.combine_chunks() if hasattr(column, "chunks") else column
-        return list(whole.dictionary.to_pylist()) if column.type.ordered else None
+        return _as_array(whole.dictionary)[0] if column.type.ordered else None
     if library_of(column) == "polars":
-        return list(column.dtype.categories) if str(column.dtype).startswith("Enum") else None
+        return column.dtype.categories if str(column.dtype).startswith("Enum") else None
     if hasattr(column.dtype, "pyarrow_dtype"):
         return _declared_order(_in_arrow(column))
-    values = column.dtype.categories
-    are_ranges = str(values.dtype).startswith("interval")
-    return list(map(str, values) if are_ranges else values) if column.dtype.ordered else None
+    return _scalars(column.dtype.categories) if column.dtype.ordered else None
 
 
 def _small_whole_levels(array: Array) -> Levels | None:

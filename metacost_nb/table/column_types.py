@@ -1,7 +1,11 @@
-"""Learns the schema of a training table: each column's name, its type and its categories."""
+"""Learns the schema of a training table: each column's name, its type and its categories.
+
+What only names or dates the rows is left out, by rules that `read_table` applies to files too.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +13,9 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, read_only
 from metacost_nb.common.checks import listed, plain, shown, warn
-from metacost_nb.table.cells import EXACT_INTEGERS, MISSING_WORDS, Cells, category_key
+from metacost_nb.table.cells import MISSING_WORDS, Cells, Value, category_key, is_numeral
+from metacost_nb.table.floats import EXACT_INTEGERS
+from metacost_nb.table.frame import Frame
 from metacost_nb.table.schema import (
     Categories,
     Order,
@@ -21,12 +27,36 @@ from metacost_nb.table.schema import (
 )
 from metacost_nb.table.tables import Table, is_vector, one_or_several, repeated, row_blocks
 
-# With fewer rows than this, values that all differ are no sign of an identifier.
-_FEWEST_ROWS_FOR_IDS = 5
-_ROWS_TO_BE_SURE = 10  # from here on, such a column is left out
+# In fewer rows than these, values that all differ are no sign of an ID.
+_FEWEST_TEXT_IDS, _FEWEST_ROW_IDS = 10, 3
+_DISTINCT_SHARE = 0.95
+# Also the names that pandas, Polars and R give the labels of rows, and no name at all.
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|row[ _]?(number|num|no|nr|index|id|names?)?|#)|.*[a-z]I[dD]"
+    r"|(?i:unnamed: 0)|index|level_0|"
+)
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"(?:{MONTHS})[a-z]*\.?"
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?\d\d)?"
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d[-.]\d\d[-.]\d\d|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
+    rf"(?:[T ]{_TIME})?|\d\d?:\d\d:\d\d",
+    re.I,
+)
 _CELLS_IN_CACHE = 2**15  # 256 KB as float64
 # The codes met in a column are the bits of a uint32. Its last bit stands for any other value.
 _NO_CODE = 31
+
+
+class LeftOut:
+    """Reasons for leaving a column out, as `X.left_out` shows them."""
+
+    ID, ROW_NUMBERS, DATES, FREE_TEXT = "an ID", "row numbers or an ID", "dates", "free text"
+    IGNORED, EMPTY = "ignored", "empty"
+    MIXED, MIXED_UNITS = "numbers mixed with words", "numbers in mixed units"
+    WEIGHTS = "row weights, which are not applied"
+    UNREADABLE = "not numbers, text or booleans"
 
 
 def learn_schema(
@@ -41,18 +71,19 @@ def learn_schema(
     if numbers is None or whole is None:
         matrix, to_read = np.empty((table.n_rows, table.n_columns)), list(range(len(names)))
     else:
+        possible_ids = {j for j, name in enumerate(names) if _ID_NAME.fullmatch(name)} - declared
         if numbers.dtype.kind != "f" or numbers.dtype.itemsize > 8:
-            for j in sorted(set(range(len(names))) - declared):
+            for j in sorted(set(range(len(names))) - declared - possible_ids):
                 Cells(table.column(j), column_name(names[j])).check_distinct_as(whole[:, j])
         is_exact = numbers.dtype.itemsize <= 8 and in_use.all()
         sizes = _ready_codes(whole) if declared and is_exact else [0] * len(names)
         for j in declared:
             categories[j] = tuple(range(sizes[j]))
-        to_read = [j for j in sorted(declared) if not sizes[j]]
+        to_read = sorted(possible_ids | {j for j in declared if not sizes[j]})
         matrix = whole.copy() if to_read and np.may_share_memory(whole, numbers) else whole
     for j in to_read:
         categories[j], orders[j], matrix[:, j] = _learn_column(
-            table.column(j), names[j], in_use, j in declared
+            table, j, names[j], in_use, j in declared
         )
     return _schema(table, names, feature_names, categories, orders), read_only(matrix)
 
@@ -87,8 +118,8 @@ def scan_schema(
                 is_plain &= np.abs(block).max(axis=0) < EXACT_INTEGERS
     types = [
         (None, None)
-        if is_plain[j] and j not in declared
-        else _learn_column(table.column(j), name, in_use, j in declared)[:2]
+        if is_plain[j] and j not in declared and not _ID_NAME.fullmatch(name)
+        else _learn_column(table, j, name, in_use, j in declared)[:2]
         for j, name in enumerate(names)
     ]
     return _schema(table, names, feature_names, *zip(*types, strict=True))
@@ -107,20 +138,41 @@ def _schema(
 
 
 def _learn_column(
-    column: Any, name: str, in_use: Bools, is_declared: bool
+    table: Table, position: int, name: str, in_use: Bools, is_declared: bool
 ) -> tuple[Categories | None, Order | None, Floats]:
-    cells = Cells(column, column_name(name))
-    known = _categories(cells, in_use, is_declared)
-    if known is not None:
-        return known, _order(cells, known), positions_among(cells.levels(), known)
-    cells.check_distinct_as(numbers := cells.numbers())
-    return None, None, numbers
+    """A column's categories, their order, and its encoding.
+
+    One that is left out has no categories, so every cell is missing, and no ID is saved.
+    """
+    cells = Cells(table.column(position), column_name(name))
+    is_declared = is_declared or cells.has_category_dtype
+    if not is_declared and not _is_categorical(cells):
+        numbers = cells.numbers()
+        # `read_table` has asked this already, and may have been told to keep the column.
+        if not isinstance(table.source, Frame) and is_row_id(name, numbers[in_use]):
+            warn(
+                f"{cells.where} holds {LeftOut.ROW_NUMBERS}, so it was left out; drop it, or "
+                "rename it if it is a measurement"
+            )
+            return (), None, np.full(len(numbers), np.nan)
+        cells.check_distinct_as(numbers)
+        return None, None, numbers
+    levels, order = cells.levels(), cells.order()
+    values = levels.values
+    if not in_use.all():
+        values = [
+            values[code] for code in np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
+        ]
+    n_known = int(np.count_nonzero((levels.codes >= 0) & in_use))
+    if not is_declared and _leaves_out_text(cells.where, list(map(str, values)), n_known):
+        values = []
+    # A level of an ordered column has its place in the order even if no training row has it.
+    known = tuple(sorted({*values, *(order or ())}, key=category_key))
+    return known, None if order is None else _order(order, known), positions_among(levels, known)
 
 
-def _order(cells: Cells, known: Categories) -> Order | None:
+def _order(values: list[Value], known: Categories) -> Order:
     """A category that the order does not name, such as C5.0's N/A, is the lowest."""
-    if (values := cells.order()) is None:
-        return None
     rank = {value: at for at, value in enumerate(values)}
     return tuple(sorted(range(len(known)), key=lambda code: rank.get(known[code], -1)))
 
@@ -166,59 +218,69 @@ def _declared(categorical_features: Any, names: Sequence[str]) -> set[int]:
     return {position[item] for item in items}
 
 
-def _categories(cells: Cells, in_use: Bools, is_declared: bool) -> Categories | None:
-    is_declared = is_declared or cells.has_category_dtype
-    if cells.has_number_dtype and not is_declared:
-        return None
+def _is_categorical(cells: Cells) -> bool:
+    """Text and booleans are categories, and numbers are not. A column may not mix the two."""
+    if cells.has_number_dtype:
+        return False
     levels = cells.levels()
     texts = [value for value in levels.values if isinstance(value, str)]
-    if not is_declared:
-        if not texts and not all(isinstance(value, bool) for value in levels.values):
-            return None
-        if 0 < len(texts) < len(levels.values):
-            number = next(value for value in levels.values if not isinstance(value, str))
-            raise TypeError(
-                f"{cells.where} mixes text ({shown(texts[0])}, row {levels.first_row(texts[0])}) "
-                f"with numbers ({number}, row {levels.first_row(number)}); write None or NaN for "
-                "a missing value, or list the column in categorical_features"
-            )
-    values = levels.values
-    if not in_use.all():
-        seen = np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
-        values = [values[code] for code in seen.tolist()]
-    if texts and not is_declared:
-        n_known = int(np.count_nonzero((levels.codes >= 0) & in_use))
-        _warn_of_odd_text(cells.where, list(map(str, values)), n_known)
-        if is_id(len(values), n_known):
-            return ()  # so every cell is missing, and no ID is memorised or saved
-    return tuple(sorted(values, key=category_key))
+    if 0 < len(texts) < len(levels.values):
+        number = next(value for value in levels.values if not isinstance(value, str))
+        raise TypeError(
+            f"{cells.where} mixes text ({shown(texts[0])}, row {levels.first_row(texts[0])}) "
+            f"with numbers ({number}, row {levels.first_row(number)}); write None or NaN for "
+            "a missing value, or list the column in categorical_features"
+        )
+    return bool(texts) or all(isinstance(value, bool) for value in levels.values)
 
 
-def is_id(n_distinct: int, n_known: int) -> bool:
-    """Whether text with so many distinct values among so many cells only names the rows."""
-    return n_known >= _ROWS_TO_BE_SURE and n_distinct > 0.95 * n_known
+def is_row_id(name: str, numbers: Floats) -> bool:
+    """Only its name makes a column of numbers an ID: a measurement can be all distinct too."""
+    if not _ID_NAME.fullmatch(name):
+        return False
+    known = numbers[~np.isnan(numbers)]
+    is_distinct = len(np.unique(known)) > _DISTINCT_SHARE * len(known)
+    return len(known) >= _FEWEST_ROW_IDS and is_distinct and bool((known % 1 == 0).all())
 
 
-def _warn_of_odd_text(where: str, texts: list[str], n_known: int) -> None:
-    words = [text for text in texts if not _is_number(text)]
-    is_left_out = is_id(len(texts), n_known)
-    if len(words) < len(texts) and all(word.strip() in MISSING_WORDS for word in words):
-        fate = "left out, like an ID" if is_left_out else "treated as unordered categories"
+def why_not_categories(texts: Sequence[str], n_known: int) -> str | None:
+    """Why these texts, the distinct ones among so many cells, are not categories."""
+    sample = texts[:200]
+    if are_dates(sample):
+        return LeftOut.DATES
+    if n_known < _FEWEST_TEXT_IDS:
+        return None
+    if len(texts) > n_known / 2 and sum(text.count(" ") for text in sample) >= 4 * len(sample):
+        return LeftOut.FREE_TEXT
+    return LeftOut.ID if len(texts) > _DISTINCT_SHARE * n_known else None
+
+
+def are_dates(texts: Sequence[str]) -> bool:
+    return bool(texts) and sum(bool(_DATE.fullmatch(text)) for text in texts) >= 0.9 * len(texts)
+
+
+def _leaves_out_text(where: str, texts: list[str], n_known: int) -> bool:
+    """Whether a column of text is left out. Warns of that, and of text that looks misread."""
+    why = why_not_categories(texts, n_known)
+    if are_numerals(texts):
+        fate = "left out, like an ID" if why else "treated as unordered categories"
         warn(
             f"{where} is text that is all numbers, so it is {fate}; "
             "convert it to numbers, or list it in categorical_features if they are codes"
         )
-    elif is_left_out or len(texts) == n_known >= _FEWEST_ROWS_FOR_IDS:
-        fate = "it was left out" if is_left_out else "nothing can be learnt from it"
+    elif why in (LeftOut.DATES, LeftOut.FREE_TEXT):
+        warn(
+            f"{where} holds {why}, so it was left out; drop it, or list it in categorical_features"
+        )
+    elif why or len(texts) == n_known >= _FEWEST_TEXT_IDS / 2:
+        fate = "it was left out" if why else "nothing can be learnt from it"
         warn(
             f"{where} is text whose values are all distinct, or nearly, like an ID, so {fate}; "
             "drop it, or list it in categorical_features"
         )
+    return why is not None
 
 
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+def are_numerals(texts: Sequence[str]) -> bool:
+    known = [text for text in map(str.strip, texts) if text not in MISSING_WORDS]
+    return bool(known) and all(map(is_numeral, known))

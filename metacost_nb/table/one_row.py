@@ -30,7 +30,7 @@ def row_reader(schema: Schema, used: Sequence[int]) -> Callable[[Any], dict[int,
             if (cells := _cells(X, names, used, len(schema.names))) is None:
                 return None
             return dict(zip(used, map(_encoded, cells, codes), strict=True))
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             return None
 
     return read
@@ -40,7 +40,7 @@ def _cells(X: Any, names: list[str] | None, used: Sequence[int], width: int) -> 
     if type(X) is np.ndarray:
         if X.shape != (1, width) or X.dtype.kind not in "biufUO":
             return None
-        return None if X.dtype.kind == "f" and np.isinf(X).any() else [X.item(j) for j in used]
+        return None if X.dtype.kind == "f" and np.isinf(X).any() else [X[0, j] for j in used]
     if type(X) in (list, tuple) and len(X) == 1:
         if type(X[0]) in (list, tuple):
             return [X[0][j] for j in used] if len(X[0]) == width else None
@@ -51,10 +51,17 @@ def _cells(X: Any, names: list[str] | None, used: Sequence[int], width: int) -> 
         return [X[name] for name in names] if is_record(X) else None
     if not is_frame(X) or len(X) != 1:
         return None
-    # An absent or repeated name raises KeyError or TypeError.
+    # An absent or repeated name raises one of the errors that the caller expects.
     if library_of(X) == "polars":
-        return [X.get_column(name, default=None)[0] for name in names]
-    return [X.iat[0, index(X.columns.get_loc(name))] for name in names]
+        columns = (X.get_column(name, default=None) for name in names)
+        return [each.to_numpy()[0] if each.dtype.is_float() else each[0] for each in columns]
+    places = [index(X.columns.get_loc(name)) for name in names]
+    return [_with_own_width(X.iat[0, j], X, j) for j in places]
+
+
+def _with_own_width(cell: Any, frame: Any, position: int) -> Any:
+    """pandas widens a float32 that it takes from an Arrow column."""
+    return np.asarray(frame.iloc[:, position])[0] if type(cell) is float else cell
 
 
 def _encoded(cell: Any, codes: dict[Value, float] | None) -> float:

@@ -1,4 +1,4 @@
-"""Drawing rows with replacement."""
+"""Drawing rows with replacement, and dealing them into folds."""
 
 from __future__ import annotations
 
@@ -69,3 +69,12 @@ class RowSampler:
 def bootstrap(sample: Sample, n: int, random: np.random.Generator) -> Sample:
     """`n` draws with replacement, each row's chance in proportion to its weight."""
     return RowSampler(sample.rows, sample.weights).draw(n, random).of(sample)
+
+
+def stratified_folds(labels: Ints, folds: int, random: np.random.Generator) -> Ints:
+    """Each item's fold: the items are shuffled, sorted by class and dealt in turn."""
+    order = random.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    parts = np.empty(len(labels), np.intp)
+    parts[order] = np.arange(len(labels)) % folds
+    return parts

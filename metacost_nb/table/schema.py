@@ -15,7 +15,8 @@ from metacost_nb.common.arrays import Array, Floats, read_only
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.spelling import respelt
-from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, finite_floats, retyped
+from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, retyped
+from metacost_nb.table.floats import as_floats, finite_floats
 from metacost_nb.table.tables import Table, as_table, repeated, row_blocks
 from metacost_nb.table.units import check_unit
 
@@ -74,8 +75,13 @@ class Schema(_Fields):
         )
         return Schema(names, categories, self.is_named, orders, units)  # type: ignore[arg-type]
 
-    def encode(self, X: Any, used: Sequence[int] | None = None) -> Encoded:
-        """With `used`, only those columns are read or required; the others may hold anything."""
+    def encode(
+        self, X: Any, used: Sequence[int] | None = None, *, unseen_is_missing: bool = True
+    ) -> Encoded:
+        """With `used`, only those columns are read or required; the others may hold anything.
+
+        Unless `unseen_is_missing`, a new category gets the code after the last of its column.
+        """
         table, width = as_table(X), len(self.names)
         if table.n_rows == 0 and table.n_columns == 0:
             return Encoded(read_only(np.empty((0, width))), table, [])
@@ -90,7 +96,11 @@ class Schema(_Fields):
         for j in used:
             cells = Cells(table.column(positions[j]), column_name(self.names[j]))
             known = self.categories[j]
-            matrix[:, j] = cells.numbers() if known is None else _category_codes(cells, known)
+            if known is None:
+                matrix[:, j] = cells.numbers()
+            else:
+                unseen = np.nan if unseen_is_missing else len(known)
+                matrix[:, j] = positions_among(_checked_levels(cells, known), known, unseen)
             if table.units is not None and table.names and not np.isnan(matrix[:, j]).all():
                 unit = table.units.get(table.names[positions[j]])
                 if doubt := check_unit(cells.where, unit, self.units[j]):
@@ -149,8 +159,7 @@ def whole_matrix(table: Table, names: Sequence[str]) -> Floats | None:
         return None
     if numbers.size <= _CELLS_A_BLOCK:
         return _finite(numbers, names, first_row=0)
-    with np.errstate(over="ignore", under="ignore"):
-        matrix = np.ascontiguousarray(numbers, dtype=np.float64)
+    matrix = as_floats(numbers)
     if numbers.dtype.kind == "f":
         for _ in finite_blocks(matrix, names):
             pass
@@ -168,7 +177,8 @@ def _finite(numbers: Array, names: Sequence[str], first_row: int) -> Floats:
     )
 
 
-def _category_codes(cells: Cells, known: Categories) -> Floats:
+def _checked_levels(cells: Cells, known: Categories) -> Levels:
+    """The column's values as training spelt them, with a warning of any likely slip."""
     levels = Levels(retyped(cells.levels().values, known), cells.levels().codes)
     is_text = {isinstance(value, str) for value in known}
     for value in levels.values:
@@ -188,12 +198,12 @@ def _category_codes(cells: Cells, known: Categories) -> Floats:
     unseen = [value for value in levels.values if value not in seen]
     if unseen and (slip := respelt(unseen, known)):
         warn(
-            f"{cells.where} has {shown(slip[0])} where training had {shown(slip[1])}; "
-            "a category that was not seen in training counts as missing"
+            f"{cells.where} has {shown(slip[0])} where training had {shown(slip[1])}, "
+            "so it counts as a new category"
         )
-    return positions_among(levels, known)
+    return levels
 
 
-def positions_among(levels: Levels, known: Categories) -> Floats:
+def positions_among(levels: Levels, known: Categories, unseen: float = np.nan) -> Floats:
     position = {value: code for code, value in enumerate(known)}
-    return levels.mapped([position.get(value, np.nan) for value in levels.values])
+    return levels.mapped([position.get(value, unseen) for value in levels.values])

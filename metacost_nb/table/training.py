@@ -9,12 +9,13 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints, replaced
 from metacost_nb.common.checks import number_array, shown
+from metacost_nb.table.cells import Cells
 from metacost_nb.table.column_types import learn_schema, scan_schema
 from metacost_nb.table.labels import positions_in, read_labels
 from metacost_nb.table.ranks import Ranks
 from metacost_nb.table.schema import Encoded, Schema
 from metacost_nb.table.sorted_columns import MAX_ROWS
-from metacost_nb.table.tables import Table, as_table
+from metacost_nb.table.tables import Table, as_table, is_vector
 
 # Past this, float64 can no longer count rows one at a time.
 _MAX_TOTAL_WEIGHT = 2.0**53
@@ -74,6 +75,7 @@ class TrainingSet(Frozen):
     schema: Schema
     classes: Array
     sample: Sample
+    groups: Ints | None = None  # the user's own, such as customers: a code from 0 for each row
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the user's own table, and neither our view of it nor its ranks."""
@@ -114,6 +116,7 @@ class TrainingSet(Frozen):
     def take(self, rows: Ints, as_given: bool = False) -> TrainingSet:
         """A copy of these rows: as the user gave them if `as_given`, and otherwise only encoded."""
         part = {"schema": self.schema, "classes": self.classes, "sample": self.sample.take(rows)}
+        part["groups"] = None if self.groups is None else self.groups[rows]
         if as_given:
             return TrainingSet(table=as_table(self.table.take_rows(rows)), **part)
         if "matrix" in vars(self):
@@ -162,11 +165,16 @@ class TrainingSet(Frozen):
 
 
 def training_set(
-    X: Any, y: Any, sample_weight: Any, feature_names: Any, categorical_features: Any
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    feature_names: Any,
+    categorical_features: Any,
+    groups: Any = None,
 ) -> TrainingSet:
     """Check and encode the user's data. A `TrainingSet` as `X` is returned as it is."""
     if isinstance(X, TrainingSet):
-        return X
+        return X if groups is None else replaced(X, groups=read_groups(groups, X.n_rows))
     table = as_table(X)
     if table.n_rows == 0 or table.n_columns == 0:
         raise ValueError(f"X has no {'columns' if table.n_rows else 'rows'} to learn from")
@@ -182,16 +190,38 @@ def training_set(
             f"y has only one class{among}, {shown(classes[labels[sample.rows[0]]])}; "
             "at least two are needed"
         )
+    fields = {"classes": classes, "sample": sample, "groups": read_groups(groups, table.n_rows)}
     typing = table, sample.weights > 0, feature_names, categorical_features
     if _is_on_disk(table):
-        return TrainingSet(table=table, schema=scan_schema(*typing), classes=classes, sample=sample)
+        return TrainingSet(table=table, schema=scan_schema(*typing), **fields)
     schema, matrix = learn_schema(*typing)
-    return TrainingSet(table=table, schema=schema, matrix=matrix, classes=classes, sample=sample)
+    return TrainingSet(table=table, schema=schema, matrix=matrix, **fields)
 
 
 def _is_on_disk(table: Table) -> bool:
     # A copy of a memmap keeps its class, but not its file.
     return isinstance(table.source, np.memmap) and table.source.mode is not None
+
+
+def check_column(values: Any, name: str, n_rows: int) -> None:
+    if not is_vector(values) or len(getattr(values, "shape", "1")) != 1:
+        raise TypeError(f"{name} must be a column with a value for each row, not {shown(values)}")
+    if len(values) != n_rows:
+        raise ValueError(f"{name} has {len(values)} values, but X has {n_rows} rows")
+
+
+def read_groups(groups: Any, n_rows: int) -> Ints | None:
+    """Each row's group as a number from 0, in order of first appearance."""
+    if groups is None:
+        return None
+    check_column(groups, "groups", n_rows)
+    codes = Cells(groups, "groups").levels().codes
+    if (codes < 0).any():
+        raise ValueError(f"groups has no value in row {np.argmax(codes < 0)}")
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    if len(firsts) < 2:
+        raise ValueError("groups has one value in every row, so no rows could be held out")
+    return np.argsort(np.argsort(firsts))[places]
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:

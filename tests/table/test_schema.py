@@ -33,8 +33,11 @@ def test_ordered_categories_stay_sorted_and_keep_their_order():
     backed = arrow.to_pandas(types_mapper=pd.ArrowDtype)
     for X in (ordered_frame(), polars, polars.to_arrow(), arrow, arrow.to_batches()[0], backed):
         schema = schema_of(X)
-        assert (schema.categories[0], schema.orders) == (("L", "M", "S"), ((2, 1, 0), None))
-    assert schema.take([1, 0]).orders == (None, (2, 1, 0))
+        assert (schema.categories[0], schema.orders) == (
+            ("L", "M", "S", "XS"),
+            ((3, 2, 1, 0), None),
+        )
+    assert schema.take([1, 0]).orders == (None, (3, 2, 1, 0))
     assert copy.deepcopy(schema) == schema
     assert schema_of(ordered_frame(False)).orders == (None, None)
     assert schema_of({"v": pd.cut(range(12), [-1, 5, 10, 20])}).orders == ((0, 2, 1),)
@@ -93,6 +96,7 @@ def test_labels_are_respelt_only_where_one_class_fits():
 
 def test_arrow_tables_and_labels():
     frame = ordered_frame().set_axis([5, 3, *range(10, 20)])  # so Arrow keeps the index
+    frame["size"] = frame["size"].cat.remove_unused_categories()
     table, y = pa.Table.from_pandas(frame), pa.chunked_array([Y[:5], Y[5:]])
     for labels in (y, pa.table({"y": y})):
         assert str(mc.fit_tree(table, labels)) == str(mc.fit_tree(frame, Y))
@@ -100,3 +104,38 @@ def test_arrow_tables_and_labels():
     large = pa.table({"n": [2**60, 2**60 + 1, None] * 4})
     with pytest.raises(ValueError, match="equal as float64"):
         mc.fit_tree(large, Y)
+
+
+@pytest.mark.parametrize("name", ["id", "Unnamed: 0", "index", "row_number", "CustomerId"])
+def test_row_numbers_are_left_out_of_frames_and_named_arrays(name):
+    n = np.arange(60)
+    frame, y = pd.DataFrame({name: n, "noise": n % 7}), n > 25
+    for X in (frame, pl.from_pandas(frame), frame.to_numpy(float)):
+        with pytest.warns(UserWarning, match="row numbers or an ID, so it was left out"):
+            schema = training_set(X, y, None, list(frame), None).schema
+        assert schema.categories == ((), None)
+    assert frame[name].tolist() == n.tolist()
+
+
+def test_measurements_and_repeated_ids_are_kept():
+    n = np.arange(60)
+    X = {"paid": n, "year": 1960 + n, "price_index": n * 3, "store_id": n % 9, "id": n / 7}
+    assert schema_of(X, n > 25).categories == (None,) * 5
+
+
+def test_a_level_that_training_lacks_keeps_its_place():
+    def sizes(values):
+        return {"size": pd.Categorical(values, ["XS", "S", "M", "L", "XL"], ordered=True)}
+
+    X, y = sizes(["S", "L"] * 20), ["no", "yes"] * 20
+    model = mc.parse_rules("if size >= 'M' then yes\notherwise no", X, y, {"yes": 2})
+    assert model.predict(sizes(["XS", "M", "XL"])).tolist() == ["no", "yes", "yes"]
+
+
+def test_intervals_in_single_rows():
+    X = pd.DataFrame({"band": pd.cut([*range(1, 40), np.nan], [0, 20, 40]), "n": 1.5})
+    y = np.arange(40) < 20
+    model = mc.fit_rules(X, y)
+    for rows in (X.to_dict("records"), X.to_numpy().tolist(), [dict(X.iloc[i]) for i in range(39)]):
+        assert [model.predict([rows[i]])[0] for i in (0, 30)] == [True, False]
+    assert [mc.explain(model, X.iloc[i]).label for i in (0, 30)] == [True, False]

@@ -13,7 +13,7 @@ from metacost_nb.files.tables.raw_table import ColumnSpec, LeftOut
 from metacost_nb.files.tables.text.dates import is_date
 from metacost_nb.files.tables.text.numerals import fits_unit, is_plain, unit_of, usual_unit
 from metacost_nb.files.tables.text.words import MissingValues, label_key
-from metacost_nb.table.column_types import is_id
+from metacost_nb.table.column_types import why_not_categories
 
 # Up to this many different values may well be codes or grades, such as 2, 4 and "more".
 _FEW = 10
@@ -71,7 +71,7 @@ def why_useless(values: list[str], n_known: int) -> str | None:
         return None
     if len(values) > n_known / 2 and sum(text.count(" ") for text in sample) >= 4 * len(sample):
         return LeftOut.FREE_TEXT
-    return LeftOut.ID if is_id(len(values), n_known) else None
+    return why_not_categories(values, n_known)
 
 
 def mixed_units(values: list[str], kind: str) -> list[str]:

@@ -1,1 +1,1 @@
-"""Benchmarks. Run each from the project root, as `python -m bench.NAME`."""
+"""Benchmarks. Run each from the project root, as `python -m bench.NAME`. See RESULTS.md."""

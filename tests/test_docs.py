@@ -144,7 +144,8 @@ def test_the_readme_lists_every_page():
 
 def test_the_architecture_names_only_files_that_exist():
     named = re.findall(r"`([\w/]+(?:\.py|/))`", text_of(ROOT / "docs" / "architecture.md"))
-    paths = [path for top in ("metacost_nb", "tests", "bench") for path in (ROOT / top).rglob("*")]
+    folders = [ROOT / name for name in ("metacost_nb", "tests", "bench")]
+    paths = folders + [path for folder in folders for path in folder.rglob("*")]
     assert named
     assert [name for name in named if not any(path.match(name) for path in paths)] == []
 

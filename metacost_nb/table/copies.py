@@ -7,17 +7,22 @@ equal rows are separate observations, and holding them out together would hide a
 A *pattern* is a distinct row of `X`. Its repeats are taken for separate observations if it is
 common: either it holds a large share of the table, or it would probably turn up even with each
 column shuffled on its own. Any other repeat is a copy.
+
+The rows of one entity, such as a customer's months, are held out together too. The user names the
+entities with `groups`, or else they are found as near-duplicates.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.runtime.batches import in_batches
+from metacost_nb.table.near_duplicates import find_entities, joined
+from metacost_nb.table.training import TrainingSet
 
 # A pattern with this share of the weight, and this many rows, is a population of its own.
 _LARGE_SHARE, _LARGE_COUNT = 1 / 32, 10
@@ -30,6 +35,9 @@ _FEWEST_FOR_A_FACTOR = 8
 # Counts become separate rows up to this total, or the table's own length. More would add time,
 # but next to nothing to what a held-out row can show.
 _MOST_EXPANDED = 10_000
+# If equal rows chain the user's groups into one with this much more of the table than the largest
+# has, they are equal by chance.
+_LONGEST_CHAIN = 0.1
 
 
 class Observations(NamedTuple):
@@ -39,19 +47,37 @@ class Observations(NamedTuple):
     weights: Floats  # these sum to the table's total weight
     groups: Ints  # numbered from 0; observations of one group stay on one side of any split
     merged_into: Ints  # for each row of the table, the row that stands for it, or -1 if weightless
+    is_separate: Bools  # for each row of the table, whether it is written out as several
 
 
-def independent_observations(matrix: Floats, labels: Ints, weights: Floats) -> Observations:
+def _old(training: Any, old: Any) -> Any:
+    from types import SimpleNamespace as S
+
+    return (
+        S(matrix=training, sample=S(labels=old[0], weights=old[1]), groups=None)
+        if old
+        else training
+    )
+
+
+def independent_observations(training: Any, *old: Any) -> Observations:
     """The rows as units that may be held out. A weight of 3 gives the same as three copies."""
+    training = _old(training, old)
+    matrix, labels, weights = training.matrix, training.sample.labels, training.sample.weights
     rows = np.flatnonzero(weights > 0)
     merged_into = np.where(weights > 0, np.arange(len(weights)), -1)
-    hashes = row_hashes(matrix)[rows]
-    if (weights[rows] < 2).all() and np.diff(np.sort(hashes)).all():
-        return Observations(rows, weights[rows], np.arange(len(rows)), merged_into)
+    patterns, distinct = _patterns(matrix, rows)
+    given = None if training.groups is None else training.groups[rows]
+    entities = find_entities(matrix, distinct, labels[distinct]) if given is None else None
+    if len(distinct) == len(rows) and (weights[rows] < 2).all():
+        known = entities if given is None else given
+        groups = patterns if known is None else _numbered(known)[0]
+        return Observations(rows, weights[rows], groups, merged_into, np.zeros(len(weights), bool))
 
-    # An entry is a pattern with one label.
-    patterns, _ = _numbered(hashes)
-    entry_of_row, firsts = _numbered(patterns * (labels.max() + 1) + labels[rows])
+    # An entry is a pattern with one label, in one of the user's groups.
+    entry_of_row, firsts = _numbered(patterns, labels[rows])
+    if given is not None:
+        entry_of_row, firsts = _numbered(entry_of_row, given)
     entries, patterns = rows[firsts], patterns[firsts]
     merged_into[rows] = entries[entry_of_row]
     totals = np.bincount(entry_of_row, weights[rows])
@@ -67,22 +93,53 @@ def independent_observations(matrix: Floats, labels: Ints, weights: Floats) -> O
 
     counts = np.where(is_common, counts, 1)
     rows_each = max(1.0, counts.sum() / max(_MOST_EXPANDED, len(rows)))
-    repeats = np.maximum(np.round(counts / rows_each), 1).astype(np.int64)
+    repeats = np.maximum(np.round(counts / rows_each), 1).astype(np.intp)
+    together = patterns if entities is None else entities[patterns]
     own_groups = len(patterns) + np.arange(repeats.sum())
-    groups = np.where(is_common.repeat(repeats), own_groups, patterns.repeat(repeats))
+    groups = np.where(is_common.repeat(repeats), own_groups, together.repeat(repeats))
+    if given is not None:
+        groups = _with_copies(given[firsts].repeat(repeats), groups)
+    is_separate = np.zeros(len(weights), bool)
+    is_separate[rows] = (repeats > 1)[entry_of_row]
     each = (totals / repeats).repeat(repeats)
-    return Observations(entries.repeat(repeats), each, _numbered(groups)[0], merged_into)
+    return Observations(
+        entries.repeat(repeats), each, _numbered(groups)[0], merged_into, is_separate
+    )
 
 
-def copy_groups(matrix: Floats, labels: Ints, weights: Floats) -> Ints:
-    """For splits that keep rows whole: a number for each row, shared by those that are copies."""
-    found = independent_observations(matrix, labels, weights)
-    is_separate = np.bincount(found.rows, minlength=len(labels))[found.merged_into] > 1
-    group_of_row = np.zeros(len(labels), np.int64)
+def copy_groups(training: Any, *old: Any) -> Ints:
+    """For splits that keep rows whole: a number for each row, shared by those of one group."""
+    training = _old(training, old)
+    found = independent_observations(training)
+    group_of_row = np.zeros(len(found.merged_into), np.intp)
     group_of_row[found.rows] = found.groups
-    own_groups = len(found.rows) + np.arange(len(labels))
-    is_alone = is_separate | (found.merged_into < 0)
+    own_groups = len(found.rows) + np.arange(len(group_of_row))
+    is_alone = (found.is_separate & (training.groups is None)) | (found.merged_into < 0)
     return _numbered(np.where(is_alone, own_groups, group_of_row[found.merged_into]))[0]
+
+
+def entity_groups(training: TrainingSet) -> Ints | None:
+    """The `copy_groups`, if the user gave groups or the table is one of near-duplicates.
+
+    A table on disk is not searched, which would take a part of its size in memory.
+    """
+    if training.is_on_disk:
+        return training.groups
+    if training.groups is None:
+        distinct = _patterns(training.matrix, training.sample.rows)[1]
+        if find_entities(training.matrix, distinct, training.sample.labels[distinct]) is None:
+            return None
+    return copy_groups(training)
+
+
+def mean_of_copies(values: Floats, merged_into: Ints, weights: Floats, rows: Ints) -> Floats:
+    """For each of the sorted `rows`, the weighted mean of the values of the rows merged into it."""
+    copies = np.flatnonzero(np.isin(merged_into, rows) & (weights > 0))
+    places, means = rows.searchsorted(merged_into[copies]), np.zeros((len(rows), *values.shape[1:]))
+    with np.errstate(under="ignore"):
+        shares = weights[copies] / np.bincount(places, weights[copies])[places]
+        np.add.at(means, places, (values[copies].T * shares).T)
+    return means
 
 
 def row_hashes(matrix: Floats) -> Words:
@@ -99,8 +156,26 @@ def row_hashes(matrix: Floats) -> Words:
     return hashes
 
 
-def _numbered(keys: Ints | Words) -> tuple[Ints, Ints]:
-    """Each key's number in order of first appearance, and where each number first appears."""
+def _patterns(matrix: Floats, rows: Ints) -> tuple[Ints, Ints]:
+    """The number of each row's pattern, and the first row that has each."""
+    hashes = row_hashes(matrix)[rows]
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(rows)), rows
+    patterns, firsts = _numbered(hashes)
+    return patterns, rows[firsts]
+
+
+def _with_copies(given: Ints, copies: Ints) -> Ints:
+    """The user's groups, joined where they hold copies of one row."""
+    both = joined(given, copies)
+    growth = np.bincount(both).max() - np.bincount(given).max()
+    return both if growth <= _LONGEST_CHAIN * len(given) else given
+
+
+def _numbered(keys: Array, more: Ints | None = None) -> tuple[Ints, Ints]:
+    """Number the keys, or pairs of keys, as they first appear. Also return where that is."""
+    if more is not None:
+        keys = keys.astype(np.int64) * (more.max() + 1) + more
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     is_first = np.zeros(len(keys), bool)
     is_first[firsts] = True

@@ -13,7 +13,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Ints, Words
 from metacost_nb.common.pickling import pickled
-from metacost_nb.table.copies import independent_observations, row_hashes
+from metacost_nb.table.copies import independent_observations, mean_of_copies, row_hashes
 from metacost_nb.table.training import TrainingSet
 
 # Halfway between no copies and a table that was written out twice.
@@ -34,10 +34,7 @@ class Repeats(NamedTuple):
 
     def averaged(self, costs: Floats) -> Floats:
         """Rows x K x K costs, with the mean of its copies' in each row that stands for them."""
-        means = np.zeros(costs.shape)
-        with np.errstate(under="ignore"):
-            np.add.at(means, self.first, costs * self.shares[:, None, None])
-        return means
+        return mean_of_copies(costs, self.first, self.shares, np.arange(len(costs)))
 
 
 def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
@@ -49,9 +46,8 @@ def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
     if training.is_on_disk:
         rows = training.spread_rows()
         part = training.take(rows)
-    found = independent_observations(part.matrix, part.sample.labels, part.sample.weights)
-    is_separate = np.bincount(found.rows, minlength=len(rows)) > 1
-    is_separate = is_separate[found.merged_into] & (found.merged_into >= 0)
+    found = independent_observations(part)
+    is_separate = found.is_separate
     is_count[rows] = is_separate & (part.sample.weights > 1)
 
     sizes = np.where(is_separate[found.rows], 1.0, found.weights)
@@ -81,7 +77,7 @@ def median_count(hashes: Words) -> float:
     """
     n_bits = len(hashes).bit_length() + 2  # over four buckets each, so that few collide
     is_filled = np.zeros(1 << n_bits, bool)
-    is_filled[(hashes >> np.uint64(64 - n_bits)).view(np.int64)] = True
+    is_filled[(hashes >> np.uint64(64 - n_bits))] = True
     if 3 * np.count_nonzero(is_filled) > 2 * len(hashes):
         return 1.0
     return float(np.median(np.unique(hashes, return_counts=True)[1]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from metacost_nb.common.checks import (
 from metacost_nb.common.spelling import respelt
 from metacost_nb.costs.class_frames import class_frame
 from metacost_nb.costs.formulas import cost_entry, parse_formula, read_amounts
-from metacost_nb.costs.slips import warn_of_slips
-from metacost_nb.costs.wording import cost_lines
+from metacost_nb.costs.wording import cost_lines, warn_of_slips
 from metacost_nb.table.labels import (
     MAX_CLASSES,
     named_labels,
@@ -33,6 +32,7 @@ from metacost_nb.table.labels import (
 )
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.tables import Table, as_table, is_frame, is_vector, library_of
+from metacost_nb.table.training import TrainingSet
 
 
 class Costs(Frozen):
@@ -332,3 +332,18 @@ def _from_frame(
     if frame.has_reject_option(are_rows_true):
         return _from_nested_dict(frame.as_nested_dict(), names)
     return frame.as_square(names, lambda entries: _square(entries, "values"))
+
+
+class BoundCosts(NamedTuple):
+    classes: Array
+    matrix: Floats  # predicted x true, with a leading axis of rows if the costs differ by row
+    stated: Costs | None  # what the model keeps; None for an array of costs for each row
+
+
+def with_costs(training: TrainingSet, C: Any) -> tuple[TrainingSet, BoundCosts]:
+    """The training set over every class that `C` names, and the costs of its rows."""
+    costs = stated_costs(C, training.classes)
+    assert costs.classes is not None
+    matrix = costs._matrix_for(training.n_rows, training.table, training.schema)
+    kept = replaced(costs, matrix=costs.matrix.copy()) if costs.matrix.ndim == 2 else None
+    return training.over(costs.classes), BoundCosts(costs.classes, matrix, kept)

@@ -9,14 +9,16 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, number_array, shown
-from metacost_nb.learners.distributions import as_distributions, in_order_of
 from metacost_nb.learners.scikit_learn import as_pandas, configured
 from metacost_nb.model.model import Estimator, Model, predict_proba
 from metacost_nb.model.predictor import Predictor
-from metacost_nb.table.labels import named_labels, positions_in, read_labels
+from metacost_nb.table.labels import named_labels, order_by_name, positions_in, read_labels
 from metacost_nb.table.schema import Encoded, Schema
-from metacost_nb.table.tables import Table, as_table
+from metacost_nb.table.tables import Table, as_table, is_default_axis, is_frame
 from metacost_nb.table.training import Sample, TrainingSet
+
+# Loose enough for probabilities that were rounded to four decimals, or computed in float32.
+_SUM_TOLERANCE = 1e-3
 
 
 class BlackBox(Predictor):
@@ -130,3 +132,24 @@ def unencoded(table: Table) -> Encoded:
 
 def has_probabilities(model: Any) -> bool:
     return isinstance(model, Estimator) or hasattr(model, "predict_proba")
+
+
+def in_order_of(labels: Array, given: Any) -> Any:
+    """A frame whose columns are named after the labels, in their order. Anything else as it is."""
+    if not is_frame(given) or is_default_axis(names := list(given.columns)):
+        return given
+    order = order_by_name(labels.tolist(), names)
+    return given if order is None else given.to_numpy()[:, order]
+
+
+def as_distributions(given: Floats, what: str) -> Floats:
+    """Rows that sum to 1 but for rounding, made exact."""
+    with np.errstate(over="ignore", under="ignore"):
+        totals = given.sum(axis=1, keepdims=True)
+        is_bad = (given < 0).any(axis=1) | (np.abs(totals[:, 0] - 1) > _SUM_TOLERANCE)
+        if is_bad.any():
+            raise ValueError(
+                f"{what} must not be negative, and each row must sum to 1, "
+                f"but one is {shown(given[is_bad.argmax()].tolist())}"
+            )
+        return np.asarray(given / totals)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.metacost.missing_values import InformativeMissingWarning
+from metacost_nb.learners.registry import InformativeMissingWarning
 from tests.metacost.spies import Neighbours, fingerprint
 
 C = {True: 5}

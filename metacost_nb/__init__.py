@@ -35,16 +35,16 @@ if TYPE_CHECKING:
     from metacost_nb.judgements.priorities import Priorities, ahp
     from metacost_nb.lvq.learner import fit_lvq
     from metacost_nb.metacost.bagging import Bag
-    from metacost_nb.metacost.fitting import bag, fit, refit
-    from metacost_nb.metacost.relabelling import relabel
+    from metacost_nb.metacost.fitting import bag, fit, refit, relabel
     from metacost_nb.metacost.stratify import oversample, undersample
     from metacost_nb.model.model import Model, expected_costs, predict, predict_proba
     from metacost_nb.precompiling import precompile
-    from metacost_nb.report.comparison import Comparison, compare
+    from metacost_nb.report.comparison import compare
     from metacost_nb.report.drift import Drift, drift
     from metacost_nb.report.evaluation import Evaluation, evaluate
     from metacost_nb.report.explanation import Explanation, explain
     from metacost_nb.report.plots import plot
+    from metacost_nb.report.ranking import Comparison
     from metacost_nb.report.sweeping import Sweep, sweep
     from metacost_nb.rules.deciding import deciding_rule
     from metacost_nb.rules.parsing import parse_rules
@@ -73,16 +73,16 @@ else:
         "judgements.priorities": ("Priorities", "ahp"),
         "lvq.learner": ("fit_lvq",),
         "metacost.bagging": ("Bag",),
-        "metacost.fitting": ("bag", "fit", "refit"),
-        "metacost.relabelling": ("relabel",),
+        "metacost.fitting": ("bag", "fit", "refit", "relabel"),
         "metacost.stratify": ("oversample", "undersample"),
         "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
         "precompiling": ("precompile",),
-        "report.comparison": ("Comparison", "compare"),
+        "report.comparison": ("compare",),
         "report.drift": ("Drift", "drift"),
         "report.evaluation": ("Evaluation", "evaluate"),
         "report.explanation": ("Explanation", "explain"),
         "report.plots": ("plot",),
+        "report.ranking": ("Comparison",),
         "report.sweeping": ("Sweep", "sweep"),
         "rules.deciding": ("deciding_rule",),
         "rules.parsing": ("parse_rules",),

@@ -1,15 +1,12 @@
 import os
-from functools import partial
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from metacost_nb.distilling.teacher.boosting import BoostingOptions
-from metacost_nb.runtime import tiers
+from metacost_nb.runtime.jit import forced_tier
 
-# The tests' jobs are too small to be compiled unasked. NUMBA_DISABLE_JIT=1 forces the other tier.
-tiers.forced = tiers.forced or "compiled"
-
+IS_UNCOMPILED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 # One setting scales every property, so no test sets max_examples but through `examples`.
 SCALE = float(os.environ.get("EXAMPLES_SCALE", "1"))
 
@@ -27,24 +24,15 @@ settings.register_profile("shrinking", settings.get_profile("seeded"), phases=li
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """The tests' jobs are too small to be compiled unasked."""
+    stack = ExitStack()
+    stack.enter_context(forced_tier("uncompiled" if IS_UNCOMPILED else "compiled"))
+    config.add_cleanup(stack.close)
+
+
 def pytest_collection_modifyitems(items):
-    if os.environ.get("NUMBA_DISABLE_JIT") == "1":
+    if IS_UNCOMPILED:
         for item in items:
             if item.get_closest_marker("compiled"):
                 item.add_marker(pytest.mark.skip(reason="needs compiled kernels"))
-
-
-@pytest.fixture(autouse=True, scope="session")
-def _less_distilling_without_the_compiler():
-    with pytest.MonkeyPatch.context() as patch:
-        if os.environ.get("NUMBA_DISABLE_JIT") == "1":
-            for name, value in {
-                "lesson._FEWEST_SYNTHETIC": 1,
-                "lesson._SYNTHETIC_PER_REAL": 2,
-                "teacher.mixture._TREES": 16,
-                "teacher.mixture.BoostingOptions": partial(BoostingOptions, 8, 0.5),
-                "student.learning._EXPLORING_STEPS": 20,
-                "student.learning._REFINING_STEPS": 20,
-            }.items():
-                patch.setattr(f"metacost_nb.distilling.{name}", value)
-        yield

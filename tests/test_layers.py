@@ -23,12 +23,13 @@ LAYERS = [
     {"metacost"},
     {"ensemble", "distilling"},
     {"files", "export", "report", "estimator"},
-    {"__init__", "__main__", "cli", "precompiling", "testing"},
+    {"experiments"},
+    {"__init__", "__main__", "cli", "plotting", "precompiling", "testing"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 LATE = {
     ("hypothesis", "testing"),
-    ("matplotlib", "report"),
+    ("matplotlib", "plotting"),
     ("matplotlib", "cli"),
     ("numba", "runtime"),
     ("pandas", "learners"),

@@ -5,8 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 
-from metacost_nb.runtime.workload import outlook
-
 # Kernels return to Python after about this many steps, some tens of milliseconds.
 STEPS_PER_CALL = 10_000_000
 
@@ -28,13 +26,18 @@ def checkpoint() -> None:
         raise AbandonedError
 
 
+def steps_left() -> int:
+    """The work that remains in the loop over batches that this thread is in, if any."""
+    return getattr(_worker, "steps_left", 0)
+
+
 def in_batches(n_items: int, steps_each: int) -> Iterator[slice]:
     """Slices of the items, each worth one call of a kernel, which learns how much work is left."""
     length = max(1, STEPS_PER_CALL // max(1, steps_each))
     try:
         for start in range(0, n_items, length):
             checkpoint()
-            outlook.batched_steps = (n_items - start) * steps_each
+            _worker.steps_left = (n_items - start) * steps_each
             yield slice(start, start + length)
     finally:
-        outlook.batched_steps = 0
+        _worker.steps_left = 0

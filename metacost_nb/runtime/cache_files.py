@@ -12,26 +12,28 @@ import contextlib
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from metacost_nb.common.atomic import write_atomically
-from metacost_nb.runtime.helper import Helper, with_helpers
+
+Function = Callable[..., Any]
 
 _PACKAGE = __name__.partition(".")[0]
 _CHECKSUM_LENGTH = hashlib.sha256().digest_size
-_CONSTANTS = (int, float, str, tuple, np.generic, np.dtype)
+_SLOW_RUNS = "slow-runs"  # a file with one byte for each
 
 # For each kernel that this process compiled and could not save, why not.
-unsaved: dict[Callable[..., Any], str] = {}
+unsaved: dict[Function, str] = {}
 
 
-def has_entry(kernel: Callable[..., Any]) -> bool:
+def has_entry(kernel: Function) -> bool:
     """Whether this source is cached, though perhaps for another CPU or other argument types."""
     for folder in _folders():
         with contextlib.suppress(OSError):
@@ -40,7 +42,7 @@ def has_entry(kernel: Callable[..., Any]) -> bool:
     return False
 
 
-def read_entry(kernel: Callable[..., Any], variant: str) -> bytes | None:
+def read_entry(kernel: Function, variant: str) -> bytes | None:
     """`variant` is all else that the machine code depends on: types, options, Numba and CPU."""
     file_name = _file_name(kernel, variant)
     for folder in _folders():
@@ -52,7 +54,7 @@ def read_entry(kernel: Callable[..., Any], variant: str) -> bytes | None:
     return None
 
 
-def write_entry(kernel: Callable[..., Any], variant: str, payload: bytes) -> None:
+def write_entry(kernel: Function, variant: str, payload: bytes) -> None:
     file_name, troubles = _file_name(kernel, variant), []
     for folder in _folders():
         try:
@@ -66,6 +68,25 @@ def write_entry(kernel: Callable[..., Any], variant: str, payload: bytes) -> Non
     )
 
 
+def count_slow_runs() -> int:
+    """How many processes have said, with `add_slow_run`, that compiled code would have helped."""
+    count = 0
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            if os.access(folder, os.W_OK):  # or every process would compile, and none could save
+                count += (folder / _SLOW_RUNS).stat().st_size
+    return count
+
+
+def add_slow_run() -> None:
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with open(folder / _SLOW_RUNS, "ab") as tally:
+                tally.write(b".")
+            return
+
+
 def _folders() -> list[Path]:
     """Where entries are kept. Never a shared folder such as /tmp, since they hold code."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
@@ -76,50 +97,51 @@ def _folders() -> list[Path]:
     return [*folders, Path(personal, "metacost_nb")] if os.path.isabs(personal) else folders
 
 
-def _file_name(kernel: Callable[..., Any], variant: str) -> str:
+def _file_name(kernel: Function, variant: str) -> str:
     return f"{_prefix(kernel)}{_digest(variant)}.bin"
 
 
 @cache
-def _prefix(kernel: Callable[..., Any]) -> str:
+def _prefix(kernel: Function) -> str:
     # An extension module's suffix spells out the ABI flags (debug, free-threaded) on any system.
     interpreter = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), EXTENSION_SUFFIXES
-    code = [list(_ingredients(function)) for function in with_helpers(kernel)]
-    return f"{kernel.__name__.strip('_')}-{_digest(repr((_runtime_digest(), interpreter, code)))}-"
+    releases = sys.modules[_PACKAGE].__version__, np.__version__
+    code = _description(kernel, ())
+    return f"{kernel.__name__.strip('_')}-{_digest(repr((releases, interpreter, code)))}-"
+
+
+def _description(value: Any, names: tuple[str, ...]) -> object:
+    """All that Numba would freeze into machine code from a value, as this process loaded it.
+
+    The source files may be absent, or may have been upgraded since. `names` are those used by the
+    function that reads the value, and so the only attributes of a module or class that can matter.
+    """
+    if isinstance(value, FunctionType):
+        return _function_digest(value)
+    if isinstance(value, ModuleType) and value.__name__ in ("math", "numpy"):
+        return value.__name__
+    if isinstance(value, type) and hasattr(value, "_fields"):
+        return value._fields, _description(tuple(vars(value)["_field_defaults"].items()), names)
+    if isinstance(value, (ModuleType, type)):
+        used = [name for name in names if name in vars(value)]
+        others = tuple(name for name in names if name not in used)  # modules may import each other
+        attributes = [(name, _description(vars(value)[name], others)) for name in used]
+        return value.__name__, attributes
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", None), [_description(item, names) for item in value]
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    return type(value).__name__, value
 
 
 @cache
-def _runtime_digest() -> str:
-    """Changes with the code that compiles kernels. A frozen application has only the version."""
-    from importlib.resources import files
-
-    digest = hashlib.sha256(sys.modules[_PACKAGE].__version__.encode())
-    with contextlib.suppress(OSError, ValueError):
-        entries = [files(_PACKAGE) / "runtime"]
-        for entry in entries:
-            if entry.name.endswith((".py", ".pyc")):
-                digest.update(entry.name.encode() + entry.read_bytes())
-            elif entry.is_dir() and entry.name != "__pycache__":
-                entries += sorted(entry.iterdir(), key=lambda inner: inner.name)
-    return digest.hexdigest()
-
-
-def _ingredients(function: Callable[..., Any]) -> Iterator[object]:
-    """The function's code, constants and tuple layouts, as this process loaded them.
-
-    The files may be absent, or may have been upgraded since.
-    """
-    code = function.__code__
-    yield code.co_code, code.co_consts, code.co_names, function.__defaults__
-    for name, value in sorted(function.__globals__.items()):
-        if isinstance(value, type) and hasattr(value, "_fields"):
-            yield value._fields
-        elif name in code.co_names and isinstance(value, Helper):
-            yield name, type(value).__name__
-        elif name in code.co_names and isinstance(value, np.ndarray):
-            yield name, value.dtype, value.tolist()
-        elif name in code.co_names and isinstance(value, _CONSTANTS):
-            yield name, value
+def _function_digest(function: FunctionType) -> str:
+    code, scope = function.__code__, function.__globals__
+    read = {name: scope[name] for name in code.co_names if name in scope}
+    enclosed = tuple(cell.cell_contents for cell in function.__closure__ or ())
+    values = (*read.values(), enclosed, function.__defaults__, code.co_consts)
+    layout = code.co_code, code.co_names, code.co_varnames, list(read), vars(function)
+    return _digest(repr((layout, _description(values, code.co_names))))
 
 
 def _digest(text: str) -> str:

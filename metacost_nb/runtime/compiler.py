@@ -1,14 +1,14 @@
-"""Hands kernels to Numba.
+"""Hands kernels to Numba, and keeps the compiled code in our own cache.
 
-The cache and the quick pipeline lean on Numba's private names. If they fail under some release,
-they are given up in turn, down to plain `njit`, which gives the same results.
+The cache leans on Numba's private names. If they fail under some release, kernels go through plain
+`njit`, which gives the same results but is repeated in every process.
 """
 
 from __future__ import annotations
 
 import gc
 from collections.abc import Callable
-from enum import IntEnum
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any
 
@@ -16,132 +16,156 @@ import numba
 import numba.extending
 
 from metacost_nb.common.checks import warn
-from metacost_nb.runtime.cache_files import unsaved
-from metacost_nb.runtime.compile_hooks import announce_compile, compile_lock
-from metacost_nb.runtime.helper import Helper, Inlined
+from metacost_nb.runtime.cache_files import Function, read_entry, unsaved, write_entry
 
-# Set on every function, or a helper inherits them from whichever caller compiles it first.
 _PUBLIC_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": False,  # it would make NaN, our missing value, equal to itself
 }
+# Helpers inherit these from the kernel that calls them.
 _OPTIONS = _PUBLIC_OPTIONS | {
     "_nrt": False,  # no allocation, and so no reference counts in the loops
     "no_cfunc_wrapper": True,
 }
 
-
-class Mode(IntEnum):
-    """How much of Numba's internals is in use."""
-
-    PLAIN = 0  # none
-    CACHED = 1  # private options, and the cache on disk
-    QUICK = 2  # those, and the pipeline that compiles sooner
+_has_internals = True
 
 
 class _NotCachedError(Exception):
     """Stops Numba between missing the cache and compiling."""
 
 
-mode = Mode.QUICK
-_has_warned = False
-
-
 def is_switched_off() -> bool:
     return bool(getattr(numba.config, "DISABLE_JIT", False))
 
 
-def compiled(function: Callable[..., Any], args: tuple[Any, ...], only_from_cache: bool) -> Any:
+def compiled(
+    kernel: Function,
+    args: tuple[Any, ...],
+    only_from_cache: bool,
+    lock: AbstractContextManager[Any],
+    announce: Callable[[], None],
+) -> Any:
     """The kernel for arguments like these, or None if it had to be cached and is not.
 
-    The caller holds the compile lock.
+    The caller holds `lock`. It is taken again if a later call has other types, and so compiles.
     """
-    global mode, _has_warned
+    global _has_internals
     if is_switched_off():
-        return function
+        return kernel
 
     def on_miss() -> None:
         if only_from_cache:
             raise _NotCachedError
-        announce_compile()
+        announce()
+        _register_helpers(kernel)
 
-    signature, best, errors = tuple(map(numba.typeof, args)), mode, []
-    while True:
+    signature, trouble = tuple(map(numba.typeof, args)), None
+    if _has_internals:
         try:
-            dispatcher = _kernel_dispatcher(function, on_miss)
+            dispatcher = _dispatcher(kernel, _OPTIONS, lock)
+            del dispatcher._cache  # raises if Numba no longer looks there
+            dispatcher._cache = _CodeCache(kernel, on_miss)
             dispatcher.compile(signature)
             only_from_cache = False  # a call with other types will compile as it needs
-            break
+            return dispatcher
         except _NotCachedError:
-            mode = best
             return None
         except Exception as error:
-            errors.append(error)
-            if mode == Mode.PLAIN:  # so the internals were not the cause
-                mode = best
-                raise
-            mode = Mode(mode - 1)
-    if errors and not _has_warned:
-        _has_warned = True
-        loss = "takes longer" if mode == Mode.CACHED else "is repeated in every process"
+            trouble = error
+    if only_from_cache:
+        return None
+
+    on_miss()
+    dispatcher = _dispatcher(kernel, _PUBLIC_OPTIONS, lock)
+    dispatcher.compile(signature)
+    unsaved[kernel] = f"the cache does not work with Numba {numba.__version__}"
+    if trouble is not None:  # plain `njit` worked, so the internals were its cause
+        _has_internals = False
         warn(
             f"Numba {numba.__version__} has changed an internal that metacost_nb uses "
-            f"({errors[-1]!r:.200}), so compiling {loss}; results are the same"
+            f"({trouble!r:.200}), so compiling is repeated in every process; results are the same"
         )
     return dispatcher
 
 
-def _kernel_dispatcher(function: Callable[..., Any], on_miss: Callable[[], None]) -> Any:
-    options = _OPTIONS if mode >= Mode.CACHED else _PUBLIC_OPTIONS
-    if mode == Mode.QUICK:
-        from metacost_nb.runtime.quick_pipeline import KernelPipeline
+def _dispatcher(
+    kernel: Function, options: dict[str, Any], lock: AbstractContextManager[Any]
+) -> Any:
+    dispatcher: Any = numba.njit(**options)(kernel)
+    compile_signature = dispatcher.compile
 
-        options = options | {"pipeline_class": KernelPipeline}
-    dispatcher: Any = numba.njit(**options)(function)
-    dispatcher.compile = _without_collection(dispatcher.compile)
-    if mode == Mode.PLAIN:
-        on_miss()
-        unsaved[function] = f"the cache does not work with Numba {numba.__version__}"
-    else:
-        from metacost_nb.runtime.code_cache import CodeCache
-
-        del dispatcher._cache  # raises if Numba no longer looks there
-        dispatcher._cache = CodeCache(function, _OPTIONS, on_miss)
-    return dispatcher
-
-
-@cache
-def _helper_dispatcher(helper: Helper[..., Any], mode: Mode) -> Any:
-    """A helper has no cache entry of its own: it is saved inside each kernel that calls it."""
-    options = _PUBLIC_OPTIONS
-    if mode >= Mode.CACHED:
-        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": type(helper) is Inlined}
-    if mode == Mode.QUICK:
-        from metacost_nb.runtime.quick_pipeline import HelperPipeline
-
-        options = options | {"pipeline_class": HelperPipeline}
-    return numba.njit(**options)(helper.python)
-
-
-def _type_of_helper(helper: Helper[..., Any], context: object) -> Any:
-    return numba.typeof(_helper_dispatcher(helper, mode))
-
-
-numba.extending.typeof_impl.register(Helper, _type_of_helper)
-
-
-def _without_collection(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Compiling makes millions of objects, and sweeping them as it goes costs a tenth of it."""
-
-    def paused(signature: Any) -> Any:
-        with compile_lock():
+    def compile_without_collection(signature: Any) -> Any:
+        """Compiling makes millions of objects, and sweeping them as it goes costs a tenth of it."""
+        with lock:
             was_enabled = gc.isenabled()
             gc.disable()
             try:
-                return compile_(signature)
+                return compile_signature(signature)
             finally:
                 if was_enabled:
                     gc.enable()
 
-    return paused
+    dispatcher.compile = compile_without_collection
+    return dispatcher
+
+
+def _register_helpers(caller: Function) -> None:
+    for name in caller.__code__.co_names:
+        if hasattr(value := caller.__globals__.get(name), "is_inlined"):
+            _register(value)
+
+
+@cache
+def _register(helper: Any) -> None:
+    """Unlike one made with `njit`, such a function is not compiled again for each constant."""
+    numba.extending.register_jitable(**_PUBLIC_OPTIONS, forceinline=helper.is_inlined)(helper)
+    _register_helpers(helper)
+
+
+class _CodeCache:
+    """Takes the place of a dispatcher's own cache. Helpers are saved inside each kernel."""
+
+    cache_path = None
+
+    def __init__(self, kernel: Function, on_miss: Callable[[], object]) -> None:
+        from numba.cloudpickle import loads
+        from numba.core.compiler import CompileResult
+        from numba.core.serialize import dumps
+
+        self._kernel, self._on_miss = kernel, on_miss
+        # Looked up now, since a failure to load an entry would pass for a miss.
+        self._dumps, self._reduce_result = dumps, CompileResult._reduce
+        self._loads, self._rebuild_result = loads, CompileResult._rebuild
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba's cache would first load its whole library of implementations, and SciPy with it.
+        # That is most of a start-up, and code that is already compiled needs none of it.
+        if payload := read_entry(self._kernel, _variant(signature, target_context.codegen())):
+            with suppress(Exception):
+                return self._rebuild_result(target_context, *self._loads(payload))
+        self._on_miss()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:
+            unsaved[self._kernel] = "its code holds addresses of this process"
+        else:
+            payload = self._dumps(self._reduce_result(result))
+            write_entry(self._kernel, _variant(signature, result.codegen), payload)
+
+
+def _variant(signature: Any, codegen: Any) -> str:
+    """All that machine code depends on besides the kernel's own source."""
+    checks_bounds = getattr(numba.config, "BOUNDSCHECK", None)
+    host = numba.__version__, codegen.magic_tuple()
+    return repr(([_layout(type_) for type_ in signature], _OPTIONS, checks_bounds, host))
+
+
+def _layout(type_: Any) -> object:
+    """A named tuple's type prints without its fields' names, which fix their places."""
+    if isinstance(type_, numba.types.BaseTuple):
+        members: Any = type_
+        return str(type_), getattr(type_, "fields", None), [_layout(each) for each in members]
+    return str(type_)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -13,12 +14,11 @@ import numpy as np
 
 from metacost_nb.common.checks import shown, whole_number
 from metacost_nb.runtime.batches import watch
-from metacost_nb.runtime.workload import TaskLoop
 
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], object]
-Seed = int | np.random.Generator | None
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 # Taken for the size of a user's executor that does not say.
 _USUAL_CLUSTER = 32
@@ -29,11 +29,14 @@ def root_seed(random_state: Any) -> int:
         return int(np.random.default_rng().integers(2**63))
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**63))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**63, dtype=np.int64))
     try:
         return whole_number(random_state, "random_state", least=0, most=2**128)
     except TypeError:
         raise TypeError(
-            f"random_state must be an int, a numpy Generator or None, not {shown(random_state)}"
+            "random_state must be an int, a numpy Generator or RandomState, or None, "
+            f"not {shown(random_state)}"
         ) from None
 
 
@@ -46,9 +49,7 @@ class Workers:
     """Where the models of one call are fitted, and who hears of each one done."""
 
     def __init__(self, n_jobs: Any = None, executor: Any = None, progress: Any = None) -> None:
-        if n_jobs is None or (isinstance(n_jobs, (int, np.integer)) and n_jobs == -1):
-            n_jobs = _usable_cores()
-        self._n_jobs = whole_number(n_jobs, "n_jobs")
+        self._n_jobs = _count_threads(n_jobs)
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor: {shown(executor)}")
         if isinstance(executor, type):
@@ -105,13 +106,13 @@ class Workers:
                     "model was fitted; start a new executor, with fewer workers or smaller tasks"
                 ) from error
         elif min(self._n_jobs, total) <= 1:
-            yield from map(TaskLoop(task, total), items)
+            yield from map(task, items)
         else:
             abandoned = threading.Event()
             # A pool for each call, since threads do not survive a fork.
             pool = ThreadPoolExecutor(self._n_jobs, initializer=watch, initargs=(abandoned,))
             try:
-                yield from _in_order(pool, TaskLoop(task, total), items, ahead=2 * self._n_jobs)
+                yield from _in_order(pool, task, items, ahead=2 * self._n_jobs)
             finally:
                 abandoned.set()
                 pool.shutdown(wait=False)
@@ -138,6 +139,16 @@ def _next_result(pending: deque[Future[R]]) -> R:
     while not pending[0].done():
         wait([pending[0]], timeout=0.1)  # an endless wait is deaf to Ctrl-C on some systems
     return pending.popleft().result()
+
+
+def _count_threads(n_jobs: Any) -> int:
+    """As in scikit-learn, -1 is every core and -2 all but one. None is every core too."""
+    if n_jobs is None:
+        n_jobs = -1
+    if isinstance(n_jobs, (int, np.integer)) and n_jobs < 0:
+        n_jobs = max(1, _usable_cores() + 1 + int(n_jobs))
+    n_threads = whole_number(n_jobs, "n_jobs")
+    return 1 if sys.platform == "emscripten" else n_threads  # Pyodide cannot start a thread
 
 
 def _usable_cores() -> int:

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 
@@ -17,8 +16,6 @@ pytestmark = pytest.mark.compiled
 ROOT = Path(__file__).parent.parent.parent
 USED_BY_CACHE = [
     "numba.cloudpickle",
-    "numba.core.caching",
-    "NullCache",
     "CompileResult",
     "_cache",
     "_reduce",
@@ -27,28 +24,13 @@ USED_BY_CACHE = [
     "has_dynamic_globals",
     "_nrt",
 ]
-USED_BY_PIPELINE = [
-    "numba.core.codegen",
-    "JITCodeLibrary",
-    "Compiler",
-    "_optimize_functions",
-    "_optimize_final_module",
-    "_finalize_final_module",
-    "_get_module_for_linking",
-    "_final_module",
-    "_finalized",
-    "enable_object_caching",
-    "define_pipelines",
-]
-if numba.version_info.short >= (0, 62):
-    USED_BY_PIPELINE += ["_codegen", "_data_layout", "_module_pass_manager"]
 
 
 @pytest.fixture(scope="module")
 def outcomes():
     if not hasattr(os, "fork"):
         pytest.skip("each release is played in a fork")
-    names = ["nothing", *USED_BY_CACHE, *USED_BY_PIPELINE]
+    names = ["nothing", *USED_BY_CACHE]
     command = [sys.executable, "-m", "tests.runtime.future_numba", *names]
     return dict(map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines()))
 
@@ -58,14 +40,14 @@ def test_the_installed_numba_has_every_internal(outcomes):
     assert outcomes["nothing"] == expected
 
 
-@pytest.mark.parametrize("name", USED_BY_CACHE + USED_BY_PIPELINE)
+@pytest.mark.parametrize("name", USED_BY_CACHE)
 def test_a_renamed_internal_costs_one_warning(outcomes, name):
     outcome = outcomes[name]
     assert isinstance(outcome, dict), outcome
     assert (outcome["results"], outcome["compiled"]) == ([3, 41], True)
     [warning] = outcome["warnings"]
     assert "has changed an internal" in warning
-    assert outcome["cached"] == (name in USED_BY_PIPELINE) == ("takes longer" in warning)
+    assert not outcome["cached"]
 
 
 @pytest.mark.parametrize("error", ["ImportError", "AttributeError"])

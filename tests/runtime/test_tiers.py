@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.runtime import compile_hooks, compiler, jit, tiers
+from metacost_nb.runtime import jit
 from metacost_nb.runtime.batches import STEPS_PER_CALL, in_batches
+from metacost_nb.runtime.cache_files import has_entry
 from metacost_nb.runtime.jit import forced_tier, kernel
-from metacost_nb.runtime.parallel import Workers
 
 pytestmark = pytest.mark.compiled
 
@@ -43,12 +43,18 @@ def clock(monkeypatch, tmp_path):
         return clock.now
 
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(jit, "time", SimpleNamespace(thread_time=thread_time))
-    monkeypatch.setattr(tiers, "_savings", {})
+    monkeypatch.setattr(jit, "_cpu_seconds", thread_time)
+    monkeypatch.setattr(kernel, "_total_seconds", 0.0)
     monkeypatch.setattr(kernel, "_has_started", False)
     monkeypatch.setattr(kernel, "_has_warned", False)
+    start_another_process()
     with forced_tier(None):
         yield clock
+
+
+def start_another_process():
+    jit._is_run_often.cache_clear()
+    jit._record_slow_run.cache_clear()
 
 
 def is_compiled_after(run, *args):
@@ -56,14 +62,14 @@ def is_compiled_after(run, *args):
     return run._dispatcher is not None
 
 
-def test_a_loop_of_small_jobs_is_compiled_once_it_has_cost_as_much(clock):
-    clock.tick, run = 0.1, kernel(first)
-    history = [is_compiled_after(run, FEW) for _ in range(30)]
-    assert history == [False] * 21 + [True] * 9
+def test_a_loop_of_small_jobs_is_compiled_after_three_seconds(clock):
+    clock.tick, run = 0.25, kernel(first)
+    history = [is_compiled_after(run, FEW) for _ in range(20)]
+    assert history == [False] * 13 + [True] * 7
 
 
-def test_once_numba_has_started_a_kernel_need_only_repay_its_own_compile(clock):
-    clock.tick, run = 0.1, kernel(first)
+def test_once_numba_has_started_a_kernel_is_compiled_much_sooner(clock):
+    clock.tick, run = 0.25, kernel(first)
     kernel(count_up).sized(math.inf)(FEW.copy())
     assert [is_compiled_after(run, FEW) for _ in range(2)] == [False, True]
 
@@ -87,21 +93,18 @@ def test_a_batch_knows_how_many_follow_and_a_later_call_does_not():
     assert all(is_compiled_after(run, FEW) for _ in in_batches(3, STEPS_PER_CALL))
 
 
-@pytest.mark.parametrize(("n_tasks", "n_uncompiled"), [(10, 10), (50, 1)])
-def test_the_first_task_tells_what_the_rest_will_cost(clock, n_tasks, n_uncompiled):
-    clock.tick, run = 0.1, kernel(first)
-    history = Workers(1).map(lambda _: is_compiled_after(run, FEW), range(n_tasks))
-    assert list(history).count(False) == n_uncompiled
-
-
-def test_an_endless_job_is_compiled_in_the_last_task_too():
-    run = kernel(first)
-    assert list(Workers(1).map(run.sized(math.inf), [FEW])) == [0]
-    assert run._dispatcher is not None
+@pytest.mark.parametrize(("seconds", "third"), [(0.5, True), (0.01, False)])
+def test_the_third_run_of_a_script_compiles_unless_it_is_quicker_as_it_is(clock, seconds, third):
+    clock.tick, history = seconds, []
+    for _ in range(3):
+        start_another_process()
+        run = kernel(first)
+        history.append([is_compiled_after(run, FEW) for _ in range(3)])
+    assert history == [[False] * 3, [False] * 3, [third] * 3]
 
 
 def test_a_long_call_changes_tier_part_way(clock):
-    clock.tick, run, state, reached = 1.5, kernel(count_up), np.array([0, 1_000_000]), []
+    clock.tick, run, state, reached = 2.0, kernel(count_up), np.array([0, 1_000_000]), []
     while state[0] < state[1]:
         run(state)
         reached.append(state[0])
@@ -110,7 +113,7 @@ def test_a_long_call_changes_tier_part_way(clock):
 
 def test_a_cached_kernel_is_loaded_at_once_unless_it_is_for_other_types():
     kernel(first).sized(math.inf)(FEW)
-    with compile_hooks.on_compile(lambda: pytest.fail("it was compiled")):
+    with jit.on_compile(lambda: pytest.fail("it was compiled")):
         assert is_compiled_after(kernel(first), FEW)
         assert not is_compiled_after(kernel(first), FEW / 2)
 
@@ -141,13 +144,14 @@ def test_a_kernel_that_numba_refuses_still_runs():
 
     with pytest.warns(UserWarning, match="cannot compile"):
         assert kernel(smallest).sized(1e9)(FEW) == 0
-    assert compiler.mode == compiler.Mode.QUICK
+    assert kernel(first).sized(1e9)(FEW) == 0
+    assert has_entry(first)  # so the cache was not blamed
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_only_a_terminal_is_told_of_compiling_and_only_once(capsys, monkeypatch, is_terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    compile_hooks._tell_terminal.cache_clear()
+    jit._tell_terminal.cache_clear()
     for function in first, count_up:
         kernel(function).sized(math.inf)(FEW.copy())
     assert capsys.readouterr().err.count("compiling; this happens once") == is_terminal

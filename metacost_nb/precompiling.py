@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
-from metacost_nb.files.tables.text.scanner import scan
 from metacost_nb.runtime.cache_files import unsaved
 from metacost_nb.runtime.jit import forced_tier, numba_import_error
 
@@ -51,9 +50,6 @@ def _run_every_method() -> None:
     for minimise in mc.pso, mc.ga, mc.sa:
         minimise(np.sum, [0.0, 0.0], [1.0, 1.0], max_evaluations=200)
     mc.ahp([[1, 2, 5], [1 / 2, 1, 2], [1 / 5, 1 / 2, 1]])
-    for column in scan("1\n", ",", 1, None) or ():  # read_table scans only large files so
-        column.plain_numbers(".")
-        column.distinct()
 
 
 def _table() -> tuple[dict[str, Any], Any]:

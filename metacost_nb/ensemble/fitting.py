@@ -19,8 +19,7 @@ from metacost_nb.common.checks import (
     warn,
     whole_number,
 )
-from metacost_nb.costs.binding import with_costs
-from metacost_nb.costs.forms import warn_if_one_answer
+from metacost_nb.costs.forms import warn_if_one_answer, with_costs
 from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
 from metacost_nb.ensemble.committee import Committee
 from metacost_nb.ensemble.grading import ballots

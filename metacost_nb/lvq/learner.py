@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.costs.binding import with_costs
-from metacost_nb.costs.forms import miss_matrix, warn_if_one_answer
+from metacost_nb.costs.forms import miss_matrix, warn_if_one_answer, with_costs
 from metacost_nb.lvq.losses import RowLosses, row_losses
 from metacost_nb.lvq.online import LvqOptions, train
 from metacost_nb.model.building import fitted_model

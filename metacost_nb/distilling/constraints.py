@@ -11,9 +11,10 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, real_number, shown, whole_number
 from metacost_nb.common.wording import name_text, weight_text
-from metacost_nb.distilling.student.condition_search import ABOVE, AT_MOST, CATEGORIES
+from metacost_nb.distilling.bin_conditions import ABOVE, AT_MOST, CATEGORIES, PRESENCE
 from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, condition_text
 from metacost_nb.rules.parsing import read_rules
+from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.labels import read_by_class
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet
@@ -32,7 +33,7 @@ class Constraints(NamedTuple):
     max_shares: Floats  # by class; inf where there is no limit
 
     def allowed(self, schema: Schema) -> Array:
-        """Predictions x columns: flags for the conditions that keep the list monotone.
+        """Predictions x columns: the kinds of condition that keep the list monotone.
 
         If raising a column may never lose a class, its own rules may only start to match as the
         column rises, and the other classes' rules may only stop. The first match then keeps it.
@@ -42,7 +43,12 @@ class Constraints(NamedTuple):
         may_be_at_most = ~is_up & (is_down.sum(axis=0) == is_down)
         flags = ABOVE * may_be_above + AT_MOST * may_be_at_most
         is_unordered = [_is_unordered(schema, j) for j in range(len(schema.names))]
-        return np.where(is_unordered, CATEGORIES, flags).astype(np.uint8)
+        return (np.where(is_unordered, CATEGORIES, flags) | PRESENCE).astype(np.uint8)
+
+    def first_matches(self, matrix: Floats, rows: Ints) -> Ints:
+        """For each row, the user's own rule that decides it, or the number of those."""
+        nothing = np.empty((0, 0))
+        return RuleList(self.first, 0, nothing, nothing).first_matches(matrix, rows)
 
     def notes(self, training: TrainingSet, shares: Floats) -> list[str]:
         """For the printed model. `shares` are those of the rows that get each prediction."""

@@ -10,13 +10,12 @@ import numpy as np
 
 from metacost_nb.costs.binding import with_costs
 from metacost_nb.costs.forms import warn_if_one_answer
-from metacost_nb.distilling.binned import binned_sample, in_memory
 from metacost_nb.distilling.constraints import read_constraints
-from metacost_nb.distilling.lesson import lesson_for
-from metacost_nb.distilling.risks import rounded_regrets
-from metacost_nb.distilling.rule_learning import learn_rules
-from metacost_nb.distilling.streams import DISK_STREAM, SEARCH_STREAM
+from metacost_nb.distilling.learning import learn_rules
+from metacost_nb.distilling.sample import DISK_STREAM, SEARCH_STREAM, binned_sample, in_memory
+from metacost_nb.distilling.task import rounded_regrets
 from metacost_nb.distilling.teacher.fitting import Teacher
+from metacost_nb.distilling.transfer_set import transfer_set
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
@@ -84,9 +83,9 @@ def distill(
         typical = rounded_regrets(
             matrix if matrix.ndim == 2 else (matrix / len(matrix)).sum(axis=0)
         )
-        lesson = lesson_for(training, sample, typical, teacher, factors, seed, workers)
+        transfer = transfer_set(training, sample, typical, teacher, factors, seed, workers)
         random = stream(seed, SEARCH_STREAM)
-        rules, shares = learn_rules(training, sample, lesson, matrix, constraints, random)
+        rules, shares = learn_rules(training, sample, transfer, matrix, constraints, random)
 
     notes = constraints.notes(training, shares)
     if factors is not None:

@@ -1,0 +1,123 @@
+"""Conditions on binned columns, as the students search them, and as they are stated afterwards.
+
+A new kind of condition needs a constant here, a case in `bin_ranges` and in `stated`, and a scan
+that finds it in lists/condition_search.py.
+"""
+
+from __future__ import annotations
+
+import math
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from metacost_nb.common.arrays import Array, Words
+from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN, Binning
+from metacost_nb.rules import conditions
+from metacost_nb.rules.bits import ZERO
+from metacost_nb.runtime.jit import kernel
+from metacost_nb.table.schema import Schema
+
+# The kinds. Each is one bit, so that a set of kinds is their sum.
+AT_MOST, ABOVE, IN, NOT_IN, IS_MISSING, IS_KNOWN = 1, 2, 4, 8, 16, 32
+THRESHOLDS, CATEGORIES, PRESENCE = AT_MOST | ABOVE, IN | NOT_IN, IS_MISSING | IS_KNOWN
+
+
+class BinCondition(NamedTuple):
+    column: int
+    kind: int
+    threshold: int = 0  # for AT_MOST the last bin that passes, and for ABOVE the last that fails
+    categories: frozenset[int] = frozenset()  # the bins that IN or NOT_IN names
+
+    @property
+    def size(self) -> int:
+        """How many conditions a reader counts: one for each category named, or else one."""
+        return len(self.categories) or 1
+
+    def bin_ranges(self) -> list[tuple[int, int]]:
+        """The first and last bin of each run of bins that pass."""
+        if self.kind == IS_MISSING:
+            return [(MISSING_BIN, MISSING_BIN)]
+        if self.kind == AT_MOST:
+            return [(1, self.threshold)]
+        if self.kind == ABOVE:
+            return [(self.threshold + 1, MAX_BINS)]
+        named = sorted(self.categories)
+        if self.kind == IN:
+            return [(each, each) for each in named]
+        # NOT_IN passes what lies between the named bins, and IS_KNOWN names none.
+        gaps = zip([MISSING_BIN, *named], [*named, MAX_BINS + 1], strict=True)
+        return [(low + 1, high - 1) for low, high in gaps if low + 1 < high]
+
+    def cover(self, columns: Array) -> Words:
+        """The bitset of the rows that pass. `columns` is columns x rows, in whole words of 64."""
+        cover = np.zeros(columns.shape[1] // 64, np.uint64)
+        for low, high in self.bin_ranges():
+            _add_rows_in_range(columns[self.column], low, high, cover)
+        return cover
+
+    def stated(self, binning: Binning, schema: Schema) -> conditions.Condition:
+        """The same condition on the column's own values."""
+        feature = self.column
+        if self.kind == IS_MISSING:
+            return conditions.is_missing(feature)
+        if self.kind == IS_KNOWN:
+            return conditions.is_not_missing(feature)
+        edges, named, order = binning.edges[feature], binning.named[feature], schema.orders[feature]
+        if named is not None:
+            codes = sorted(int(named[each - 1]) for each in self.categories)
+            if self.kind == IN:
+                return conditions.among(feature, codes)
+            return conditions.not_among(feature, codes, len(schema.categories[feature] or ()))
+        assert edges is not None
+        edge, is_above = float(edges[self.threshold - 1]), self.kind == ABOVE
+        if order is None:
+            return (conditions.above if is_above else conditions.at_most)(feature, edge)
+        level = order[int(edge) + is_above]
+        if len(order) == 2:
+            return conditions.among(feature, [level])
+        return conditions.compared_category(feature, ">=" if is_above else "<=", order, level)
+
+
+def intersection(one: BinCondition, other: BinCondition) -> BinCondition:
+    """One condition that holds where two on the same column of categories both do."""
+    if IS_MISSING in (one.kind, other.kind):
+        return one if one.kind == other.kind else BinCondition(one.column, IN)
+    if one.kind == other.kind == IN:
+        return one._replace(categories=one.categories & other.categories)
+    if IN in (one.kind, other.kind):
+        listing, excluding = (one, other) if one.kind == IN else (other, one)
+        return listing._replace(categories=listing.categories - excluding.categories)
+    excluded = one.categories | other.categories
+    return BinCondition(one.column, NOT_IN if excluded else IS_KNOWN, 0, excluded)
+
+
+def union(one: BinCondition, other: BinCondition) -> BinCondition:
+    """One condition that holds where either of two IN or NOT_IN on the same column does."""
+    if one.kind == other.kind == IN:
+        return one._replace(categories=one.categories | other.categories)
+    excluding, rest = (one, other) if one.kind == NOT_IN else (other, one)
+    if rest.kind == IN:
+        excluded = excluding.categories - rest.categories
+    else:
+        excluded = excluding.categories & rest.categories
+    return BinCondition(one.column, NOT_IN if excluded else IS_KNOWN, 0, excluded)
+
+
+def roundness(number: float) -> float:
+    """The power of ten of the last digit that is not 0, with a half added if that is a 5."""
+    if number == 0:
+        return math.inf
+    _, digits, exponent = Decimal(repr(float(number))).normalize().as_tuple()
+    return int(exponent) + (digits[-1] == 5) / 2
+
+
+@kernel
+def _add_rows_in_range(bins: Array, low: int, high: int, cover: Words) -> None:
+    least, most = np.uint8(low), np.uint8(high)
+    for word in range(cover.size):
+        block, bits = bins[64 * word : 64 * word + 64], ZERO
+        for b in range(64):
+            bits |= np.uint64((least <= block[b]) & (block[b] <= most)) << np.uint64(b)
+        cover[word] |= bits

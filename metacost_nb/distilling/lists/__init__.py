@@ -1,0 +1,1 @@
+"""The student that learns a list of rules. Read student.py first, then search.py and state.py."""

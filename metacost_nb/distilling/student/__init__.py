@@ -1,1 +1,0 @@
-"""The search for a short rule list of low risk."""

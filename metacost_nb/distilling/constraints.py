@@ -25,7 +25,7 @@ _FLAGS = (["false", "true"], ["no", "yes"])
 
 
 class Constraints(NamedTuple):
-    max_size: int
+    max_size: int | None
     max_conditions: int | None
     directions: Ints  # classes x columns: 1 or -1 where monotone, and else 0
     first: Sequence[Rule]
@@ -80,7 +80,8 @@ def read_constraints(
     max_share: Any,
 ) -> tuple[TrainingSet, Constraints]:
     """The training set, whose schema may gain a category or an order, and the constraints."""
-    max_size = whole_number(max_size, "max_size", most=MAX_SIZE)
+    if max_size is not None:
+        max_size = whole_number(max_size, "max_size", most=MAX_SIZE)
     if max_conditions is not None:
         max_conditions = whole_number(max_conditions, "max_conditions", 0, _MAX_CONDITIONS)
     rules: list[Rule] = []

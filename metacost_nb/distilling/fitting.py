@@ -30,7 +30,7 @@ def distill(
     C: Any,
     *,
     max_conditions: int | None = None,
-    max_size: int = 32,
+    max_size: int | None = None,
     monotone: Mapping[Any, Mapping[Any, int]] | None = None,
     first: str | Sequence[str] | None = None,
     min_support: float | None = None,
@@ -38,6 +38,7 @@ def distill(
     class_shares: Mapping[Any, float] | None = None,
     teacher: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
     feature_names: Any = None,
     categorical_features: Any = None,
     random_state: Seed = 0,
@@ -63,7 +64,7 @@ def distill(
     which a copy is fitted; a function `(X, y) -> model`; or a fitted `Teacher`, `Model` or `Bag`.
     """
     workers, seed = Workers(n_jobs, executor, progress), root_seed(random_state)
-    whole = training_set(X, y, sample_weight, feature_names, categorical_features)
+    whole = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
     whole, costs = with_costs(whole, C)
     factors = class_factors(class_shares, whole)
     training, drawn = in_memory(whole, stream(seed, DISK_STREAM))
@@ -99,7 +100,6 @@ def distill(
         training,
         costs,
         notes=notes,
-        saves_counts=True,
         class_factors=factors,
     )
     if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:

@@ -6,6 +6,7 @@ costs or the user's constraints.
 
 from __future__ import annotations
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from metacost_nb.costs.forms import regrets
 from metacost_nb.distilling.constraints import Constraints
 from metacost_nb.distilling.sample import BinnedSample
 from metacost_nb.distilling.transfer_set import TransferSet
+from metacost_nb.runtime.numerics import matmul
 from metacost_nb.table.copies import mean_of_copies
 from metacost_nb.table.training import TrainingSet
 
@@ -29,6 +31,8 @@ _ROW_PENALTY = 0.02
 # error of the best. Taking the table's own size, as CART does, would give a small table next to no
 # rules, and a large one many, for savings that nobody notices.
 _TEST_ROWS = 30_000
+# A few huge costs make that error huge, so it may also lose only this share of the best's saving.
+_MOST_SAVING_LOST = 0.03
 # Given a budget, the user wants it used: a shorter list must come within this many standard errors.
 _ERRORS_WITHIN_A_BUDGET = 0.3
 # Sums in another order can differ in their last bits, so limits get a margin where that could tip.
@@ -79,7 +83,9 @@ class HeldOut(NamedTuple):
         extra = (self.regrets[labels[rows], :, own] - self.regrets[rivals[rows], :, own]).T
         probabilities = self.probabilities[:, rows]
         mean, square = (extra * probabilities).sum(), (extra**2 * probabilities).sum()
-        return bool(mean > self.standard_errors * np.sqrt(square / _TEST_ROWS))
+        saving = self.risks.sum(axis=1).min() - self.risk(rivals)
+        margin = min(np.sqrt(square / _TEST_ROWS), _MOST_SAVING_LOST * max(saving, 0))
+        return bool(mean > self.standard_errors * margin)
 
 
 class Task(NamedTuple):
@@ -112,7 +118,7 @@ def student_task(
         n_bins=sample.table.n_bins,
         allowed=constraints.allowed(training.schema),
         max_conditions=constraints.max_conditions,
-        max_rules=constraints.max_size,
+        max_rules=constraints.max_size or sys.maxsize,
         min_support=constraints.min_support * (1 - _ROUNDING),
         max_shares=shares,
     )
@@ -154,8 +160,8 @@ def transfer_regrets(
 def expected_regrets(row_regrets: Floats, probabilities: Floats) -> Floats:
     """Predictions x rows."""
     if row_regrets.shape[2] == 1:
-        return row_regrets[:, :, 0] @ probabilities
-    return np.asarray(np.einsum("ptr,tr->pr", row_regrets, probabilities))
+        return matmul(row_regrets[:, :, 0], probabilities)
+    return np.asarray((row_regrets * probabilities).sum(axis=1))
 
 
 def opening_multipliers(rows: SearchRows, max_shares: Floats) -> Floats:
@@ -179,7 +185,7 @@ def _standing_for(rows: SearchRows, chosen: Ints) -> SearchRows:
 
 
 def _least_penalty(rows: SearchRows, sample: BinnedSample) -> float:
-    n_rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # Kish's effective size
+    n_rows = sample.weights.sum() ** 2 / (sample.weights**2).sum()  # Kish's effective size
     teacher_risk = rows.risks.min(axis=0).sum()
     saving = rows.risks.sum(axis=1).min() - teacher_risk  # over a constant prediction
     noise = _NOISE_PENALTY * teacher_risk / np.sqrt(n_rows)

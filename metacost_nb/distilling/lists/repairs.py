@@ -131,7 +131,7 @@ def _with_condition(
     if (at := next(merging, len(terms))) == MAX_TERMS:
         return None
     if at == len(terms):
-        terms.append(Term(min(set(range(MAX_TERMS)) - {t.slot for t in terms}), condition))
+        terms.append(Term(condition))
     elif state.is_unordered[column]:
         condition = intersection(terms[at].condition, condition)
     n_bins = int(state.limits.n_bins[column])

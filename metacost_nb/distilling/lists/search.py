@@ -140,9 +140,9 @@ class ListSearch:
             place = int(self._random.integers(place + 1))
         terms = []
         if self._chance(_RANDOM_START_CHANCE):
-            for slot in range(min(int(self._random.integers(1, 3)), budget)):
+            for _ in range(min(int(self._random.integers(1, 3)), budget)):
                 if (condition := self._random_condition(seed_row)) is not None:
-                    terms.append(Term(slot, condition))
+                    terms.append(Term(condition))
         return state.fitted(state.rule(terms, label), place, penalty, budget, seed_row)
 
     def _random_condition(self, seed_row: int) -> BinCondition | None:

@@ -22,7 +22,6 @@ MAX_TERMS = 6
 class Term(NamedTuple):
     """One condition of a rule."""
 
-    slot: int
     condition: BinCondition
     gain: float = 0.0  # what it added to the rule's gain, when it was last fitted
 
@@ -66,9 +65,7 @@ class ListState:
         )
         self.risks, self.population = self._values[: self.n_labels], rows.population
         self._weights = np.pad(rows.weights, (0, padding))
-        self._lagrangian = np.zeros(
-            (self.n_labels + 1, len(self._weights))
-        )  # the last line stays 0
+        self._lagrangian = np.zeros((self.n_labels + 1, len(self._weights)))  # the last is all 0
         self._live = np.zeros(len(self._weights) // 64, np.uint64)
         self.all_rows = ~self._live
         self.set_multipliers(np.zeros(self.n_labels))
@@ -100,7 +97,7 @@ class ListState:
         self.default = candidate.default
 
     def rule(self, terms: Iterable[Term], label: int, gain: float = 0.0) -> CandidateRule:
-        terms = tuple(sorted(terms, key=lambda term: term.slot))
+        terms = tuple(terms)
         size = sum([term.condition.size for term in terms])
         return CandidateRule(terms, label, size, self._matching(terms, self.all_rows), gain)
 
@@ -109,9 +106,8 @@ class ListState:
         k = self.n_labels
         sums = self._sums_by_rule(self._values, self.all_rows)
         if relabels:
-            self._relabel(
-                sums[:, :k] + (self.multipliers * sums[:, -1:] if self._is_counted else 0)
-            )
+            raised = self.multipliers * sums[:, -1:] if self._is_counted else 0
+            self._relabel(sums[:, :k] + raised)
         labels = self.labels()
         risk = float(sums[np.arange(len(labels)), labels].sum())
         is_feasible = len(self.rules) <= self.limits.max_rules
@@ -179,12 +175,11 @@ class ListState:
         for old in rule.terms if seed_row == NONE else ():
             terms.remove(old)
             found, gain = self._best_term(
-                terms, rule.label, penalty, room, old.condition.column, NONE, old.slot
+                terms, rule.label, penalty, room, old.condition.column, NONE
             )
             terms += found
         while len(terms) < MAX_TERMS:
-            slot = min(set(range(MAX_TERMS)) - {term.slot for term in terms})
-            found, gain = self._best_term(terms, rule.label, penalty, room, NONE, seed_row, slot)
+            found, gain = self._best_term(terms, rule.label, penalty, room, NONE, seed_row)
             terms += found
             if not found or sum([term.condition.size for term in terms]) >= room:
                 break
@@ -198,7 +193,6 @@ class ListState:
         room: int,
         present_column: int,
         seed_row: int,
-        slot: int,
     ) -> tuple[list[Term], float]:
         """The best term to join the others, if any pays, and the rule's gain then."""
         room -= sum([term.condition.size for term in others])
@@ -212,12 +206,12 @@ class ListState:
         named = self.space.is_named[2].nonzero()[0].tolist() if kind & CATEGORIES else ()
         condition = BinCondition(column, kind, threshold, frozenset(named))
         gain = score + penalty * condition.size
-        return [Term(slot, condition, gain - gain_without)], gain
+        return [Term(condition, gain - gain_without)], gain
 
     def _with_categories_merged(self, terms: list[Term]) -> list[Term]:
         """Two terms on one column's categories become one, which names no more of them."""
         merged: list[Term] = []
-        for term in sorted(terms, key=lambda term: term.slot):
+        for term in terms:
             column, columns = term.condition.column, [each.condition.column for each in merged]
             if self.is_unordered[column] and column in columns:
                 kept = merged[at := columns.index(column)]

@@ -18,11 +18,15 @@ from metacost_nb.distilling.task import Task, opening_multipliers
 
 # The sizes that are compared, and the first budget that is searched.
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
-_FIRST_BUDGET, _LARGEST_DEFAULT = 16, 128
+_FIRST_BUDGET = 16
+# Unless the user sets one, the last budget is this, or so many conditions for each class.
+_LAST_BUDGET, _CONDITIONS_PER_CLASS = 128, 4
 # The effort of a search, in fits of a rule. Four times as much lowers the risk by under 1%.
 _EXPLORING_FITS, _REFINING_FITS = 200, 320
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
 _MOST_CLASS_FACTOR = 3
+# Dozens of classes each need a rule, and this many can be found with the basic effort.
+_RULES_PER_EFFORT = 12
 # A list whose risk is nearer the teacher's than this has little to gain, and is refined less.
 _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
 
@@ -61,7 +65,8 @@ def _initial_list(task: Task, search: ListSearch, on_all_rows: ListState) -> Can
 
     The budget doubles until a list of half of it will do.
     """
-    most = _LARGEST_DEFAULT if task.limits.max_conditions is None else task.limits.max_conditions
+    if (most := task.limits.max_conditions) is None:
+        most = max(_LAST_BUDGET, _CONDITIONS_PER_CLASS * len(task.rows.risks))
     tried: list[tuple[float, CandidateList, Ints]] = []
     budget, tried_up_to, shortest = 0, -1, search.best(0)
     while budget < most:
@@ -85,5 +90,6 @@ def _initial_list(task: Task, search: ListSearch, on_all_rows: ListState) -> Can
 
 
 def _effort(task: Task, budget: int, n_fits: int) -> int:
-    class_factor = min(len(task.rows.risks) - 1, _MOST_CLASS_FACTOR)
-    return n_fits * class_factor * max(1, budget // _LARGEST_DEFAULT)
+    n_labels = len(task.rows.risks)
+    usual = min(n_labels - 1, _MOST_CLASS_FACTOR) * max(1, budget // _LAST_BUDGET)
+    return n_fits * max(usual, min(n_labels, budget) // _RULES_PER_EFFORT)

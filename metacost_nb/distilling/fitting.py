@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.costs.binding import with_costs
-from metacost_nb.costs.forms import warn_if_one_answer
+from metacost_nb.costs.forms import warn_if_one_answer, with_costs
 from metacost_nb.distilling.constraints import read_constraints
 from metacost_nb.distilling.learning import learn_rules
 from metacost_nb.distilling.sample import DISK_STREAM, SEARCH_STREAM, binned_sample, in_memory

@@ -202,7 +202,7 @@ def _best_on_column(
     """The gain less the penalty, the kind and the threshold of the best condition on a column."""
     start, end = space.offsets[column], space.offsets[column + 1]
     gains, supports = space.histograms[0, start:end], space.histograms[1, start:end]
-    seed_bin = NONE if seed_row == NONE else np.int64(space.bins[seed_row, column])
+    seed_bin = NONE if seed_row == NONE else int(np.int64(space.bins[seed_row, column]))
     known = known_support = 0.0
     for b in range(1, gains.size):
         known, known_support = known + gains[b], known_support + supports[b]

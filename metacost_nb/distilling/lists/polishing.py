@@ -130,11 +130,8 @@ def _with_sets_joined(state: ListState, candidate: CandidateList) -> CandidateLi
             if one.label != other.label or len(one.terms) + len(other.terms) > 2:
                 continue
             first, second = one.terms[0].condition, other.terms[0].condition
-            if (
-                first.column == second.column
-                and first.kind & CATEGORIES
-                and second.kind & CATEGORIES
-            ):
+            are_sets = first.kind & CATEGORIES and second.kind & CATEGORIES
+            if are_sets and first.column == second.column:
                 _restore_with(state, candidate, _Position(earlier, 0), union(first, second))
                 del state.rules[later]
                 if (joined := state.assess(relabels=False)).risk <= candidate.risk * _SAME_RISK:

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 ROWS_PER_BLOCK = 64  # enough reads under way at once to hide the memory's latency
 _TYPICAL_DEPTH = 10  # only for guessing the size of a job
 # A node where a value was missing, and the child of it that is being visited.
-_FORK = np.dtype([("node", np.int64), ("child", np.int64)])
-_VISIT = np.dtype([("node", np.int64), ("share", np.float64)])
+_FORK = np.dtype([("node", np.intp), ("child", np.intp)])
+_VISIT = np.dtype([("node", np.intp), ("share", np.float64)])
 
 
 def descend(nodes: Array, routes: Array, matrix: Floats, rows: Ints) -> tuple[Ints, Ints]:
     """The node where each row stops, and which of the rows a missing value stopped above a leaf."""
-    rows, stops = read_only(rows), np.empty(len(rows), np.int64)
+    rows, stops = read_only(rows), np.empty(len(rows), np.intp)
     run, n_at_missing = _descend.sized(len(rows) * _TYPICAL_DEPTH), 0
     active = np.empty(ROWS_PER_BLOCK, np.uint64)
     for batch in in_batches(len(rows), _TYPICAL_DEPTH):

@@ -8,10 +8,10 @@ import numpy as np
 
 from metacost_nb.c45.growing.categories import MAX_SUBSET_CATEGORIES
 from metacost_nb.c45.growing.grow import grow
-from metacost_nb.c45.information import WEIGHT_TOLERANCE
+from metacost_nb.c45.measures import WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import GrownTree
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pruning.prune import prune
+from metacost_nb.c45.pruning import prune
 from metacost_nb.c45.rules.induce import induce_rules
 from metacost_nb.c45.tree import Tree
 from metacost_nb.common.checks import shown, warn

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.rules.conditions import Condition, among
 from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.table.schema import Schema
 
 if TYPE_CHECKING:
     from metacost_nb.table.training import Sample
@@ -97,13 +100,13 @@ def branch_of(node: Any, routes: Array | None, value: float) -> Any:
 
 def _ranges(starts: Array, lengths: Array) -> Ints:
     """The ranges [start, start + length), end to end."""
-    ends = np.cumsum(lengths, dtype=np.int64)
+    ends = np.cumsum(lengths, dtype=np.intp)
     return np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
 
 
 def parents_of(nodes: Array) -> Ints:
     """Each node's parent. The root is its own."""
-    parents = np.zeros(len(nodes), np.int64)
+    parents = np.zeros(len(nodes), np.intp)
     children = _ranges(nodes["first_child"], nodes["n_children"])
     parents[children] = np.repeat(np.arange(len(nodes)), nodes["n_children"])
     return parents
@@ -111,15 +114,23 @@ def parents_of(nodes: Array) -> Ints:
 
 def depths_of(nodes: Array) -> Ints:
     """Each node's depth, or -1 if it has been cut off from the root."""
-    depths = np.full(len(nodes), -1, np.int64)
+    depths = np.full(len(nodes), -1, np.intp)
     _fill_depths.sized(len(nodes))(nodes["first_child"].copy(), nodes["n_children"].copy(), depths)
     return depths
 
 
 def reachable(nodes: Array) -> Ints:
-    depths = np.full(len(nodes), -1, np.int64)
-    _fill_depths(nodes["first_child"].copy(), nodes["n_children"].copy(), depths)
-    return np.flatnonzero(depths >= 0)
+    return np.flatnonzero(depths_of(nodes) >= 0)
+
+
+def depth_first(nodes: Array) -> list[int]:
+    """The nodes in the order in which they are printed: each is followed by its first branch."""
+    first_child, n_children = nodes["first_child"].tolist(), nodes["n_children"].tolist()
+    order, stack = [], [0]
+    while stack:
+        order.append(at := stack.pop())
+        stack += reversed(range(first_child[at], first_child[at] + n_children[at]))
+    return order
 
 
 def compacted(tree: TreeArrays, kept: Ints) -> TreeArrays:
@@ -145,3 +156,17 @@ def _fill_depths(first_child: Array, n_children: Array, depths: Ints) -> None:
         if depths[at] >= 0:
             for child in range(first_child[at], first_child[at] + n_children[at]):
                 depths[child] = depths[at] + 1
+
+
+def branch_conditions(node: Any, routes: Array, schema: Schema) -> list[Condition]:
+    """The condition of each of a node's branches. `node` is a NODE record, or a tuple of one."""
+    feature, _, n_children, _, first_route, n_routes, threshold, _ = node
+    if n_children == 0:
+        return []
+    if n_routes == 0:
+        return [Condition(feature, -math.inf, threshold), Condition(feature, threshold, math.inf)]
+    members: list[list[int]] = [[] for _ in range(n_children)]
+    branches = dict(routes[first_route : first_route + n_routes].tolist())
+    for category in range(len(schema.categories[feature] or ())):
+        members[branches.get(category, -1)].append(category)
+    return [among(feature, categories) for categories in members]

@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metacost_nb.c45.branches import branch_conditions
 from metacost_nb.c45.descent import blend, class_weights_by_node, descend
-from metacost_nb.c45.information import WEIGHT_TOLERANCE
-from metacost_nb.c45.nodes import NO_BRANCH, TreeArrays, branch_of, parents_of
+from metacost_nb.c45.measures import WEIGHT_TOLERANCE
+from metacost_nb.c45.nodes import (
+    NO_BRANCH,
+    TreeArrays,
+    branch_conditions,
+    branch_of,
+    depth_first,
+    parents_of,
+)
 from metacost_nb.common.arrays import Array, Floats, Ints, copied
 from metacost_nb.common.wording import class_counts_text, counted, name_text, support
 from metacost_nb.model.predictor import Part, Predictor
@@ -76,11 +82,11 @@ class Tree(Predictor):
         return set(self.nodes["feature"][self.nodes["n_children"] > 0].tolist())
 
     def possible_classes(self) -> Ints:
-        return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.int64)
+        return np.unique(self.nodes["label"][self.nodes["n_children"] == 0]).astype(np.intp)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
         stops, at_missing = descend(self.nodes, self.routes, data.matrix, rows)
-        labels: Ints = self.nodes["label"].astype(np.int64).take(stops)
+        labels: Ints = self.nodes["label"].astype(np.intp).take(stops)
         if len(at_missing):
             blended = self._blend(self.votes, data.matrix, rows[at_missing], stops[at_missing])
             is_top = blended >= blended.max(axis=1, keepdims=True) - BLEND_TOLERANCE
@@ -117,7 +123,8 @@ class Tree(Predictor):
                 continue
             tests = branch_conditions(node, self.routes, schema)
             branch = branch_of(node, self.routes, data.matrix[row, node["feature"]])
-            for b in reversed(range(len(tests))) if branch == NO_BRANCH else [branch]:
+            branches = range(len(tests)) if branch == NO_BRANCH else [branch]
+            for b in reversed(branches):
                 child, text = node["first_child"] + b, condition_text(tests[b], schema)
                 if branch != NO_BRANCH:
                     stack.append((child, (*path, text), share))
@@ -135,20 +142,15 @@ class Tree(Predictor):
         ]
         if len(self.nodes) == 1:
             return [*lines, f"  always {self._outcome(0, classes)}"]
-        stack = [(0, -1, "")]
-        while stack:
-            at, depth, test = stack.pop()
-            node = self.nodes[at]
+        tests: dict[int, tuple[int, str]] = {}  # the depth and the condition of each branch
+        for at in depth_first(self.nodes):
+            node, (depth, test) = self.nodes[at], tests.pop(at, (-1, ""))
             if at > 0:
                 indent = "|  " * depth if depth <= _DEEPEST_INDENT else f"(depth {depth}) "
                 outcome = "" if node["n_children"] else f" {self._outcome(at, classes)}"
                 lines.append(f"  {indent}{test}:{outcome}")
-            tests = [
-                condition_text(c, schema) for c in branch_conditions(node, self.routes, schema)
-            ]
-            stack += reversed(
-                [(node["first_child"] + b, depth + 1, t) for b, t in enumerate(tests)]
-            )
+            for b, condition in enumerate(branch_conditions(node, self.routes, schema)):
+                tests[int(node["first_child"]) + b] = depth + 1, condition_text(condition, schema)
         return lines
 
     def evidence(self, at: int, classes: Sequence[Any]) -> list[str]:

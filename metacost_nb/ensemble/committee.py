@@ -87,7 +87,7 @@ class Committee(Predictor):
         return totals
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
-        labels = np.empty(len(rows), np.int64)
+        labels = np.empty(len(rows), np.intp)
         for batch in in_batches(len(rows), len(self.preference)):
             totals = self.totals(data, rows[batch])
             labels[batch] = self.preference[totals[:, self.preference].argmax(axis=1)]

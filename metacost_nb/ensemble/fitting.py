@@ -20,12 +20,16 @@ from metacost_nb.common.checks import (
     whole_number,
 )
 from metacost_nb.costs.forms import warn_if_one_answer, with_costs
-from metacost_nb.ensemble.combiners import COMBINERS, combine, pruned
+from metacost_nb.ensemble.combiners import (
+    COMBINERS,
+    VoteTable,
+    ballots,
+    combine,
+    normalised,
+    pruned,
+)
 from metacost_nb.ensemble.committee import Committee
-from metacost_nb.ensemble.grading import ballots
-from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_for
-from metacost_nb.ensemble.validation import split
-from metacost_nb.ensemble.votes import VoteTable, normalised
+from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_for, split
 from metacost_nb.lvq.losses import RowLosses, row_losses, scaled_above_underflow
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model
@@ -152,4 +156,4 @@ def _preference(sample: Sample, losses: RowLosses) -> Ints:
     totals = np.bincount(labels, losses.ratios(sample.rows), sample.n_classes)
     with np.errstate(under="ignore"):
         means = totals / np.maximum(np.bincount(labels, minlength=sample.n_classes), 1)
-        return np.argsort(-means.astype(np.float32), kind="stable").astype(np.int64)
+        return np.argsort(-means.astype(np.float32), kind="stable").astype(np.intp)

@@ -50,7 +50,7 @@ def _numeric_axes(matrix: Floats, rows: Ints, shares: Floats) -> Array:
 
 def _category_axes(feature: int, codes: Floats, weights: Floats) -> Array:
     known = ~np.isnan(codes)
-    counts = np.bincount(codes[known].astype(np.int64), weights[known])
+    counts = np.bincount(codes[known].astype(np.intp), weights[known])
     commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORY_AXES]
     kept = np.sort(commonest[counts[commonest] > 0])
     axes = np.zeros(len(kept), AXIS)

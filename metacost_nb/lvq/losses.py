@@ -44,7 +44,7 @@ class RowLosses(NamedTuple):
 def row_losses(matrix: Floats, labels: Ints) -> RowLosses:
     if matrix.ndim == 2:
         return RowLosses(read_only(regrets(matrix).T), read_only(labels))
-    rows = np.arange(len(labels), dtype=np.int64)
+    rows = np.arange(len(labels), dtype=np.intp)
     # One scale for all rows, since they are compared with each other.
     return RowLosses(read_only(regrets(matrix[rows, :, labels].T).T), read_only(rows))
 

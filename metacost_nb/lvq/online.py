@@ -1,4 +1,9 @@
-"""Training weighted LVQ on one sample: its options, its start and its end."""
+"""Training weighted LVQ1, as one line of steps that can be cut into batches anywhere.
+
+An epoch first takes a step for each row, to label each prototype by the rows nearest to it.
+Then it takes one for each visit, in a fresh random order, to move the row's nearest prototype.
+Nothing between the epochs needs Python, so threads seldom wait for each other.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints, read_only
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints, read_only
 from metacost_nb.common.checks import real_number, whole_number
 from metacost_nb.common.pickling import pickled
 from metacost_nb.lvq.axes import learn_axes
-from metacost_nb.lvq.codebook import new_codebook, pick_distinct, scaled_rows
-from metacost_nb.lvq.epochs import ROW, TrainingRows, label_by_least_risk, new_state, train_steps
+from metacost_nb.lvq.codebook import (
+    Codebook,
+    move,
+    nearest,
+    new_codebook,
+    pick_distinct,
+    scaled_rows,
+)
 from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
 from metacost_nb.lvq.prototypes import Prototypes, count_by_winner, nearest_points
 from metacost_nb.runtime.batches import in_batches
+from metacost_nb.runtime.jit import helper, kernel
 from metacost_nb.table.training import Sample, TrainingSet
 
 # Far past any use, so that a slip of the keyboard is refused and does not run for days.
@@ -24,6 +36,13 @@ MAX_EPOCHS = 100_000
 MAX_VISITS_PER_ROW = 8
 # A vector does about this many steps of a search in the time of one plain step.
 _STEPS_AT_ONCE = 16
+
+# `loss_row` is the row's place in `RowLosses.losses`, and `strength` its share of a full step.
+ROW = np.dtype([("label", np.intp), ("loss_row", np.intp), ("weight", "f8"), ("strength", "f8")])
+# Predictions whose risks differ by less than this share are tied, so that rounding settles nothing.
+TIE_TOLERANCE = 1e-9
+# Shuffled rows are fetched this many at a time, so that their cache misses overlap.
+ROWS_PER_FETCH = 32
 
 
 @pickled
@@ -43,6 +62,21 @@ class LvqOptions(NamedTuple):
         )
 
 
+class TrainingRows(NamedTuple):
+    scaled: Array  # rows x axes
+    rows: Array  # of ROW
+    visits: Ints  # each row as often as an epoch visits it; shuffled in place
+    losses: Floats  # loss rows x predictions
+    has_rows: Bools  # by class
+
+
+class EpochState(NamedTuple):
+    labels: Ints  # by prototype
+    risks: Floats  # prototypes x predictions, for the rows seen so far in this epoch
+    scaled: Array  # the rows last fetched
+    rows: Array
+
+
 def train(
     training: TrainingSet,
     sample: Sample,
@@ -54,18 +88,20 @@ def train(
     data = _training_rows(scaled_rows(axes, training.matrix, sample.rows), rescaled, losses)
     starts = _starts(data, options.prototypes, random)
     codebook, labels = new_codebook(data.scaled[starts]), data.rows["label"][starts]
-    state = new_state(data, labels)
+    fetched = np.empty((ROWS_PER_FETCH, data.scaled.shape[1]), np.float32)
+    risks = np.zeros((len(labels), sample.n_classes))
+    state = EpochState(labels, risks, fetched, np.empty(ROWS_PER_FETCH, ROW))
     n_steps = options.epochs * (len(data.rows) + len(data.visits))
     with np.errstate(under="ignore"):
         for batch in in_batches(n_steps, codebook.points.size // _STEPS_AT_ONCE + sample.n_classes):
             draws = random.random(min(batch.stop, n_steps) - batch.start)
-            train_steps(
+            _train_steps(
                 codebook, data, state, options.learning_rate, options.epochs, batch.start, draws
             )
         points = codebook.points[:, : len(axes)].astype(np.float64)
         # The last search is prediction's own, so that the counts are of the rows that it decides.
         winners = nearest_points(axes, points, training.matrix, sample.rows)
-        label_by_least_risk(losses.risks(winners, len(points), rescaled), labels)
+        _relabel(losses.risks(winners, len(points), rescaled), labels)
     return Prototypes(axes, points, labels, count_by_winner(winners, len(points), sample))
 
 
@@ -86,7 +122,7 @@ def _starts(data: TrainingRows, most: int, random: np.random.Generator) -> Ints:
     first = np.full(len(data.has_rows), len(order))
     np.minimum.at(first, data.rows["label"][order], np.arange(len(order)))
     order = np.concatenate([order[np.sort(first[data.has_rows])], order])
-    picked = np.empty(min(most, len(data.rows)), np.int64)
+    picked = np.empty(min(most, len(data.rows)), np.intp)
     return picked[: pick_distinct(data.scaled, order, picked)]
 
 
@@ -96,5 +132,80 @@ def _visits(weights: Floats) -> tuple[Ints, Floats]:
         if not 1 <= (mean := weights.mean()) <= MAX_VISITS_PER_ROW:
             weights = weights / weights.max()
             weights *= (1 if mean < 1 else MAX_VISITS_PER_ROW) / weights.mean()
-        counts = np.maximum(np.ceil(weights - 1e-9), 1).astype(np.int64)
-        return np.repeat(np.arange(len(weights), dtype=np.int64), counts), weights / counts
+        counts = np.maximum(np.ceil(weights - 1e-9), 1).astype(np.intp)
+        return np.repeat(np.arange(len(weights), dtype=np.intp), counts), weights / counts
+
+
+@kernel
+def _train_steps(
+    codebook: Codebook,
+    data: TrainingRows,
+    state: EpochState,
+    rate: float,
+    epochs: int,
+    start: int,
+    draws: Floats,
+) -> None:
+    """Kohonen's LVQ1, with each step scaled by the row's cost. The rate falls linearly to 0.
+
+    The nearest prototype moves towards a row of its own class, and away from any other.
+    draws: a uniform number for each step to take, from step `start` on. They drive the shuffle.
+    """
+    n_rows, n_visits, done = data.rows.size, data.visits.size, 0
+    while done < draws.size:
+        epoch, at = (start + done) // (n_rows + n_visits), (start + done) % (n_rows + n_visits)
+        if at < n_rows:
+            count = min(n_rows - at, draws.size - done)
+            for i in range(at, at + count):
+                row, risk = data.rows[i], state.risks[nearest(codebook, data.scaled[i])]
+                for prediction in range(risk.size):
+                    risk[prediction] += row["weight"] * data.losses[row["loss_row"], prediction]
+            if at + count == n_rows:
+                _label_by_least_risk(state.risks, state.labels)
+        else:
+            at -= n_rows
+            count = min(n_visits - at, draws.size - done, ROWS_PER_FETCH)
+            _fetch(data, state, data.visits[at:], draws[done : done + count])
+            for i in range(count):
+                left = 1.0 - (epoch * n_visits + at + i) / (epochs * n_visits)
+                step = np.float32(rate * left * state.rows[i]["strength"])
+                winner = nearest(codebook, state.scaled[i])
+                label = state.labels[winner]
+                # A class without rows, such as "refer", would be pushed away by all its own.
+                pulls = label == state.rows[i]["label"] or not data.has_rows[label]
+                move(codebook, winner, state.scaled[i], step if pulls else -step)
+        done += count
+
+
+@helper
+def _fetch(data: TrainingRows, state: EpochState, unvisited: Ints, draws: Floats) -> None:
+    """Carry a Fisher-Yates shuffle on by a visit for each draw, and copy out those rows."""
+    for i in range(draws.size):
+        other = i + int(draws[i] * (unvisited.size - i))
+        unvisited[i], unvisited[other] = unvisited[other], unvisited[i]
+    for i in range(draws.size):
+        state.rows[i] = data.rows[unvisited[i]]
+        source, target = data.scaled[unvisited[i]], state.scaled[i]
+        for j in range(target.size):
+            target[j] = source[j]
+
+
+@helper
+def _label_by_least_risk(risks: Floats, labels: Ints) -> None:
+    """Give each prototype the label of least risk, and clear `risks` (prototypes x predictions).
+
+    A tie keeps the present label.
+    """
+    for at in range(labels.size):
+        risk, least = risks[at], np.inf
+        for prediction in range(risk.size):
+            least = min(least, risk[prediction])
+        if risk[labels[at]] * (1 - TIE_TOLERANCE) > least:
+            labels[at] = 0
+            while risk[labels[at]] * (1 - TIE_TOLERANCE) > least:
+                labels[at] += 1
+        for prediction in range(risk.size):
+            risk[prediction] = 0.0
+
+
+_relabel = kernel(_label_by_least_risk)

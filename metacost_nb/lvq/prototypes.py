@@ -78,7 +78,7 @@ class Prototypes(Predictor):
         return list(self.labels.tolist())
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
-        at = int(self.nearest(data, np.array([row], np.int64))[0])
+        at = int(self.nearest(data, np.array([row], np.intp))[0])
         near = (f"nearest to {self.place(at, schema)}",)
         return [Part(f"prototype {at + 1}", near, self.labels[at], self.counts[at])]
 
@@ -119,7 +119,7 @@ def count_by_winner(winners: Ints, n_prototypes: int, sample: Sample) -> Floats:
 
 def nearest_points(axes: Array, points: Floats, matrix: Floats, rows: Ints) -> Ints:
     axes, by_axis, rows = read_only(axes), read_only(points.T), read_only(rows)
-    winners, distances = np.empty(len(rows), np.int64), np.empty(len(points))
+    winners, distances = np.empty(len(rows), np.intp), np.empty(len(points))
     steps = points.size + len(points)
     search = _nearest.sized(len(rows) * steps)
     with np.errstate(over="ignore", under="ignore"):

@@ -14,12 +14,14 @@ import numpy as np
 
 from metacost_nb.common.checks import shown, whole_number
 from metacost_nb.runtime.batches import watch
+from metacost_nb.runtime.jit import helper
 
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], object]
 Seed = int | np.random.Generator | np.random.RandomState | None
 
+RANDOM_LIMIT = 2**31 - 1  # the states of `next_random` lie between 0 and this
 # Taken for the size of a user's executor that does not say.
 _USUAL_CLUSTER = 32
 
@@ -43,6 +45,12 @@ def root_seed(random_state: Any) -> int:
 def stream(seed: int, *path: int) -> np.random.Generator:
     """A generator of its own for each path under one seed."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=path))
+
+
+@helper
+def next_random(state: int) -> int:
+    """Park and Miller's generator, for use inside kernels. Its products fit in 63 bits."""
+    return state * 48271 % RANDOM_LIMIT
 
 
 class Workers:

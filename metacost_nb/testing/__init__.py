@@ -1,4 +1,4 @@
-"""Tools for testing learners. See docs/laws.md. Only this package imports Hypothesis."""
+"""Tools for testing learners. Only this package imports Hypothesis."""
 
 from metacost_nb.testing.learner_laws import check_learner
 from metacost_nb.testing.strategies import Problem, costs, judgements, labels, problems, tables

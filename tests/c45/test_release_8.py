@@ -6,8 +6,8 @@ import pytest
 import metacost_nb as mc
 from bench.data import load
 from bench.fidelity import agreement, references
+from metacost_nb.c45.measures import pessimistic_errors, pruning_confidence
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
 from tests.c45.cases import golf, training_of
 from tests.c45.naive_rules import NaiveRules
 from tests.c45.naive_tree import NaiveC45, as_naive

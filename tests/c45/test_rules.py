@@ -9,9 +9,10 @@ import metacost_nb as mc
 from metacost_nb import testing
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import RulesLearner
+from metacost_nb.c45.measures import pessimistic_errors, pruning_confidence
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
-from metacost_nb.c45.rules import coding, generalise, induce, select, starting_paths
+from metacost_nb.c45.rules import coding, generalise, induce, select
+from metacost_nb.c45.rules import paths as starting_paths
 from metacost_nb.c45.rules.bit_layout import bit_layout
 from metacost_nb.c45.rules.generalise import candidates
 from metacost_nb.c45.rules.paths import LeafPaths

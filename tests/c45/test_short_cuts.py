@@ -9,9 +9,9 @@ from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing import split
 from metacost_nb.c45.growing.partition import sample_sorted_columns
 from metacost_nb.c45.learners import TreeLearner
+from metacost_nb.c45.measures import pessimistic_errors, pruning_confidence
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pessimism import pessimistic_errors, pruning_confidence
-from metacost_nb.c45.pruning.subtree_raising import MIN_MONOTONE_CONFIDENCE
+from metacost_nb.c45.subtree_raising import MIN_MONOTONE_CONFIDENCE
 from metacost_nb.table.training import training_set
 from tests.c45.cases import options, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 
 import metacost_nb as mc
+from metacost_nb.c45 import pruning
 from metacost_nb.c45.growing import grow as growing
 from metacost_nb.c45.growing.grow import grow
 from metacost_nb.c45.learners import TreeLearner
 from metacost_nb.c45.options import Options
-from metacost_nb.c45.pruning import prune as pruning
 from metacost_nb.table.training import training_set
 from tests.c45.cases import golf, options, training_of, training_sets
 from tests.c45.naive_tree import NaiveC45, as_naive

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 import metacost_nb as mc
-from metacost_nb.ensemble.validation import split
+from metacost_nb.ensemble.members import split
 from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 from tests.support import examples

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.ensemble.combiners import combine, pruned
-from metacost_nb.ensemble.votes import VoteTable, normalised
+from metacost_nb.ensemble.combiners import VoteTable, combine, normalised, pruned
 from metacost_nb.lvq.losses import row_losses
 from metacost_nb.table.training import Sample
 from tests.support import examples

@@ -7,9 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.search.annealing import acceptance
-from metacost_nb.search.genetic import _parents
-from metacost_nb.search.swarm import _leader
+from metacost_nb.search.optimisers import _leader, _parents, acceptance
 from tests.support import examples
 
 each_optimiser = pytest.mark.parametrize("optimise", [mc.pso, mc.ga, mc.sa])

@@ -6,10 +6,8 @@ Read in this order:
 - `split` searches for the test. Each column offers its best, and the best gain ratio wins among
   those of at least average gain. A column's best test comes from one of three searches:
   - `sorted_cuts`, for a numeric column of many values, scans the node's cases in sorted order;
-  - `coded_cuts`, for a numeric column of few values, scans the node's class histogram;
+  - `cuts`, for a numeric column of few values, scans the node's class histogram;
   - `categories` reads the same histogram, and gives a branch to each value or subset of values.
-- `cut_scores` has the formulas that the two numeric searches share, and `thresholds` turns the
-  winning cut into a number.
 - `partition` divides the cases between the children. `workspace` allocates all the memory.
 
 Why it is quick:
@@ -17,8 +15,7 @@ Why it is quick:
 - Presorting. A column of many values is sorted once for all nodes and all resamples, as 32-bit
   entries that each split partitions stably and without jumps (`partition`).
 - Branch and bound. A sorted column is counted in blocks, and a bound on each block's gain spares
-  most of the logarithms (`sorted_cuts`). At a node of two classes a case is one byte
-  (`two_class_cuts`).
+  most of the logarithms (`sorted_cuts`). At a node of two classes a case is one byte.
 - Histogram subtraction. The larger side of a split takes over its parent's histogram, less the
   cases of the smaller side (`histograms`).
 - Pruning starts from the order in which growing left the cases, and stops pricing a raised subtree

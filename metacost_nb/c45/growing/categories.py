@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
+from metacost_nb.c45.measures import EPSILON, GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import helper
 
@@ -32,7 +32,7 @@ class CategorySpace(NamedTuple):
 
 
 def category_space(n_categories: int) -> CategorySpace:
-    return CategorySpace(*np.zeros((3, n_categories + 1), np.int64))
+    return CategorySpace(*np.zeros((3, n_categories + 1), np.intp))
 
 
 @helper

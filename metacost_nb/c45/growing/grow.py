@@ -25,16 +25,15 @@ from metacost_nb.c45.growing.partition import (
     sides_by_cut,
     sides_by_entry,
 )
-from metacost_nb.c45.growing.sorted_cuts import SortedSpace, sorted_space
+from metacost_nb.c45.growing.sorted_cuts import SortedSpace, fill_signs, sorted_space
 from metacost_nb.c45.growing.split import (
-    MODULUS,
     best_column,
+    coded_threshold,
     draw_columns,
     search_coded,
     search_sorted,
+    sorted_threshold,
 )
-from metacost_nb.c45.growing.thresholds import coded_threshold, sorted_threshold
-from metacost_nb.c45.growing.two_class_cuts import fill_signs
 from metacost_nb.c45.growing.workspace import (
     CodedSpace,
     GrowthData,
@@ -46,7 +45,7 @@ from metacost_nb.c45.growing.workspace import (
     growth_settings,
     node_classes,
 )
-from metacost_nb.c45.information import EPSILON, WEIGHT_TOLERANCE
+from metacost_nb.c45.measures import EPSILON, WEIGHT_TOLERANCE
 from metacost_nb.c45.nodes import (
     CASE,
     NODE,
@@ -61,19 +60,20 @@ from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Array, Floats, Ints, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.parallel import RANDOM_LIMIT
 from metacost_nb.table.training import Sample, TrainingSet
 
 _TASK = np.dtype(
     [
-        ("parent", np.int64),
-        ("low", np.int64),  # the task is to grow that parent's children [low, high)
-        ("high", np.int64),
-        ("start", np.int64),  # where their cases lie
-        ("size", np.int64),
-        ("depth", np.int64),
-        ("k", np.int64),  # the number of classes that `local` numbers
-        ("buffer", np.int64),  # of its histogram
-        ("is_counted", np.int64),  # whether that buffer holds its cases already
+        ("parent", np.intp),
+        ("low", np.intp),  # the task is to grow that parent's children [low, high)
+        ("high", np.intp),
+        ("start", np.intp),  # where their cases lie
+        ("size", np.intp),
+        ("depth", np.intp),
+        ("k", np.intp),  # the number of classes that `local` numbers
+        ("buffer", np.intp),  # of its histogram
+        ("is_counted", np.intp),  # whether that buffer holds its cases already
     ]
 )
 # Places in `used`: three arrays' lengths, the generator's state, and the cases that were shared.
@@ -99,7 +99,7 @@ def grow(
     room, widest = size + 2, max(2, int(ranks.n_categories.max()))
     guess = 64 + min(size, 2**16 // k) // 2  # nodes; the arrays are enlarged if it is too few
     tree = np.zeros(guess, NODE), np.zeros(guess, ROUTE), np.zeros((guess, k))
-    spans, tasks = np.zeros((guess, 2), np.int64), np.zeros(128, _TASK)
+    spans, tasks = np.zeros((guess, 2), np.intp), np.zeros(128, _TASK)
     growth = _Growth(*tree, spans, tasks, cases_of(sample, room))
     settings = growth_settings(ranks, sample, growth.cases["weight"][:size], options, n_drawn)
     columns = describe_columns(ranks, float(growth.cases["weight"].sum()), options.subsets)
@@ -115,7 +115,7 @@ def grow(
     merge_losses = np.empty((widest, widest)) if options.subsets else None
 
     tasks[0]["high"], tasks[0]["size"] = 1, size
-    used = np.array([1, 1, 0, 1 + seed % (MODULUS - 1), 0], np.int64)
+    used = np.array([1, 1, 0, 1 + seed % (RANDOM_LIMIT - 1), 0], np.int64)
     while used[_N_TASKS]:
         checkpoint()
         growth = _with_room(growth, used, widest, room)
@@ -143,7 +143,7 @@ def _with_room(growth: _Growth, used: Ints, widest: int, n_cases: int) -> _Growt
 @kernel
 def _grow(
     growth: _Growth,
-    used: Ints,
+    used: Array,
     widest: int,
     columns: Array,
     data: GrowthData,
@@ -221,9 +221,9 @@ def _grow(
                 _mark_classes(here, task["k"], k, classes.local, settings.is_signed, sorting.signs)
             if settings.subtracts and not task["is_counted"]:
                 add_to_histogram(codes, here, 1.0, histograms, buffer)
-                # The root notes which values the sample holds.
-                for bin_ in range(data.is_sampled.size if at == 0 else 0):
-                    data.is_sampled[bin_] = histograms.occupied[0, bin_]
+                if at == 0:  # the root notes which values the sample holds
+                    for bin_ in range(data.is_sampled.size):
+                        data.is_sampled[bin_] = histograms.occupied[0, bin_]
             task["k"], task["is_counted"] = k, settings.subtracts
             node["first_route"], node["first_child"] = used[_N_ROUTES], used[_N_NODES]
             # If the columns drawn offer no split, try again with all of them.

@@ -39,7 +39,7 @@ class ClassHistograms(NamedTuple):
 
 
 def can_subtract(ranks: Ranks, n_classes: int) -> bool:
-    return bool(0 < ranks.first_bins[-1] * n_classes <= _MAX_HISTOGRAM_SIZE)
+    return 0 < int(ranks.first_bins[-1]) * n_classes <= _MAX_HISTOGRAM_SIZE
 
 
 def empty_histograms(ranks: Ranks, n_classes: int, n_rows: int, subtracts: bool) -> ClassHistograms:

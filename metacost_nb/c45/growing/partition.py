@@ -34,7 +34,7 @@ def sample_sorted_columns(ranks: Ranks, rows: Ints, room: int) -> tuple[Array, I
     Also the number of distinct values that is left in each, with missing as one more.
     """
     whole = ranks.sorted_columns
-    taken, n_distinct = np.empty((len(whole), room), np.uint32), np.zeros(len(whole), np.int64)
+    taken, n_distinct = np.empty((len(whole), room), np.uint32), np.zeros(len(whole), np.intp)
     if len(whole) and len(rows) == whole.shape[1]:
         taken[:, : len(rows)] = whole
         n_distinct = ranks.n_values[ranks.sorted_slots >= 0] + (whole[:, -1] & MISSING > 0)

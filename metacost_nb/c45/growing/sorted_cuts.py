@@ -8,7 +8,11 @@ Logarithms cost far more than counting, so the search has three steps:
 3. Bound the scores inside each block from its two ends, and score it cut by cut only if it could
    reach that.
 
-The result is the same as from scoring every cut. `cut_scores` defines score and gain.
+The result is the same as from scoring every cut. `cuts` defines score and gain.
+
+At a node of two classes whose weights are small whole numbers, each case becomes one byte of
+`signs`: its weight, negated for the second class. Those stay in the cache where whole cases would
+not, and are summed in registers.
 """
 
 from __future__ import annotations
@@ -18,9 +22,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.growing.cut_scores import gain_and_split_info, min_side_weight, unsplit_score
-from metacost_nb.c45.growing.two_class_cuts import count_signed, scan_signed
-from metacost_nb.c45.information import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
+from metacost_nb.c45.growing.cuts import gain_and_split_info, min_side_weight, unsplit_score
+from metacost_nb.c45.measures import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.runtime.jit import helper
 from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
@@ -30,8 +33,11 @@ _MIN_BLOCK_LENGTH = 8  # bounding a shorter block costs about as much as scoring
 
 # Its place among the entries, the number of valid cuts before it, the weight on its left.
 _BOUNDARY = np.dtype(
-    [("at", np.int64), ("n_before", np.int64), ("weight", np.float64), ("score", np.float64)]
+    [("at", np.intp), ("n_before", np.intp), ("weight", np.float64), ("score", np.float64)]
 )
+
+MAX_SIGNED_WEIGHT = 127  # the largest int8
+_SHIFT = np.uint64(ROW_SHIFT)  # an unsigned index needs no test for being negative
 
 
 class SortedSpace(NamedTuple):
@@ -43,7 +49,7 @@ class SortedSpace(NamedTuple):
     left: Floats  # boundaries x classes: the weight left of each boundary
     terms: Floats  # boundaries x classes: xlgx(left) + xlgx(right)
     known: Floats  # by class: the weight of the cases that have a value
-    signs: Array  # by case: see `two_class_cuts`
+    signs: Array  # by case: its weight and class as one byte
     # For thresholds: the table, all of its sorted columns, and the sample's weight of each row.
     table: tuple[Floats, Array, Floats]
 
@@ -177,7 +183,7 @@ def _count_blocks(
     """Step 1: fill `boundaries` and `lefts` (boundaries x classes), and return how many there are.
 
     The first and last boundaries are the first and last cuts that leave `side` on both sides.
-    `signs` is empty, unless the cases are also held as bytes (see `two_class_cuts`).
+    `signs` is empty, unless the cases are also held as bytes.
     """
     last, right_weight = entries.size, 0.0
     # `side` is positive, so `last` has moved before its entry is read.
@@ -217,3 +223,68 @@ def _count_blocks(
         for c in range(k):
             lefts[n_boundaries, c] = left[c]
         left, at, stop = lefts[n_boundaries], stop, min(stop + length, last)
+
+
+@helper
+def fill_signs(cases: Array, signs: Array) -> None:
+    for i in range(cases.size):
+        signs[i] = np.int64(cases[i]["weight"]) * (1 - 2 * np.int64(cases[i]["local"]))
+
+
+@helper
+def count_signed(block: Array, signs: Array, lefts: Floats) -> Any:
+    """Add the block's class weights to `lefts`, and return how often its value rises."""
+    lead = first = n_rises = np.int64(0)
+    for i in range(block.size):
+        signed: Any = np.int64(signs[block[i] >> _SHIFT])
+        lead += signed
+        first += max(signed, 0)
+    for i in range(block.size):  # on its own, this loop is done in vectors
+        n_rises += np.int64(block[i]) & RISES
+    lefts[0] += first
+    lefts[1] += first - lead
+    return n_rises
+
+
+@helper
+def scan_signed(
+    block: Array,
+    signs: Array,
+    lefts: Floats,
+    known: Floats,
+    best: float,
+    margin: float,
+    lookup: Floats,
+) -> tuple[float, int, float]:
+    """Score every cut inside a block of entries, given the two class weights left of it.
+
+    Return the best score, its place in the block (0 if none beats `best`), and its left weight.
+    """
+    first, second = np.uint64(lefts[0]), np.uint64(lefts[1])
+    all_first, all_second = np.uint64(known[0]), np.uint64(known[1])
+    best_at, best_weight, is_tabulated = 0, np.uint64(0), known[0] + known[1] < lookup.size
+    for i in range(block.size - 1):
+        signed: Any = np.int64(signs[block[i] >> _SHIFT])
+        first += np.uint64(max(signed, 0))
+        second += np.uint64(max(-signed, 0))
+        far_first, far_second = all_first - first, all_second - second
+        if is_tabulated:  # scoring every place is cheaper than a jump
+            score = lookup[first] + lookup[second] - lookup[first + second]
+            score += lookup[far_first] + lookup[far_second] - lookup[far_first + far_second]
+        elif block[i + 1] & RISES:
+            score = _side(first, second, lookup) + _side(far_first, far_second, lookup)
+        else:
+            continue
+        if score > best + margin and block[i + 1] & RISES:
+            best, best_at, best_weight = score, i + 1, first + second
+    return best, best_at, float(best_weight)
+
+
+@helper
+def _side(first: Any, second: Any, lookup: Floats) -> float:
+    """Minus the information in one side of a cut, given its two class weights."""
+    return (
+        xlgx(float(first), lookup)
+        + xlgx(float(second), lookup)
+        - xlgx(float(first + second), lookup)
+    )

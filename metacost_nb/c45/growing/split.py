@@ -1,7 +1,8 @@
 """The search for a node's test.
 
 `search_sorted` and `search_coded` find each column's best test. `best_column` then takes the one of
-highest gain ratio among those of at least average gain.
+highest gain ratio among those of at least average gain. A cut's threshold is the sample's largest
+value that is not above its midpoint.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from metacost_nb.c45.growing.categories import (
     merge_groups,
     score_groups,
 )
-from metacost_nb.c45.growing.coded_cuts import best_coded_cut
+from metacost_nb.c45.growing.cuts import best_coded_cut
 from metacost_nb.c45.growing.histograms import (
     add_column_to_histogram,
     fill_groups,
@@ -26,12 +27,12 @@ from metacost_nb.c45.growing.histograms import (
 )
 from metacost_nb.c45.growing.sorted_cuts import SortedSpace, best_sorted_cut
 from metacost_nb.c45.growing.workspace import CodedSpace, GrowthData, GrowthSettings
-from metacost_nb.c45.information import EPSILON, GAIN_TOLERANCE
+from metacost_nb.c45.measures import EPSILON, GAIN_TOLERANCE
 from metacost_nb.common.arrays import Array, Floats, Words
 from metacost_nb.runtime.jit import helper
+from metacost_nb.runtime.parallel import RANDOM_LIMIT, next_random
+from metacost_nb.table.sorted_columns import ROW_SHIFT
 
-# The Lehmer generator of Park and Miller. Its products fit in 63 bits.
-MODULUS, _MULTIPLIER = 2**31 - 1, 48271
 # With more codes than this to a case, a node looks through its cases and not through the codes.
 # It is above `MAX_CODES`, so only a categorical column can have so many.
 _MAX_CODES_PER_CASE = 1024
@@ -132,11 +133,11 @@ def search_coded(
 def draw_columns(columns: Array, n_drawn: int, state: int) -> int:
     """Mark `n_drawn` random columns, by selection sampling (Knuth's Algorithm S).
 
-    `state` is that of a Lehmer generator. Return its next state.
+    `state` is that of `next_random`. Return its next state.
     """
     for j in range(columns.size):
-        state = state * _MULTIPLIER % MODULUS
-        columns[j]["is_drawn"] = is_drawn = state * (columns.size - j) < n_drawn * MODULUS
+        state = next_random(state)
+        columns[j]["is_drawn"] = is_drawn = state * (columns.size - j) < n_drawn * RANDOM_LIMIT
         columns[j]["gain"] = -math.inf  # or a column that is not drawn would keep its last
         n_drawn -= is_drawn
     return state
@@ -153,10 +154,50 @@ def best_column(columns: Array, weight: float) -> int:
         if columns[j]["gain"] > -math.inf and columns[j]["is_averaged"]:
             total += columns[j]["gain"]
             count += 1
+    if count == 0:
+        return -1
     best, best_ratio = -1, -math.inf
-    for j in range(columns.size if count else 0):
+    for j in range(columns.size):
         gain, split_info = columns[j]["gain"], columns[j]["split_info"]
         qualifies = gain >= total / count - EPSILON * weight and split_info > EPSILON * weight
         if qualifies and gain / split_info > best_ratio + GAIN_TOLERANCE:
             best, best_ratio = j, gain / split_info
     return best
+
+
+@helper
+def coded_threshold(column: Any, data: GrowthData) -> Any:
+    """For the cut recorded in a coded COLUMN."""
+    first, values = data.first_bins[column["code_slot"]], data.bin_values
+    bin_ = first + column["high"]
+    middle = _middle(values[first + column["low"]], values[bin_])
+    while values[bin_] > middle or not data.is_sampled[bin_]:
+        bin_ -= 1
+    return values[bin_]
+
+
+@helper
+def sorted_threshold(
+    j: int, column: Any, cases: Array, node_entries: Array, table: tuple[Floats, Array, Floats]
+) -> Any:
+    """For the cut recorded in sorted column j, by binary search of the whole table's entries."""
+    matrix, sorted_columns, weights = table
+    values, entries = matrix[:, j], sorted_columns[column["sorted_slot"]]
+    low = values[cases[node_entries[column["low"]] >> ROW_SHIFT]["row"]]
+    high = values[cases[node_entries[column["high"]] >> ROW_SHIFT]["row"]]
+    middle, start, stop = _middle(low, high), 0, entries.size
+    while start < stop:
+        at = (start + stop) >> 1
+        if values[entries[at] >> ROW_SHIFT] <= middle:
+            start = at + 1
+        else:
+            stop = at
+    while weights[entries[start - 1] >> ROW_SHIFT] == 0.0:  # not in the sample
+        start -= 1
+    return values[entries[start - 1] >> ROW_SHIFT]
+
+
+@helper
+def _middle(low: float, high: float) -> float:
+    middle = 0.5 * low + 0.5 * high
+    return middle if low <= middle < high else low  # neighbouring floats have no midpoint

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.growing.histograms import ClassHistograms, can_subtract, empty_histograms
-from metacost_nb.c45.growing.two_class_cuts import MAX_SIGNED_WEIGHT
-from metacost_nb.c45.information import WEIGHT_TOLERANCE, tabulated_xlgx
+from metacost_nb.c45.growing.sorted_cuts import MAX_SIGNED_WEIGHT
+from metacost_nb.c45.measures import WEIGHT_TOLERANCE, tabulated_xlgx
 from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.table.ranks import Ranks
@@ -19,17 +19,17 @@ _MANY_VALUES = 0.3
 
 COLUMN = np.dtype(
     [
-        ("sorted_slot", np.int64),  # -1 for a coded column
-        ("code_slot", np.int64),  # -1 for a sorted column
-        ("n_values", np.int64),
-        ("is_numeric", np.int64),
-        ("is_averaged", np.int64),  # whether its gain enters the average
-        ("is_drawn", np.int64),  # whether it may be tested at the current node
+        ("sorted_slot", np.intp),  # -1 for a coded column
+        ("code_slot", np.intp),  # -1 for a sorted column
+        ("n_values", np.intp),
+        ("is_numeric", np.intp),
+        ("is_averaged", np.intp),  # whether its gain enters the average
+        ("is_drawn", np.intp),  # whether it may be tested at the current node
         # Its best test there:
         ("gain", np.float64),  # -inf if it has none
         ("split_info", np.float64),
-        ("low", np.int64),  # the last entry, or code, left of the cut
-        ("high", np.int64),  # and the first right of it
+        ("low", np.intp),  # the last entry, or code, left of the cut
+        ("high", np.intp),  # and the first right of it
     ]
 )
 
@@ -104,7 +104,7 @@ def coded_space(ranks: Ranks, size: int, k: int, settings: GrowthSettings) -> Co
 
 
 def node_classes(k: int) -> NodeClasses:
-    return NodeClasses(np.zeros(k, np.uint64), np.zeros(k), np.zeros(k, np.int64))
+    return NodeClasses(np.zeros(k, np.uint64), np.zeros(k), np.zeros(k, np.intp))
 
 
 def describe_columns(ranks: Ranks, weight: float, subsets: bool) -> Array:

@@ -20,7 +20,7 @@ from metacost_nb.table.training import Sample
 _WORD = np.dtype(
     [
         ("weight", np.float64),  # what each of its rows weighs, or 0 if they differ
-        ("label", np.int64),
+        ("label", np.intp),
         ("used", np.uint64),  # the bits that are rows, not padding
     ]
 )
@@ -46,7 +46,7 @@ def bit_layout(sample: Sample, rows: Ints | None = None) -> BitLayout:
         order = np.argsort(weights, kind="stable")
         order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
     n_words = int((-(-np.bincount(labels) // 64)).sum())
-    by_bit = np.zeros((n_words, 64)), np.zeros((n_words, 64), np.int64)
+    by_bit = np.zeros((n_words, 64)), np.zeros((n_words, 64), np.intp)
     layout = BitLayout(np.zeros(n_words, _WORD), *by_bit)
     _fill(order, rows, labels, weights, layout)
     return layout
@@ -73,7 +73,7 @@ def class_weights(
     If it `takes_rows`, each set in turn removes its rows from `among`.
     """
     weights = np.zeros((len(picks), n_classes))
-    _class_weights(sets, np.array(picks, np.int64), among, takes_rows, layout, weights)
+    _class_weights(sets, np.array(picks, np.intp), among, takes_rows, layout, weights)
     return weights
 
 

@@ -45,10 +45,10 @@ def rule_bits(
             for c in conditions
         ]
     )
-    sizes = np.fromiter(map(len, paths), np.int64)
+    sizes = np.fromiter(map(len, paths), np.intp)
     # A rule says how many conditions it has, and their order says nothing.
     by_size = [math.log2(n) - math.lgamma(n + 1) / _LN2 for n in range(1, sizes.max(initial=0) + 1)]
-    listed = by_condition.take(np.fromiter(chain.from_iterable(paths), np.int64))
+    listed = by_condition.take(np.fromiter(chain.from_iterable(paths), np.intp))
     return np.asarray(
         np.add.reduceat(listed, np.cumsum(sizes) - sizes) + np.take(by_size, sizes - 1)
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors
+from metacost_nb.c45.measures import PruningConfidence, pessimistic_errors
 from metacost_nb.c45.rules.bit_layout import BitLayout, rows_meeting, weigh
 from metacost_nb.c45.rules.paths import LeafPaths
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
@@ -20,9 +20,9 @@ RATE_TOLERANCE = 1e-12
 
 _PATH = np.dtype(
     [
-        ("start", np.int64),  # its conditions are [start, start + size) of one list
-        ("size", np.int64),
-        ("label", np.int64),
+        ("start", np.intp),  # its conditions are [start, start + size) of one list
+        ("size", np.intp),
+        ("label", np.intp),
         ("default_rate", np.float64),  # the error rate of always predicting its class
         ("rate", np.float64),
     ]
@@ -56,7 +56,7 @@ def candidates(
     covers = np.empty((len(paths), len(layout.words)), np.uint64)
     survivors: dict[tuple[int, frozenset[int]], int] = {}
     shortened: list[list[int]] = []
-    features = np.array([condition.feature for condition in leaves.conditions], np.int64)
+    features = np.array([condition.feature for condition in leaves.conditions], np.intp)
 
     def shorten(batch: Array, listing: Ints, room: Words) -> list[int]:
         """Run `_generalise` on the conditions that the batch uses, and return the new listing."""
@@ -74,7 +74,7 @@ def candidates(
     for first in range(0, len(paths), length):
         batch, room = paths[first : first + length], covers[len(shortened) :]
         batch["start"] = np.cumsum(batch["size"]) - batch["size"]
-        listing = np.fromiter(chain.from_iterable(starting[first : first + length]), np.int64)
+        listing = np.fromiter(chain.from_iterable(starting[first : first + length]), np.intp)
         numbers, kept = shorten(batch, listing, room), []
         for at, (start, size, label, default_rate, rate) in enumerate(batch.tolist()):
             if size > 0 and rate < default_rate - RATE_TOLERANCE:
@@ -137,7 +137,9 @@ def _generalise(
                 covered += weight
                 errors += weight * is_wrong
                 fresh &= fails_one[word]
-                for i in range(size if fresh else 0):
+                if not fresh:
+                    continue
+                for i in range(size):
                     weight = weigh(fresh & ~bits[np.uint64(conditions[i]), word], word, layout)
                     alone[i, 0] += weight
                     alone[i, 1] += weight * is_wrong

@@ -60,7 +60,7 @@ def select(choices: ClassCandidates, layout: BitLayout, starts: Sequence[Bools])
         np.zeros((n_words, n_rules.bit_length()), np.uint64),
         np.empty(n_rules),
         words.searchsorted(np.arange(n_words + 1)),
-        rules.view(np.uint64),
+        rules.astype(np.uint64),
         choices.covers[rules, words],
     )
     used, n_classes = layout.words["used"].copy(), int(layout.words["label"][-1]) + 1

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.c45.descent import ROWS_PER_BLOCK, follow
-from metacost_nb.c45.pessimism import PruningConfidence, pessimistic_errors
+from metacost_nb.c45.measures import PruningConfidence, pessimistic_errors
 from metacost_nb.common.arrays import Array, Floats, Ints, Words
 from metacost_nb.runtime.jit import helper
 
@@ -32,8 +32,8 @@ class RaisingSpace(NamedTuple):
 
 
 def raising_space(n_nodes: int, n_classes: int) -> RaisingSpace:
-    reached, slots = np.zeros((2, n_nodes), np.int64)
-    rows, stops = np.empty((2, ROWS_PER_BLOCK), np.int64)
+    reached, slots = np.zeros((2, n_nodes), np.intp)
+    rows, stops = np.empty((2, ROWS_PER_BLOCK), np.intp)
     leaf_counts = np.empty((n_nodes, n_classes))
     active, fetched = np.empty(ROWS_PER_BLOCK, np.uint64), np.empty(ROWS_PER_BLOCK)
     return RaisingSpace(reached, slots, leaf_counts, rows, stops, active, fetched)

@@ -1,17 +1,48 @@
-"""C4.5's pessimistic estimate of errors: the upper end of a binomial confidence interval."""
+"""C4.5's two measures, information and pessimistic errors, and the tolerances for near ties.
+
+For class weights v with total w, the information is xlgx(w) - sum(xlgx(v)) bits, which is w times
+the entropy. Gains and split information are kept in that form, not divided by the node's weight.
+"""
 
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from metacost_nb.common.arrays import Floats, read_only
 from metacost_nb.runtime.jit import helper
+
+# Weights this close are equal: far above the rounding of a sum, and far below a row.
+WEIGHT_TOLERANCE = 1e-9
+# A later cut or attribute must win by more than this, in bits per row, so that rounding
+# in the logarithms never settles a tie.
+GAIN_TOLERANCE = 1e-10
+# Release 8's own allowance, in the average-gain filter and in collapsing.
+EPSILON = 1e-3
+
+_TABULATED = 2**16  # 512 kB, which stays in the second-level cache
 
 # Release 8 interpolates in this table, so z is 0.6925 at 0.25 and not the normal's 0.6745.
 _CONFIDENCES = (0.0, 0.001, 0.005, 0.01, 0.05, 0.1, 0.2, 0.4, 1.0)
 _DEVIATIONS = (4.0, 3.09, 2.58, 2.33, 1.65, 1.28, 0.84, 0.25, 0.0)
+
+
+@cache
+def tabulated_xlgx() -> Floats:
+    whole = np.arange(_TABULATED, dtype=np.float64)
+    return read_only(whole * np.log2(np.maximum(whole, 1.0)))
+
+
+@helper
+def xlgx(x: float, lookup: Floats) -> float:
+    """x * log2(x), read from `lookup` (see `tabulated_xlgx`) if x is a small whole number."""
+    whole = int(x)
+    if whole >= x and 0 <= whole < _TABULATED:  # one compare fewer than for ==
+        return lookup[whole]  # type: ignore[no-any-return]
+    return x * math.log2(x) if x > 0.0 else 0.0
 
 
 class PruningConfidence(NamedTuple):

@@ -1,1 +1,0 @@
-"""Error-based pruning with subtree raising."""

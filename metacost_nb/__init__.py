@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from metacost_nb.files.costs.cost_file import read_costs
     from metacost_nb.files.model.document import load, save
     from metacost_nb.files.tables.table_file import read_table
-    from metacost_nb.judgements.merging import merge_judgements
     from metacost_nb.judgements.priorities import Priorities, ahp
+    from metacost_nb.judgements.reading import merge_judgements
     from metacost_nb.lvq.learner import fit_lvq
     from metacost_nb.metacost.bagging import Bag
     from metacost_nb.metacost.fitting import bag, fit, refit, relabel
@@ -48,10 +48,8 @@ if TYPE_CHECKING:
     from metacost_nb.report.sweeping import Sweep, sweep
     from metacost_nb.rules.deciding import deciding_rule
     from metacost_nb.rules.parsing import parse_rules
-    from metacost_nb.search.annealing import sa
-    from metacost_nb.search.genetic import ga
+    from metacost_nb.search.optimisers import ga, pso, sa
     from metacost_nb.search.optimum import Optimum
-    from metacost_nb.search.swarm import pso
 else:
     _HOMES = {
         "c45.learners": ("fit_rules", "fit_tree"),
@@ -69,8 +67,8 @@ else:
         "files.costs.cost_file": ("read_costs",),
         "files.model.document": ("load", "save"),
         "files.tables.table_file": ("read_table",),
-        "judgements.merging": ("merge_judgements",),
         "judgements.priorities": ("Priorities", "ahp"),
+        "judgements.reading": ("merge_judgements",),
         "lvq.learner": ("fit_lvq",),
         "metacost.bagging": ("Bag",),
         "metacost.fitting": ("bag", "fit", "refit", "relabel"),
@@ -86,10 +84,8 @@ else:
         "report.sweeping": ("Sweep", "sweep"),
         "rules.deciding": ("deciding_rule",),
         "rules.parsing": ("parse_rules",),
-        "search.annealing": ("sa",),
-        "search.genetic": ("ga",),
+        "search.optimisers": ("ga", "pso", "sa"),
         "search.optimum": ("Optimum",),
-        "search.swarm": ("pso",),
     }
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.c45.branches import branch_conditions
-from metacost_nb.c45.nodes import depths_of
+from metacost_nb.c45.nodes import branch_conditions, depth_first, depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.wording import name_text
@@ -194,12 +193,9 @@ class TreeC:
 
         A missing value gives -1, or if it `stops` the row, the result of the node that tests it.
         """
-        program, nodes, order, stack = Program(self._out), self._nodes.tolist(), [], [0]
-        while stack:  # depth first, so that a step is followed by its first branch
-            order.append(at := stack.pop())
-            stack += reversed(range(nodes[at][1], nodes[at][1] + nodes[at][2]))
+        program, nodes = Program(self._out), self._nodes.tolist()
         entries: list[Target] = [Result(int(result)) for result in results]
-        for at in reversed(order):
+        for at in reversed(depth_first(self._nodes)):  # so a step is followed by its first branch
             feature, first_child, n_children, _, _, _, threshold, _ = nodes[at]
             below = entries[first_child : first_child + n_children]
             if not below:

@@ -29,9 +29,9 @@ from bench.peers import lightgbm_boosting
 from bench.reference import read_figures
 from bench.timing import best_times, print_table
 from metacost_nb.common.arrays import Floats, Ints
-from metacost_nb.distilling.binned import binned_sample
+from metacost_nb.distilling.sample import binned_sample
 from metacost_nb.distilling.teacher.boosting import BoostingOptions, fit_booster
-from metacost_nb.distilling.teacher.stacking import softmax
+from metacost_nb.runtime.numerics import softmax
 from metacost_nb.table.training import training_set
 
 RUNS = 5
@@ -207,7 +207,12 @@ def booster(_: Path | None) -> None:
         def fit_ours(X: Floats = X, y: Ints = y, nominal: Any = nominal) -> Any:
             training = training_set(X, y, None, None, nominal)
             sample, random = binned_sample(training), np.random.default_rng(0)
-            known = sample.table, sample.labels, sample.weights, np.zeros(len(sample.labels), bool)
+            known = (
+                sample.teacher_table,
+                sample.labels,
+                sample.weights,
+                np.zeros(len(sample.labels), bool),
+            )
             return training.schema, sample.binning, fit_booster(*known, options, random)
 
         jobs: list[Any] = [fit_ours, partial(lightgbm_boosting.fit_rounds, X, y, nominal, rounds)]

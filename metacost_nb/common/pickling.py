@@ -44,6 +44,7 @@ _CLASSES = {
     "Explanation": "report.explanation.Explanation",
     "Frame": "table.frame.Frame",
     "Judgements": "judgements.reading.Judgements",
+    "Lookup": "distilling.binning.Lookup",
     "LvqLearner": "lvq.learner.LvqLearner",
     "LvqOptions": "lvq.online.LvqOptions",
     "Member": "metacost.members.Member",

@@ -12,9 +12,8 @@ from metacost_nb.costs.forms import warn_if_one_answer, with_costs
 from metacost_nb.distilling.constraints import read_constraints
 from metacost_nb.distilling.learning import learn_rules
 from metacost_nb.distilling.sample import DISK_STREAM, SEARCH_STREAM, binned_sample, in_memory
-from metacost_nb.distilling.task import rounded_regrets
 from metacost_nb.distilling.teacher.fitting import Teacher
-from metacost_nb.distilling.transfer_set import transfer_set
+from metacost_nb.distilling.transfer_set import lookup_notes, transfer_set
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
@@ -60,7 +59,8 @@ def distill(
     - `class_shares={"bad": 0.02}`: the real base rates, if the table was sampled by class.
 
     `teacher` replaces the built-in one. It is a classifier with `fit` and `predict_proba`, of
-    which a copy is fitted; a function `(X, y) -> model`; or a fitted `Teacher`, `Model` or `Bag`.
+    which copies are cross-fitted and calibrated; a function `(X, y) -> model`, which is treated
+    likewise; or a fitted `Teacher`, `Model` or `Bag`.
     """
     workers, seed = Workers(n_jobs, executor, progress), root_seed(random_state)
     whole = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
@@ -68,24 +68,20 @@ def distill(
     factors = class_factors(class_shares, whole)
     training, drawn = in_memory(whole, stream(seed, DISK_STREAM))
     is_own_table = isinstance(teacher, Teacher) and teacher._was_fitted_to(training)
-    if is_own_table and factors is None and teacher._class_factors is not None:
+    if is_own_table and factors is None and teacher.class_factors is not None:
         factors = np.ones(len(training.classes))
-        factors[positions_in(training.classes, teacher.classes)] = teacher._class_factors
+        factors[positions_in(training.classes, teacher.classes)] = teacher.class_factors
     limits = max_size, max_conditions, monotone, first, min_support, max_share
     training, constraints = read_constraints(training, *limits)
-    if is_own_table and training.schema != teacher._schema:
-        teacher = None  # its bins no longer fit
     matrix = costs.matrix if drawn is None or costs.matrix.ndim == 2 else costs.matrix[drawn]
     if matrix.ndim == 3 and (matrix == matrix[0]).all():
         matrix = matrix[0]
     with np.errstate(under="ignore"):
         sample = binned_sample(training)
-        typical = rounded_regrets(
-            matrix if matrix.ndim == 2 else (matrix / len(matrix)).sum(axis=0)
-        )
-        transfer = transfer_set(training, sample, typical, teacher, factors, seed, workers)
+        transfer = transfer_set(training, sample, matrix, teacher, factors, seed, workers)
         random = stream(seed, SEARCH_STREAM)
         rules, shares = learn_rules(training, sample, transfer, matrix, constraints, random)
+        of_lookups = lookup_notes(training, sample, transfer, matrix, rules)
 
     notes = constraints.notes(training, shares)
     if factors is not None:
@@ -98,7 +94,7 @@ def distill(
         rules,
         training,
         costs,
-        notes=notes,
+        notes=notes + of_lookups,
         class_factors=factors,
     )
     if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:

@@ -92,6 +92,6 @@ def _first_deciders(
     values = np.zeros(transfer.bins.shape)
     used = {condition.feature for rule in constraints.first for condition in rule.conditions}
     for j in sorted(used):
-        values[:, j] = training.matrix[transfer.donors(sample, j, random), j]
+        values[:, j] = transfer.values(training, sample, j)
     values.flags.writeable = False
     return constraints.first_matches(values, np.arange(len(values)))

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints, replaced
+from metacost_nb.common.checks import listed, shown
+from metacost_nb.costs.forms import regrets
 from metacost_nb.distilling.binning import Binning, learn_binning
-from metacost_nb.table.copies import Observations, independent_observations
+from metacost_nb.distilling.categories import STATISTIC_BINS
+from metacost_nb.runtime.numerics import matmul
+from metacost_nb.table.copies import Observations, independent_observations, mean_of_copies
+from metacost_nb.table.resample import stratified_folds
+from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet
 
 # The independent random streams that distilling draws from one seed.
@@ -32,29 +39,121 @@ class BinnedSample(NamedTuple):
     observations: Observations
     binning: Binning
     table: BinnedTable
+    teacher_table: BinnedTable  # as `Binning.for_teacher` gives it, with statistics out of fold
     present_classes: Ints  # the classes that have rows
     labels: Ints  # positions in `present_classes`
     weights: Floats  # of mean 1
+    effective_rows: float  # so many independent rows of equal weight would be as much evidence
 
     @property
     def groups(self) -> Ints:
         return self.observations.groups
 
     @property
-    def truths(self) -> Ints:
-        return self.present_classes
+    def prior(self) -> Floats:
+        return np.asarray(np.bincount(self.labels, self.weights) / self.weights.sum())
+
+    def folds(self, n_folds: int, random: np.random.Generator) -> Ints:
+        """Each row's fold, stratified. A group stays whole, and counts as its rarest class."""
+        rarity = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
+        rarest = np.zeros(self.groups.max() + 1, np.intp)
+        np.maximum.at(rarest, self.groups, rarity[self.labels])
+        return stratified_folds(rarest, n_folds, random)[self.groups]
 
 
-def binned_sample(training: TrainingSet) -> BinnedSample:
-    sample = training.sample
-    found = independent_observations(training.matrix, sample.labels, sample.weights)
-    present_classes = np.flatnonzero(np.bincount(sample.labels[found.rows]))
-    labels = present_classes.searchsorted(sample.labels[found.rows]).astype(np.int64)
-    binning = learn_binning(training.matrix, found.rows, labels, training.schema)
-    bins = binning.bins_of(training.matrix, found.rows)
-    table = BinnedTable(bins, bins.T.copy(), binning.n_bins, binning.is_unordered)
+def binned_sample(
+    training: TrainingSet, excluded: Iterable[int] = (), tested: Iterable[int] = ()
+) -> BinnedSample:
+    """Nothing in it depends on the `excluded` columns.
+
+    The one exception is that rows are not copies if they differ in a column that is `tested`, as by
+    the user's own rules.
+    """
+    matrix, labels, excluded = training.matrix, training.sample.labels, tuple(sorted(set(excluded)))
+    if len(excluded) == matrix.shape[1]:
+        raise ValueError("exclude names every column, which leaves nothing to learn from")
+    found = independent_observations(_without(training, set(excluded).difference(tested)))
+    present = np.flatnonzero(np.bincount(labels[found.rows]))
+    labels = present.searchsorted(labels[found.rows])
+    binning, statistics = learn_binning(matrix, found, labels, training.schema, excluded)
+    bins = binning.bins_of(matrix, found.rows)
+    table = teacher_table = BinnedTable(bins, bins.T.copy(), binning.n_bins, binning.is_unordered)
+    if (seen := binning.for_teacher(bins, matrix, found.rows)) is not bins:
+        more = statistics.shape[1]
+        seen[:, seen.shape[1] - more :] = statistics
+        n_bins = np.pad(
+            np.delete(table.n_bins, excluded), (0, more), constant_values=STATISTIC_BINS
+        )
+        is_unordered = np.pad(np.delete(table.is_unordered, excluded), (0, more))
+        teacher_table = BinnedTable(seen, seen.T.copy(), n_bins, is_unordered)
     weights = np.maximum(found.weights / found.weights.max(), _LIGHTEST)
-    return BinnedSample(found, binning, table, present_classes, labels, weights / weights.mean())
+    weights /= weights.mean()
+    n_rows = _effective_rows(labels, weights, found.groups)
+    return BinnedSample(found, binning, table, teacher_table, present, labels, weights, n_rows)
+
+
+def row_regrets(
+    matrix: Floats, training: TrainingSet, sample: BinnedSample, rows: Ints, classes: Ints
+) -> Floats:
+    """Predictions x these classes x these rows of the sample, or x 1 if all have one matrix.
+
+    They are rounded to float32, so that the units of the costs cannot settle a tie.
+    """
+    means, places = matrix[None], np.zeros(1, np.intp)
+    if matrix.ndim == 3:
+        own, places = np.unique(sample.observations.rows[rows], return_inverse=True)
+        means = mean_of_copies(
+            matrix, sample.observations.merged_into, training.sample.weights, own
+        )
+    wide = means[:, :, classes].transpose(1, 2, 0)  # as one wide matrix, all rows share a scale
+    rounded = regrets(wide.reshape(len(wide), -1)).astype(np.float32).astype(np.float64)
+    return rounded.reshape(wide.shape)[:, :, places]
+
+
+def expected_regrets(costs: Floats, probabilities: Floats) -> Floats:
+    """Predictions x rows, from `row_regrets`."""
+    if costs.shape[2] == 1:
+        return matmul(costs[:, :, 0], probabilities)
+    return np.asarray((costs * probabilities).sum(axis=1))
+
+
+def excluded_columns(exclude: Any, schema: Schema) -> list[int]:
+    """The user's `exclude`: a column, or several, by name or position."""
+    if exclude is None:
+        return []
+    columns = (
+        exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
+    )
+    return [column_position(column, schema, "exclude") for column in columns]
+
+
+def column_position(column: Any, schema: Schema, where: str) -> int:
+    if column in schema.names:
+        return schema.names.index(column)
+    is_number = isinstance(column, (int, np.integer)) and not isinstance(column, bool)
+    if is_number and 0 <= column < len(schema.names):
+        return schema.names.index(str(column)) if str(column) in schema.names else int(column)
+    raise ValueError(
+        f"{where} names the column {shown(column)}, but the columns are {listed(schema.names)}"
+    )
+
+
+def _without(training: TrainingSet, columns: set[int]) -> TrainingSet:
+    if not columns:
+        return training
+    kept = [j for j in range(len(training.schema.names)) if j not in columns]
+    matrix = training.matrix.take(kept, axis=1)
+    return replaced(training, matrix=matrix, schema=training.schema.take(kept))
+
+
+def _effective_rows(labels: Ints, weights: Floats, groups: Ints) -> float:
+    """Kish's effective size, over the design effect of groups whose labels agree."""
+    by_row = by_group = 1e-300
+    for label, share in enumerate(np.bincount(labels, weights) / weights.sum()):
+        residuals = weights * ((labels == label) - share)
+        by_row += np.square(residuals).sum()
+        by_group += np.square(np.bincount(groups, residuals)).sum()
+    return float(np.square(weights.sum()) / np.square(weights).sum() * min(by_row / by_group, 1))
 
 
 def class_thinning(labels: Ints, most: float) -> Floats:
@@ -65,6 +164,15 @@ def class_thinning(labels: Ints, most: float) -> Floats:
     return np.asarray(
         np.minimum(caps.max() / counts, 1) if counts.sum() > most else counts / counts
     )
+
+
+def thinned_rows(
+    labels: Ints, weights: Floats, most: float, random: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """About `most` rows, sparing the rare classes, and their weights, raised to make up for it."""
+    shares = class_thinning(labels, most)[labels]
+    rows = np.flatnonzero(random.random(len(labels)) < shares)
+    return rows, weights[rows] / shares[rows]
 
 
 def in_memory(

@@ -1,14 +1,38 @@
-"""More rows for the teacher to label, each a cross between a real row and one like it."""
+"""The rows for the teacher to label: real ones, and synthetic ones that each cross two real ones.
+
+Rows that could hardly be predicted wrongly are drawn less often, and weigh more when they are.
+"""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Ints
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN
-from metacost_nb.distilling.sample import BinnedSample
+from metacost_nb.distilling.sample import (
+    BinnedSample,
+    class_thinning,
+    expected_regrets,
+    row_regrets,
+)
 from metacost_nb.distilling.teacher.forest import random_trees
+from metacost_nb.distilling.teacher.mixture import OutOfFold
+from metacost_nb.table.training import TrainingSet
 
+# There are this many synthetic rows for each real one, within these bounds. With fewer, the search
+# fits the luck of the draw; more only take time.
+_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
+_MOST_REAL = 12_000
+# The real rows' share of the weight. A few would each weigh too much, so a table of this size gives
+# them half of that share.
+_REAL_SHARE, _ROWS_FOR_HALF_THE_SHARE = 0.33, 500
+# A row's stakes are its risk under the teacher plus that under the best constant prediction. This
+# share of the mean is added, so that no kind of row is left out.
+_LEAST_STAKES = 0.02
+# A column prices the rows if its bins explain this share of the variance in their costs.
+_PRICING_SHARE = 0.1
 # Rows that are close in a tree's left-to-right order are alike in the columns that matter. A few
 # trees give each row several such neighbours.
 _N_TREES = 4
@@ -17,16 +41,92 @@ _N_TREES = 4
 _LEAST_REACH, _MOST_REACH, _ROWS_FOR_LEAST_REACH = 2, 8, 2000
 
 
-def crossed_rows(
-    sample: BinnedSample, rows: Ints, sources: Ints, random: np.random.Generator
+class DrawnRows(NamedTuple):
+    """The synthetic rows, and then the real ones."""
+
+    bins: Array  # rows x columns, uint8
+    sources: Ints  # for each row, the row of the binned sample that it is, or was made from
+    n_synthetic: int
+    weights: Floats  # by row
+    real: Ints  # for each real row, its place among the rows that it was drawn from
+
+    def donors(self, sample: BinnedSample) -> list[Ints]:
+        return [donor_rows(sample, self.bins, self.sources, j) for j in range(self.bins.shape[1])]
+
+
+def drawn_rows(
+    training: TrainingSet,
+    sample: BinnedSample,
+    scored: OutOfFold,
+    matrix: Floats,
+    scale: Floats,
+    random: np.random.Generator,
+) -> DrawnRows:
+    """Real and synthetic rows, drawn from the `scored` ones by what is at stake on each."""
+    present, n_rows = sample.present_classes, len(scored.rows)
+    costs = row_regrets(matrix, training, sample, scored.rows, present)
+    risks = expected_regrets(costs, scored.probabilities * scale[present, None])
+    stakes = risks.min(axis=0) + risks[(risks * scored.weights).sum(axis=1).argmin()]
+    importances = scored.weights * np.sqrt(stakes + _LEAST_STAKES * stakes.mean() + 1e-30)
+    n_synthetic = np.clip(_SYNTHETIC_PER_REAL * n_rows, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC)
+    expected = importances * (n_synthetic / importances.sum())
+    sources, chances = _systematic_draws(expected, random), np.ones(n_rows)
+    if n_rows > _MOST_REAL:
+        labels = sample.labels[scored.rows]
+        for_rare_classes = class_thinning(labels, _MOST_REAL / 10)[labels]
+        chances = np.clip(importances * (_MOST_REAL / importances.sum()), for_rare_classes, 1)
+    real, effective = _systematic_draws(chances, random), sample.effective_rows
+    real_share = _REAL_SHARE * effective / (effective + _ROWS_FOR_HALF_THE_SHARE)
+    weights = np.concatenate(
+        [
+            (1 - real_share) * scored.weights[sources] / expected[sources],
+            real_share * scored.weights[real] / chances[real],
+        ]
+    )
+    # A synthetic row has its source's costs and target statistics, so it keeps what sets them.
+    is_kept = _pricing_columns(sample, scored.rows, costs)
+    is_kept[[lookup.column for lookup in sample.binning.lookups]] = True
+    crossed = _crossed_rows(sample, scored.rows, sources, is_kept, random)
+    bins = np.concatenate([crossed, sample.table.bins[scored.rows[real]]])
+    return DrawnRows(
+        bins, scored.rows[np.concatenate([sources, real])], len(sources), weights, real
+    )
+
+
+def _pricing_columns(sample: BinnedSample, rows: Ints, costs: Floats) -> Bools:
+    """The columns that the rows' costs depend on, such as an amount, by the correlation ratio."""
+    is_pricing = np.zeros(len(sample.table.columns), bool)
+    if costs.shape[2] > 1:
+        sizes = np.sqrt(np.sqrt(costs.sum(axis=(0, 1))))  # the roots tame a heavy tail
+        sizes -= sizes.mean()
+        for j, column in enumerate(sample.table.columns):
+            counts, sums = np.bincount(column[rows]), np.bincount(column[rows], sizes)
+            by_chance = (np.count_nonzero(counts) - 1) / len(rows)
+            needed = by_chance + _PRICING_SHARE * (1 - by_chance) - 1e-9
+            is_pricing[j] = (sums * sums / np.maximum(counts, 1)).sum() > needed * (
+                sizes * sizes
+            ).sum()
+    return is_pricing
+
+
+def _systematic_draws(expected: Floats, random: np.random.Generator) -> Ints:
+    """Each place, as many times as it is `expected`, rounded up or down at random."""
+    ends = np.floor(np.cumsum(expected) + random.random()).astype(np.intp)
+    return np.repeat(np.arange(len(expected)), np.diff(ends, prepend=0))
+
+
+def _crossed_rows(
+    sample: BinnedSample, rows: Ints, sources: Ints, is_kept: Bools, random: np.random.Generator
 ) -> Array:
     """The bins of one synthetic row for each of `rows[sources]`, crossed with another of `rows`.
 
-    Each value comes from either row, and a number moves by up to half their difference.
+    Each value comes from either row, and a number moves by up to half their difference. A column
+    that `is_kept` comes from the source.
     """
     table, bins = sample.table, sample.table.bins[rows]
     own = bins[sources].astype(np.int16)
-    other = bins[_neighbours(sample, bins, sources, random)].astype(np.int16)
+    other = bins[_neighbours(sample, rows, sources, random)].astype(np.int16)
+    other[:, is_kept] = own[:, is_kept]
     noise = np.frombuffer(random.bytes(own.size), np.int8).reshape(own.shape).astype(np.int16)
     crossed = own + (noise & 1) * (other - own)
     can_move = ~table.is_unordered & (own != MISSING_BIN) & (other != MISSING_BIN)
@@ -36,9 +136,10 @@ def crossed_rows(
 
 
 def _neighbours(
-    sample: BinnedSample, bins: Array, sources: Ints, random: np.random.Generator
+    sample: BinnedSample, rows: Ints, sources: Ints, random: np.random.Generator
 ) -> Ints:
-    neighbours, places = np.empty_like(sources), np.empty(len(bins), np.int64)
+    bins = sample.teacher_table.bins[rows]
+    neighbours, places = np.empty_like(sources), np.empty(len(bins), np.intp)
     reach = np.clip(_LEAST_REACH * _ROWS_FOR_LEAST_REACH // len(bins), _LEAST_REACH, _MOST_REACH)
     for turn, (tree, ranks, _) in enumerate(random_trees(sample, _N_TREES, random)):
         shuffled = random.permutation(len(bins))
@@ -51,12 +152,11 @@ def _neighbours(
     return neighbours
 
 
-def donor_rows(real: Array, wanted: Array, sources: Ints, random: np.random.Generator) -> Ints:
-    """For each `wanted` bin of a column, a row of `real` with a value in it, or else in the next.
-
-    The wanted row's source is taken wherever it will do.
-    """
-    counts = np.bincount(real, minlength=MAX_BINS + 1)
-    places = (counts.cumsum() - counts)[wanted] + random.integers(np.maximum(counts[wanted], 1))
-    others = np.argsort(real, kind="stable").take(places, mode="clip")
-    return np.where(real[sources] == wanted, sources, others)
+def donor_rows(sample: BinnedSample, bins: Array, sources: Ints, feature: int) -> Ints:
+    """For each row of `bins`, a training row in the same bin of a column, its source if it can."""
+    real, wanted, donors = sample.table.columns[feature], bins[:, feature], sources.copy()
+    moved = np.flatnonzero(real[sources] != wanted)
+    counts, wanted = np.bincount(real, minlength=MAX_BINS + 1), wanted[moved]
+    places = (counts.cumsum() - counts)[wanted] + moved % np.maximum(counts[wanted], 1)
+    donors[moved] = np.argsort(real, kind="stable").take(places, mode="clip")
+    return sample.observations.rows[donors]

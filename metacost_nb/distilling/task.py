@@ -185,7 +185,7 @@ def _standing_for(rows: SearchRows, chosen: Ints) -> SearchRows:
 
 
 def _least_penalty(rows: SearchRows, sample: BinnedSample) -> float:
-    n_rows = sample.weights.sum() ** 2 / (sample.weights**2).sum()  # Kish's effective size
+    n_rows = sample.effective_rows
     teacher_risk = rows.risks.min(axis=0).sum()
     saving = rows.risks.sum(axis=1).min() - teacher_risk  # over a constant prediction
     noise = _NOISE_PENALTY * teacher_risk / np.sqrt(n_rows)

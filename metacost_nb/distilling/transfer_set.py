@@ -1,7 +1,4 @@
-"""The transfer set, which the student learns from: real and synthetic rows that a teacher labels.
-
-Rows that could hardly be predicted wrongly are drawn less often, and weigh more when they are.
-"""
+"""The transfer set: the real and synthetic rows, labelled by a teacher, that the student learns."""
 
 from __future__ import annotations
 
@@ -10,30 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.checks import warn
-from metacost_nb.distilling.sample import TRANSFER_STREAM, BinnedSample
-from metacost_nb.distilling.synthetic import crossed_rows, donor_rows
+from metacost_nb.common.wording import name_text
+from metacost_nb.distilling.categories import NEUTRAL_BIN
+from metacost_nb.distilling.sample import (
+    TRANSFER_STREAM,
+    BinnedSample,
+    expected_regrets,
+    row_regrets,
+)
+from metacost_nb.distilling.synthetic import (
+    DrawnRows,
+    donor_rows,
+    drawn_rows,
+)
 from metacost_nb.distilling.teacher.fitting import Teacher
-from metacost_nb.distilling.teacher.mixture import OutOfFold, fit_mixture, scored_rows
-from metacost_nb.distilling.teacher.own_teacher import ask_teacher, fitted_teacher
+from metacost_nb.distilling.teacher.mixture import OutOfFold, fit_mixture
+from metacost_nb.distilling.teacher.own_teacher import ask_own_teacher
+from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Workers, stream
-from metacost_nb.table.class_shares import shifted
 from metacost_nb.table.training import TrainingSet
 
-# There are this many synthetic rows for each real one, within these bounds. With fewer, the search
-# fits the luck of the draw; more only take time.
-_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
-_MOST_REAL = 12_000
-# The real rows' share of the weight, and their own labels' share in their probabilities. Labels
-# restore what the teacher smooths away, but they are noisy.
-_REAL_SHARE, _LABEL_SHARE = 0.33, 0.2
-# A few real rows would each weigh too much, so a table of this size gives them half of that share.
-_ROWS_FOR_HALF_THE_SHARE = 500
-# A row's stakes are its risk under the teacher plus that under the best constant prediction. This
-# share of the mean is added, so that no kind of row is left out.
-_LEAST_STAKES = 0.02
-# A given teacher is checked for noise where there are rows enough to tell, and that is quick.
-_FEWEST_ROWS_CHECKED, _MOST_ROWS_CHECKED = 200, 20_000
+# The share of a real row's own label in its probabilities. Labels restore what the teacher smooths
+# away, but they are noisy.
+_LABEL_SHARE = 0.2
+_LEAST_SAVING_NOTED = 0.03
 
 
 class TransferSet(NamedTuple):
@@ -50,122 +47,86 @@ class TransferSet(NamedTuple):
     weighted_probabilities: Floats  # to learn from
     held_out_probabilities: Floats  # to choose by: they owe nothing to a real row's own label
     class_factors: Floats | None  # by class: the shift to the real base rates, already applied
+    # Present classes x real rows, unweighted: the teacher's without its target statistics, if any.
+    blind_probabilities: Floats | None = None
 
-    def donors(self, sample: BinnedSample, feature: int, random: np.random.Generator) -> Ints:
-        """For each row, a training row whose value in this column can stand for its bin."""
-        return _donors(sample, self.bins, self.sources, feature, random)
-
-
-class _DrawnRows(NamedTuple):
-    bins: Array  # these three are as in TransferSet
-    sources: Ints
-    n_synthetic: int
-    weights: Floats  # by row
-    real: Ints  # for each real row, its place among the rows that it was drawn from
+    def values(self, training: TrainingSet, sample: BinnedSample, feature: int) -> Floats:
+        """Each row's encoded value. A synthetic row has a real one from the same bin."""
+        return training.matrix[donor_rows(sample, self.bins, self.sources, feature), feature]
 
 
 def transfer_set(
     training: TrainingSet,
     sample: BinnedSample,
-    regrets: Floats,
+    matrix: Floats,
     teacher: Any,
     factors: Floats | None,
     seed: int,
     workers: Workers,
 ) -> TransferSet:
-    """`regrets` is predictions x classes, for a typical row."""
-    random = stream(seed, TRANSFER_STREAM)
-    if isinstance(teacher, Teacher) and teacher._was_fitted_to(training):
-        mixture, scored = teacher._mixture, teacher._out_of_fold
-    elif teacher is None:
+    """`matrix` holds the costs: predictions x classes, or one such for each training row."""
+    random, present, binning = stream(seed, TRANSFER_STREAM), sample.present_classes, sample.binning
+    scale = np.ones(len(training.classes)) if factors is None else factors
+    if teacher is None:
         mixture, scored = fit_mixture(sample, seed, workers)
+    elif isinstance(teacher, Teacher) and teacher._has_held_out(training, sample):
+        mixture, scored, binning = teacher._mixture, teacher._out_of_fold, teacher._binning
     else:
-        if _FEWEST_ROWS_CHECKED <= len(sample.labels) <= _MOST_ROWS_CHECKED:
-            _warn_of_noise(sample, seed, workers)
-        return _from_own_teacher(training, sample, teacher, factors, random)
+        n_rows = len(sample.labels)
+        alike = OutOfFold(np.arange(n_rows), sample.weights, sample.prior[:, None])
+        drawn = drawn_rows(training, sample, alike, matrix, scale, random)
+        present, taught, held_out = ask_own_teacher(
+            teacher, training, sample, drawn, factors, seed, workers
+        )
+        taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
+        return TransferSet(*drawn[:3], present, taught, held_out, factors)
 
-    present = sample.present_classes
-    scale = np.ones((1, 1)) if factors is None else factors[present, None]
-    bins, sources, n, weights, real = _drawn(sample, scored, regrets[:, present] * scale.T, random)
-    taught = mixture.probabilities(bins)
-    held_out = taught.copy()
-    held_out[:, n:] = scored.probabilities[:, real]
+    drawn = drawn_rows(training, sample, scored, matrix, scale, random)
+    bins, sources, n = drawn.bins, drawn.sources, drawn.n_synthetic
+    if binning is sample.binning:
+        seen = binning.for_teacher(bins, training.matrix, sample.observations.rows[sources])
+    else:
+        seen = teacher._bins_of_donors(drawn.donors(sample))
+    taught = mixture.probabilities(seen)
+    held_out, blind = taught.copy(), None
+    held_out[:, n:] = scored.probabilities[:, drawn.real]
+    if binning.lookups:
+        seen[n:, len(binning.n_bins) - len(binning.excluded) :] = NEUTRAL_BIN
+        blind = mixture.probabilities(seen[n:]) * scale[present, None]
     if mixture.has_learnt:  # else the labels are noise
         taught[:, n:] *= 1 - _LABEL_SHARE
-        taught[sample.labels[sources[n:]], np.arange(n, len(weights))] += _LABEL_SHARE
-    taught, held_out = (_normalised(each * scale * weights) for each in (taught, held_out))
-    return TransferSet(bins, sources, n, present, taught, held_out, factors)
+        taught[sample.labels[sources[n:]], np.arange(n, len(sources))] += _LABEL_SHARE
+    taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
+    return TransferSet(bins, sources, n, present, taught, held_out, factors, blind)
 
 
-def _warn_of_noise(sample: BinnedSample, seed: int, workers: Workers) -> None:
-    """A given teacher has seen every row, so only ours can tell its skill from its memory."""
-    if not fit_mixture(sample, seed, workers.aside())[0].has_learnt:
-        warn(
-            "on held-out rows X does not predict y, so any rules probably copy the teacher's "
-            "memory of noise; test the model on new rows, or leave out teacher="
-        )
-
-
-def _from_own_teacher(
+def lookup_notes(
     training: TrainingSet,
     sample: BinnedSample,
-    teacher: Any,
-    factors: Floats | None,
-    random: np.random.Generator,
-) -> TransferSet:
-    rows, weights = scored_rows(sample, np.arange(len(sample.labels)), _MOST_REAL, random)
-    alike = OutOfFold(rows, weights, np.ones((1, len(rows))))
-    bins, sources, n, weights, _ = _drawn(sample, alike, np.ones((1, 1)), random)
-    donors = [_donors(sample, bins, sources, j, random) for j in range(bins.shape[1])]
-    taught = ask_teacher(fitted_teacher(teacher, training, random), training.table, donors)
-    if factors is not None:
-        if isinstance(teacher, Teacher) and teacher._class_factors is not None:
-            taught = shifted(taught.T, 1 / factors).T  # it has the real base rates already
-        taught = taught * factors[:, None]
-    present = np.flatnonzero(taught.any(axis=1))
-    taught = _normalised(taught[present] * weights)
-    return TransferSet(bins, sources, n, present, taught, taught, factors)
+    transfer: TransferSet,
+    matrix: Floats,
+    rules: RuleList,
+) -> list[str]:
+    """What it costs that the model cannot hold all of a column's categories, if that is much."""
+    if transfer.blind_probabilities is None or not sample.binning.lookups:
+        return []
+    real = transfer.sources[transfer.n_synthetic :]
+    costs = row_regrets(matrix, training, sample, real, transfer.present_classes)
+    risks = expected_regrets(costs, transfer.held_out_probabilities[:, transfer.n_synthetic :])
+    decided = rules.labels[rules.first_matches(training.matrix, sample.observations.rows[real])]
+    blind = expected_regrets(costs, transfer.blind_probabilities).argmin(axis=0)
+    own, rival = (risks[labels, np.arange(len(real))].sum() for labels in (decided, blind))
+    # Only the part of its excess over the teacher that a teacher without lookups has too.
+    saving = min(own, rival) - risks.min(axis=0).sum()
+    if saving <= _LEAST_SAVING_NOTED * own:
+        return []
+    names = " and ".join(name_text(training.schema.names[j]) for j, *_ in sample.binning.lookups)
+    return [
+        f"More categories of {names} matter than this model can name: looking each one up, as "
+        f"the teacher does, would cost about {saving / own:.0%} less."
+    ]
 
 
-def _drawn(
-    sample: BinnedSample, scored: OutOfFold, regrets: Floats, random: np.random.Generator
-) -> _DrawnRows:
-    """Real and synthetic rows, drawn from the `scored` ones by what is at stake on each."""
-    risks = regrets @ scored.probabilities
-    stakes = risks.min(axis=0) + risks[(risks @ scored.weights).argmin()]
-    importances = scored.weights * np.sqrt(stakes + _LEAST_STAKES * stakes.mean() + 1e-30)
-    n_synthetic = np.clip(_SYNTHETIC_PER_REAL * len(stakes), _FEWEST_SYNTHETIC, _MOST_SYNTHETIC)
-    expected = importances * (n_synthetic / importances.sum())
-    sources = _systematic_draws(expected, random)
-    chances = np.ones(len(stakes))
-    if len(stakes) > _MOST_REAL:
-        chances = np.minimum(importances * (_MOST_REAL / importances.sum()), 1)
-    real = _systematic_draws(chances, random)
-    real_share = _REAL_SHARE * len(stakes) / (len(stakes) + _ROWS_FOR_HALF_THE_SHARE)
-    weights = np.concatenate(
-        [
-            (1 - real_share) * scored.weights[sources] / expected[sources],
-            real_share * scored.weights[real] / chances[real],
-        ]
-    )
-    crossed = crossed_rows(sample, scored.rows, sources, random)
-    bins = np.concatenate([crossed, sample.table.bins[scored.rows[real]]])
-    rows = scored.rows[np.concatenate([sources, real])]
-    return _DrawnRows(bins, rows, len(sources), weights, real)
-
-
-def _systematic_draws(expected: Floats, random: np.random.Generator) -> Ints:
-    """Each place, as many times as it is `expected`, rounded up or down at random."""
-    ends = np.floor(np.cumsum(expected) + random.random()).astype(np.int64)
-    return np.repeat(np.arange(len(expected), dtype=np.int64), np.diff(ends, prepend=0))
-
-
-def _normalised(weights: Floats) -> Floats:
-    return np.asarray(weights / weights.sum())
-
-
-def _donors(
-    sample: BinnedSample, bins: Array, sources: Ints, feature: int, random: np.random.Generator
-) -> Ints:
-    donors = donor_rows(sample.table.columns[feature], bins[:, feature], sources, random)
-    return sample.observations.rows[donors]
+def _weighted(probabilities: Floats, factors: Floats, drawn: DrawnRows) -> Floats:
+    weighted = probabilities * factors[:, None] * drawn.weights
+    return np.asarray(weighted / weighted.sum())

@@ -40,7 +40,7 @@ def softmax(logits: Floats) -> Floats:
 
 def matmul(left: Array, right: Array) -> Floats:
     """Of finite matrices. It is quickest where `right` has long rows, and `left` many zeros."""
-    left, right = (np.require(each, np.float64, "CW") for each in (left, right))
+    left, right = (np.require(each, np.float64, ["C", "W"]) for each in (left, right))
     product = np.zeros((len(left), right.shape[1]))
     for at in in_batches(len(left), right.size):
         _add_product.sized(len(left) * right.size)(left[at], right, product[at])

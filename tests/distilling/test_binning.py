@@ -1,12 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN, learn_binning
-from metacost_nb.distilling.sample import class_thinning
-from metacost_nb.rules.conditions import condition_text
+from metacost_nb.distilling.binning import MISSING_BIN
+from metacost_nb.distilling.sample import binned_sample, class_thinning
 from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 
@@ -14,52 +12,22 @@ from metacost_nb.testing import problems
 def binned(X, y=None):
     y = np.arange(len(next(iter(X.values())))) % 2 if y is None else y
     training = training_set(X, y, None, None, None)
-    rows = np.arange(training.n_rows)
-    binning = learn_binning(training.matrix, rows, training.sample.labels, training.schema)
-    return training, binning, binning.bins_of(training.matrix, rows)
-
-
-def tests_on(binning, j, random):
-    """Every kind of test that the search can put on a column, as flags by bin."""
-    n, everything = binning.n_bins[j], np.arange(MAX_BINS + 1)
-    is_known = (everything > 0) & (everything <= n)
-    yield from (everything == MISSING_BIN, is_known)
-    if not binning.is_unordered[j]:
-        for edge in range(1, n):
-            yield from (is_known & (everything <= edge), is_known & (everything > edge))
-    elif n > 2:
-        is_named = np.isin(everything, random.permutation(np.arange(1, n))[: (n - 1) // 2])
-        yield from (is_named, is_known & ~is_named)
-
-
-tests_on.__test__ = False
-
-
-def check_conditions(X, y=None):
-    training, binning, bins = binned(X, y)
-    for j, values in enumerate(training.matrix.T):
-        for passing in tests_on(binning, j, np.random.default_rng(0)):
-            condition = binning.condition(j, passing, training.schema)
-            assert [condition.holds(value) for value in values] == passing[bins[:, j]].tolist()
+    binning = binned_sample(training).binning
+    return training, binning, binning.bins_of(training.matrix, np.arange(training.n_rows))
 
 
 @given(problems())
-def test_a_condition_passes_exactly_the_rows_in_its_bins(problem):
-    check_conditions(problem.X, problem.y)
-
-
-def test_ordered_categories_and_many_values_agree_with_their_bins_too():
-    random = np.random.default_rng(0)
-    sizes = pd.Categorical(random.choice(["S", "M", "L", None], 600), ["S", "M", "L"], True)
-    X = {"size": pd.Series(sizes), "x": random.lognormal(size=600), "code": np.arange(600) % 300}
-    X["code"] = np.char.add("c", X["code"].astype(str))
-    check_conditions(X)
-    training, binning, _ = binned(X)
-    texts = [
-        condition_text(binning.condition(0, passing, training.schema), training.schema)
-        for passing in tests_on(binning, 0, random)
-    ]
-    assert texts[2:] == ["size <= 'S'", "size >= 'M'", "size <= 'M'", "size >= 'L'"]
+def test_each_value_lies_in_its_bin(problem):
+    training, binning, bins = binned(problem.X, problem.y)
+    for (row, j), value in np.ndenumerate(training.matrix):
+        edges, named, order = binning.edges[j], binning.named[j], training.schema.orders[j]
+        if np.isnan(value):
+            expected = MISSING_BIN
+        elif named is not None:
+            expected = 1 + [*named, value].index(value)
+        else:
+            expected = 1 + (edges < (value if order is None else order.index(value))).sum()
+        assert bins[row, j] == expected
 
 
 @pytest.mark.parametrize(
@@ -84,12 +52,37 @@ def test_a_common_value_leaves_bins_for_the_rest():
     assert bins[8999] != bins[9000]
 
 
-def test_rare_categories_share_a_bin_that_is_not_that_of_missing_values():
-    codes = [*range(300), *range(46, 300), *range(46, 300)]
-    bins = binned({"x": [f"c{code:03}" for code in codes] + [None]})[2][:, 0]
-    assert set(bins[:46]) == {MAX_BINS}
-    assert bins[46:300].tolist() == list(range(1, MAX_BINS))
-    assert bins[-1] == MISSING_BIN
+def test_categories_of_a_row_or_two_share_a_bin_that_is_not_that_of_missing_values():
+    codes = [*"aaabbccccd", None]
+    bins = binned({"code": codes, "x": np.random.default_rng(0).random(11)})[2][:, 0]
+    assert bins.tolist() == [1, 1, 1, 3, 3, 2, 2, 2, 2, 3, MISSING_BIN]
+
+
+def postcodes(effects, n_rows=8000):
+    random = np.random.default_rng(0)
+    codes = random.integers(len(effects), size=n_rows)
+    X = {"code": np.char.mod("c%04d", codes), "x": random.random(n_rows)}
+    return binned_sample(training_set(X, random.random(n_rows) < effects[codes], None, None, None))
+
+
+def test_many_categories_without_effect_are_neither_named_nor_looked_up():
+    binning = postcodes(np.full(900, 0.2)).binning
+    assert (len(binning.named[0]), binning.lookups) == (0, ())
+
+
+def test_the_few_that_matter_can_be_named_but_the_teacher_cannot_see_which():
+    sample = postcodes(np.where(np.arange(500) % 25 == 0, 0.9, 0.1))
+    assert set(range(0, 500, 25)) <= set(sample.binning.named[0])
+    assert len(np.unique(sample.teacher_table.columns[0])) == 1
+
+
+def test_a_rows_target_statistic_owes_nothing_to_its_own_label():
+    effects = np.where(np.arange(2000) % 10 == 0, 0.95, 0.3)
+    sample = postcodes(effects)
+    plain = effects[np.random.default_rng(0).integers(2000, size=8000)] == 0.3
+    statistic = sample.teacher_table.columns[2]
+    assert statistic[~plain].mean() > statistic[plain].mean() + 2
+    assert abs(np.corrcoef(statistic[plain], sample.labels[plain])[0, 1]) < 0.05
 
 
 def test_thinning_spares_the_rare_classes():

@@ -25,6 +25,7 @@ from metacost_nb.distilling.teacher.boosted_tree import (
 )
 from metacost_nb.runtime.batches import checkpoint, in_batches
 from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.numerics import log
 
 # The rows whose leaves are found together: with their scores, they fit the first-level cache.
 _ROWS_A_BLOCK = 2048
@@ -33,8 +34,10 @@ _PACKED_TOTAL = 2.0**28
 # A score beyond this is certainty, and its exponential is still a finite float32.
 _LARGEST_SCORE = 40.0
 
-# A round must lower the held-out loss by this much a row, or it is not worth its time.
-_LEAST_IMPROVEMENT = 1e-4
+# A round must lower the held-out loss by this share of the first, or it is not worth its time.
+_LEAST_IMPROVEMENT = 3e-4
+# No leaf moves a score by more, for Newton's step overshoots where a class is rare.
+_LARGEST_STEP = 1.0
 # Boosters are averaged, which cancels some overfitting, so each runs this far past its best round.
 _OVERRUN = 1.25
 # On a narrow table, leaving out columns would only hide the interactions between them.
@@ -47,14 +50,14 @@ class BoostingOptions(NamedTuple):
     """Chosen by held-out log loss for the time taken; none is sensitive to within a half."""
 
     rounds: int = 500
-    learning_rate: float = 0.1
+    learning_rate: float = 0.2
     leaves: int = 20
     l2: float = 0.3
     fewest_rows: float = 2.0  # drawn rows in a leaf
     column_share: float = 0.5  # of the columns, for each tree
     row_share: float = 0.7  # the most, on average, for each tree
     most_rows: int = 100_000  # for each tree
-    patience: int = 15  # rounds without a better held-out loss
+    patience: int = 8  # rounds without a better held-out loss
 
 
 @pickled
@@ -88,7 +91,7 @@ def fit_booster(
     """Stops by the loss on the held-out rows; if there are none, it runs every round."""
     n_classes, n_columns = int(labels.max()) + 1, len(table.columns)
     fit_weights = (weights * ~is_held_out).astype(np.float32)
-    log_prior = np.log(np.bincount(labels, fit_weights) + 0.5).astype(np.float32)
+    log_prior = log(np.bincount(labels, fit_weights) + 0.5).astype(np.float32)
     base = log_prior[1:] - log_prior[0] if n_classes == 2 else log_prior - log_prior.max()
     n_outputs, scores = len(base), np.repeat(base[:, None], len(labels), axis=1)
     targets = (labels == np.arange(n_classes - n_outputs, n_classes)[:, None]).view(np.uint8)
@@ -102,36 +105,40 @@ def fit_booster(
         np.empty(_ROWS_A_BLOCK, np.uint8),
     )
     moves = np.empty((options.leaves * MOST_CATEGORIES_MOVED, 5), np.int32)
-    all_moves, all_values, best_loss, best_round = [moves[:0]], [], np.inf, 0
+    all_moves, all_values, losses, best_round = [moves[:0]], [], [], 0
     totals = [float(fit_weights.sum())] * n_outputs  # of the importances, when last drawn
 
     for done in range(options.rounds + 1):
         checkpoint()
         _to_probabilities(scores, probabilities)
-        if (loss := log_loss(probabilities)) <= best_loss - _LEAST_IMPROVEMENT * len(held_out):
-            best_loss, best_round = loss, done
+        losses.append(log_loss(probabilities))
+        if losses[-1] <= losses[best_round] - _LEAST_IMPROVEMENT * losses[0]:
+            best_round = done
         if done == options.rounds or done - best_round >= options.patience:
             break
         draws = random.random((n_outputs, n_columns + 1))
         features = np.sort(draws[:, 1:].argsort(axis=1)[:, :n_slots], axis=1)
         for output in range(n_outputs):
             space.features[:], rate = features[output], n_drawn / totals[output]
-            known = probabilities[output], targets[output], fit_weights
+            own, start = probabilities[output], draws[output, 0]
             n_rows, totals[output] = _draw_rows(
-                *known, rate, draws[output, 0], space.drawn, space.packed
+                own, targets[output], fit_weights, rate, start, space.drawn, space.packed
             )
             steps, unit = np.zeros(options.leaves), _PACKED_TOTAL / totals[output]
             n_moves = grow_tree(
                 table, space, n_rows, unit, options.l2, options.fewest_rows, moves, steps
             )
-            values = (options.learning_rate * steps[None]).astype(np.float32)
-            starts = np.array([0, n_moves], np.int64)
+            steps = np.maximum(
+                np.minimum(options.learning_rate * steps, _LARGEST_STEP), -_LARGEST_STEP
+            )
+            values = steps[None].astype(np.float32)
+            starts = np.array([0, n_moves], np.intp)
             add_trees(table.columns, moves, starts, values, leaves, scores[output : output + 1])
             all_moves.append(moves[:n_moves].copy())
             all_values.append(values)
 
     n_trees = n_outputs * min(done, int(_OVERRUN * best_round))
-    starts = np.cumsum([len(own) for own in all_moves[: n_trees + 1]], dtype=np.int64)
+    starts = np.cumsum([len(own) for own in all_moves[: n_trees + 1]], dtype=np.intp)
     values = np.array(all_values[:n_trees], np.float32).reshape(-1, options.leaves)
     return Booster(base, np.concatenate(all_moves[: n_trees + 1]), starts, values)
 
@@ -147,12 +154,12 @@ class _HeldOutLoss:
 
     def __call__(self, probabilities: Array) -> float:
         of_truths = np.abs(probabilities.take(self._places) - self._offsets)
-        return -float((self._weights * np.log(of_truths + np.float32(1e-7))).sum())
+        return -float((self._weights * log(of_truths + np.float32(1e-7))).sum())
 
 
 def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
     return TreeWorkspace(
-        features=np.zeros(n_slots, np.int64),
+        features=np.zeros(n_slots, np.intp),
         drawn=np.zeros(n_rows + 1, np.uint32),
         packed=np.zeros(n_rows, np.int64),
         bins=np.zeros((n_rows, n_slots), np.uint8),
@@ -160,14 +167,27 @@ def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
         histograms=np.zeros((n_leaves, n_slots * HISTOGRAM_STRIDE), np.int64),
         leaves=np.zeros((n_leaves, LEAF_FIELDS), np.int64),
         gains=np.zeros(n_leaves),
-        ranked=np.zeros((n_leaves + 1, 256), np.int64),
+        moved_bins=np.zeros((n_leaves, 256), np.uint8),
+        ranked=np.zeros(256, np.int64),
+        running=np.zeros(256, np.int64),
         keys=np.zeros(256),
     )
 
 
 def _to_probabilities(scores: Array, probabilities: Array) -> None:
-    np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=probabilities), out=probabilities)
+    _rough_exp(scores.reshape(-1), probabilities.reshape(-1))
     probabilities /= probabilities.sum(axis=0) if len(scores) > 1 else probabilities + 1
+
+
+@kernel
+def _rough_exp(scores: Array, odds: Array) -> None:
+    """exp(x / 256) by its series, squared eight times: within 0.3% up to 10, and it vectorises."""
+    for at in range(scores.size):
+        x = min(max(np.float64(scores[at]), -_LARGEST_SCORE), _LARGEST_SCORE) / 256
+        power = 1 + x * (1 + x / 2)
+        for _ in range(8):
+            power *= power
+        odds[at] = power
 
 
 @kernel
@@ -178,7 +198,7 @@ def _draw_rows(
     rate: float,
     start: float,
     drawn: Array,
-    packed: Ints,
+    packed: Array,
 ) -> tuple[int, float]:
     """Importance sampling: a row's chance is `rate` times the size of its gradient and Hessian.
 
@@ -189,33 +209,27 @@ def _draw_rows(
     """
     position, count = int(start * (1 << HALF)), 0
     for row in range(weights.size):
-        importance = _importance(
-            np.float64(probabilities[row]), np.float64(targets[row]), np.float64(weights[row])
-        )
+        importance = _importance(probabilities, targets, weights, np.uint32(row))
         position = (position & LOW_HALF) + int(min(importance * rate, 1.0) * (1 << HALF))
         drawn[np.uint64(count)] = row
         count += position >> HALF
     total = 0.0
     for at in range(count):
         row = drawn[at]
-        importance = _importance(
-            np.float64(probabilities[row]), np.float64(targets[row]), np.float64(weights[row])
-        )
+        importance = _importance(probabilities, targets, weights, np.uint32(row))
         total += max(importance, 1 / rate)
     total = max(total, 1 / rate)
     for at in range(count):
         row = drawn[at]
-        p, target, weight = (
-            np.float64(probabilities[row]),
-            np.float64(targets[row]),
-            np.float64(weights[row]),
-        )
-        weight *= _PACKED_TOTAL / total / min(_importance(p, target, weight) * rate, 1.0)
-        gradient, hessian = weight * (p - target), weight * p * (1 - p)
+        chance = min(_importance(probabilities, targets, weights, row) * rate, 1.0)
+        p, weight = np.float64(probabilities[row]), np.float64(weights[row])
+        weight *= _PACKED_TOTAL / total / chance
+        gradient, hessian = weight * (p - np.float64(targets[row])), weight * p * (1 - p)
         packed[at] = (math.floor(gradient + 0.5) << HALF) + int(hessian + 0.5)
     return count, total
 
 
 @helper
-def _importance(p: float, target: float, weight: float) -> float:
-    return weight * (abs(p - target) + p * (1 - p) + _LEAST_IMPORTANCE)
+def _importance(probabilities: Array, targets: Array, weights: Array, row: np.uint32) -> float:
+    p, target = np.float64(probabilities[row]), np.float64(targets[row])
+    return float(np.float64(weights[row]) * (abs(p - target) + p * (1 - p) + _LEAST_IMPORTANCE))

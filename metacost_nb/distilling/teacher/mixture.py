@@ -10,32 +10,31 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.distilling.sample import FOLD_STREAM, MEMBER_STREAM, BinnedSample, class_thinning
+from metacost_nb.distilling.sample import FOLD_STREAM, MEMBER_STREAM, BinnedSample, thinned_rows
 from metacost_nb.distilling.teacher.boosting import Booster, BoostingOptions, fit_booster
 from metacost_nb.distilling.teacher.forest import RandomTree, forest_votes, random_trees
 from metacost_nb.distilling.teacher.ridge import Ridge, fit_ridge
-from metacost_nb.distilling.teacher.stacking import softmax, stacking_weights
+from metacost_nb.distilling.teacher.stacking import mixed, stacking_weights, unless_noise
+from metacost_nb.runtime.numerics import log, softmax
 from metacost_nb.runtime.parallel import Workers, stream
 
 # Each fold is held out from one booster, which stops early on it.
-_FOLDS = 4
-# Past this many rows two boosters do as well as four, and hold out rows enough.
-_MOST_ROWS_FOR_ALL_FOLDS = 100_000
+FOLDS = 4
+# Two boosters do as well as four, and hold out rows enough, with so many rows and rare rows.
+_ROWS_FOR_TWO_FOLDS, _RARE_ROWS_FOR_TWO_FOLDS = 100_000, 1000
 # A booster grows a tree a round for each class. Past this many, the forest does its work.
 _MOST_CLASSES_BOOSTED = 32
-# The forest has this many trees in all...
-_TREES = 64
-# ...unless its first quarter gets less stacking weight than this, on rows enough to judge it.
-_LEAST_FOREST_WEIGHT, _FEWEST_ROWS_TO_JUDGE = 0.03, 1000
+# The forest is the best member on a small table, and there it has the most trees. Otherwise it is
+# judged by its first few, and dropped if they get little stacking weight, or have many nodes: that
+# means noisy labels, on which a forest is slow and adds next to nothing to boosting.
+_FEWEST_TREES, _FEWER_TREES, _MOST_TREES = 8, 32, 64
+_FEWEST_ROWS_TO_JUDGE, _LEAST_FOREST_WEIGHT, _MOST_NODES = 1000, 0.08, 1500
 # Shared among the classes' shares of the votes, so that none is ever ruled out.
 _VOTE_SMOOTHING = 0.04
 # Of the boosters, the forest, the linear model and the prior: typical weights on small tables.
-_USUAL_WEIGHTS = (0.35, 0.6, 0.25, 0.0)
-# So many rows get out-of-fold probabilities, and so many of those fit the ridge and the stacking.
-_MOST_SCORED_ROWS, _MOST_CALIBRATION_ROWS = 40_000, 10_000
-# The mixture must beat the prior by this much held-out log-likelihood, which pure noise does about
-# once in a hundred. A small table could not show that much, and need only show this much a row.
-_LEAST_EVIDENCE, _LEAST_EVIDENCE_A_ROW = 7.0, 0.03
+_USUAL_WEIGHTS = (0.35, 0.6, 0.3, 0.0)
+# So many probabilities are worked out of fold, and so many rows fit the ridge and the stacking.
+_MOST_SCORED_VALUES, _MOST_CALIBRATION_ROWS = 2**20, 10_000
 
 
 @pickled
@@ -54,7 +53,7 @@ class Mixture(NamedTuple):
     def probabilities(self, bins: Array) -> Floats:
         """Classes x rows, for rows x columns of bins."""
         columns, (boosting, forest, linear, prior) = bins.T.copy(), self.weights
-        logits = linear * self.ridge.logits(columns) + prior * np.log(self.prior)[:, None]
+        logits = linear * self.ridge.logits(columns) + prior * log(self.prior)[:, None]
         for booster in self.boosters:
             logits += boosting / len(self.boosters) * booster.logits(columns)
         if self.trees:
@@ -71,90 +70,77 @@ class OutOfFold(NamedTuple):
     probabilities: Floats  # classes x rows
 
 
-def scored_rows(
-    sample: BinnedSample, rows: Ints, most: int, random: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """About `most` of these rows, sparing the rare classes, and weights that make up for it."""
-    shares = class_thinning(sample.labels[rows], most)[sample.labels[rows]]
-    is_kept = random.random(len(rows)) < shares
-    return rows[is_kept], sample.weights[rows[is_kept]] / shares[is_kept]
-
-
 def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixture, OutOfFold]:
-    random, n_classes = stream(seed, FOLD_STREAM), len(sample.present_classes)
-    prior = np.bincount(sample.labels, sample.weights) / sample.weights.sum()
-    folds = _stratified_folds(sample, random)
-    n_members = _FOLDS if len(folds) <= _MOST_ROWS_FOR_ALL_FOLDS else 2
-    held_out = np.flatnonzero(folds < n_members)
-    rows, weights = scored_rows(sample, held_out, _MOST_SCORED_ROWS, random)
-    labels, columns = sample.labels[rows], sample.table.columns[:, rows]
+    random, prior, table = stream(seed, FOLD_STREAM), sample.prior, sample.teacher_table
+    folds, n_members = sample.folds(FOLDS, random), min(FOLDS, int(sample.groups.max()) + 1)
+    if (
+        len(folds) > _ROWS_FOR_TWO_FOLDS
+        and np.bincount(sample.labels).min() >= _RARE_ROWS_FOR_TWO_FOLDS
+    ):
+        n_members = min(n_members, 2)
+    rows, most = np.flatnonzero(folds < n_members), _MOST_SCORED_VALUES // len(prior)
+    kept, weights = thinned_rows(sample.labels[rows], sample.weights[rows], most, random)
+    rows = rows[kept]
+    at, evidence = thinned_rows(sample.labels[rows], weights, _MOST_CALIBRATION_ROWS, random)
+    evidence *= sample.effective_rows / len(folds)
+    labels, columns = sample.labels[rows[at]], table.columns.take(rows, axis=1)
 
     # The held-out logits of the boosters, the forest, the linear model and the prior.
-    logits = np.zeros((4, n_classes, len(rows)))
-    logits[3] = np.log(prior)[:, None]
+    logits = np.zeros((4, len(prior), len(rows)))
+    logits[3] = log(prior)[:, None]
     boosters: list[Booster] = []
     trees: list[RandomTree] = []
     votes = np.zeros(logits.shape[1:])
-    task = partial(_fit_member, sample, folds, rows, _TREES // 4 // n_members, seed)
+    task = partial(_fit_member, sample, folds, rows, _FEWEST_TREES // n_members, seed)
     with closing(workers.map(task, range(n_members))) as members:
         for fold, (booster, boosted, own_trees, own_votes) in enumerate(members):
             logits[0][:, folds[rows] == fold] = boosted
             boosters, trees, votes = [*boosters, booster], trees + own_trees, votes + own_votes
-
-    at = np.sort(random.permutation(len(rows))[:_MOST_CALIBRATION_ROWS])
-    # Scaled to sum to the effective number of rows, which is what the evidence rests on.
-    evidence = weights[at] * (weights[at].sum() / (weights[at] @ weights[at]))
-    known = columns[:, at], sample.table.is_unordered, labels[at], evidence, n_classes
-    ridge, left_out = fit_ridge(*known)
-    logits[2] = ridge.logits(columns)
+    ridge, left_out = fit_ridge(
+        columns[:, at], table.is_unordered, labels, evidence, folds[rows[at]], prior
+    )
+    if len(at) < len(rows):
+        logits[2] = ridge.logits(columns)
     logits[2][:, at] = left_out
 
-    def stacked() -> Floats:
-        logits[1] = _vote_logits(votes, prior)
-        return stacking_weights(logits[:, :, at], labels[at], evidence, np.array(_USUAL_WEIGHTS))
+    def stacked(forest: Floats) -> Floats:
+        logits[1] = forest
+        return stacking_weights(logits.take(at, axis=2), labels, evidence, np.array(_USUAL_WEIGHTS))
 
-    mix = stacked()
-    if mix[1] >= _LEAST_FOREST_WEIGHT or len(rows) < _FEWEST_ROWS_TO_JUDGE:
-        grow = partial(_fit_trees, sample, rows, _TREES * 3 // 16, seed)
-        with closing(workers.aside().map(grow, range(_FOLDS, _FOLDS + 4))) as more:
+    # A row has only two or three votes so far, so they are smoothed as much again.
+    first_votes = log((votes + 2 * prior[:, None]) / (votes.sum(axis=0) + 2))
+    is_small = sum(len(tree.nodes) for tree in trees) <= _MOST_NODES * len(trees)
+    is_needed = len(rows) < _FEWEST_ROWS_TO_JUDGE or len(prior) > _MOST_CLASSES_BOOSTED
+    if is_needed or (is_small and stacked(first_votes)[1] >= _LEAST_FOREST_WEIGHT):
+        n_trees = _MOST_TREES if is_needed else _FEWER_TREES
+        grow = partial(_fit_trees, sample, rows, (n_trees - len(trees)) // FOLDS, seed)
+        with closing(workers.aside().map(grow, range(FOLDS, 2 * FOLDS))) as more:
             for own_trees, own_votes in more:
                 trees, votes = trees + own_trees, votes + own_votes
-        mix = stacked()
-    probabilities = softmax(np.tensordot(mix, logits, 1))
-    gained = evidence @ np.log(probabilities[labels[at], at] / prior[labels[at]])
-    if gained < min(_LEAST_EVIDENCE, _LEAST_EVIDENCE_A_ROW * len(at)):
-        mix, probabilities = np.array([0.0, 0.0, 0.0, 1.0]), softmax(logits[3])
+        mix = stacked(_vote_logits(votes, prior))
+    else:
+        others = logits.take([0, 2, 3], axis=0).take(at, axis=2)
+        mix = np.insert(
+            stacking_weights(others, labels, evidence, np.delete(_USUAL_WEIGHTS, 1)), 1, 0
+        )
+    mix = unless_noise(mix, logits.take(at, axis=2), labels, evidence)
     used = tuple(boosters if mix[0] else ()), tuple(trees if mix[1] else ())
-    return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, probabilities)
-
-
-def _stratified_folds(sample: BinnedSample, random: np.random.Generator) -> Array:
-    """Each row's fold. Groups are dealt out like cards, class by class."""
-    labels = np.zeros(sample.groups.max() + 1, np.int16)
-    labels[sample.groups] = sample.labels
-    order = random.permutation(len(labels))
-    folds = np.empty(len(labels), np.uint8)
-    folds[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % _FOLDS
-    return folds[sample.groups]
+    return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, mixed(mix, logits))
 
 
 def _fit_member(
     sample: BinnedSample, folds: Array, scored: Ints, n_trees: int, seed: int, fold: int
 ) -> tuple[Booster, Floats, list[RandomTree], Floats]:
     """A booster and its logits on the `scored` rows of its fold; some trees and their votes."""
-    is_held_out, options = folds == fold, BoostingOptions()
+    table, is_held_out, options = sample.teacher_table, folds == fold, BoostingOptions()
     if len(sample.present_classes) > 2:  # each class has trees of its own, so they can be smaller
         options = options._replace(leaves=options.leaves // 2)
-    if (
-        len(sample.present_classes) > _MOST_CLASSES_BOOSTED
-        or is_held_out.all()
-        or not is_held_out.any()
-    ):
+    if len(sample.present_classes) > _MOST_CLASSES_BOOSTED or is_held_out.all():
         options = options._replace(rounds=0)
-    known = sample.table, sample.labels, sample.weights, is_held_out
+    random = stream(seed, MEMBER_STREAM, fold, 0)
     with np.errstate(under="ignore"):
-        booster = fit_booster(*known, options, stream(seed, MEMBER_STREAM, fold, 0))
-    logits = booster.logits(sample.table.columns.take(scored[is_held_out[scored]], axis=1))
+        booster = fit_booster(table, sample.labels, sample.weights, is_held_out, options, random)
+    logits = booster.logits(table.columns.take(scored[is_held_out[scored]], axis=1))
     return booster, logits, *_fit_trees(sample, scored, n_trees, seed, fold)
 
 
@@ -162,7 +148,7 @@ def _fit_trees(
     sample: BinnedSample, scored: Ints, n_trees: int, seed: int, member: int
 ) -> tuple[list[RandomTree], Floats]:
     """Trees, and their out-of-bag votes (classes x rows) on the `scored` rows."""
-    bins, groups, trees = sample.table.bins[scored], sample.groups[scored], []
+    bins, groups, trees = sample.teacher_table.bins[scored], sample.groups[scored], []
     votes = np.zeros((len(sample.present_classes), len(scored)))
     for tree, _, is_left_out in random_trees(sample, n_trees, stream(seed, MEMBER_STREAM, member)):
         tree.add_votes(bins, np.flatnonzero(is_left_out[groups]), votes)
@@ -172,4 +158,4 @@ def _fit_trees(
 
 def _vote_logits(votes: Floats, prior: Floats) -> Floats:
     smoothing = _VOTE_SMOOTHING * np.sqrt(prior) / np.sqrt(prior).sum()
-    return np.asarray(np.log(votes / np.maximum(votes.sum(axis=0), 1) + smoothing[:, None]))
+    return log(votes / np.maximum(votes.sum(axis=0), 1) + smoothing[:, None])

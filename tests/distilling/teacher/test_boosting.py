@@ -9,7 +9,7 @@ from metacost_nb.distilling.sample import BinnedTable
 from metacost_nb.distilling.teacher import boosting
 from metacost_nb.distilling.teacher.boosted_tree import HALF, add_trees, grow_tree
 from metacost_nb.distilling.teacher.boosting import BoostingOptions, fit_booster
-from metacost_nb.distilling.teacher.stacking import softmax
+from metacost_nb.runtime.numerics import softmax
 
 UNIT, L2, FEWEST = 1000.0, 0.5, 3.0
 

@@ -37,8 +37,9 @@ def test_a_fitted_teacher_gives_the_list_that_distill_would_fit_alone(problem):
 def test_its_probabilities_are_near_the_true_ones(data, is_large, monkeypatch):
     X, y, truth = data
     if is_large:  # as a large table is treated: two folds, and thinned classes
-        monkeypatch.setattr(mixture, "_MOST_ROWS_FOR_ALL_FOLDS", 1000)
-        monkeypatch.setattr(mixture, "_MOST_SCORED_ROWS", 1200)
+        monkeypatch.setattr(mixture, "_ROWS_FOR_TWO_FOLDS", 1000)
+        monkeypatch.setattr(mixture, "_RARE_ROWS_FOR_TWO_FOLDS", 10)
+        monkeypatch.setattr(mixture, "_MOST_SCORED_VALUES", 2400)
     estimates = mc.predict_proba(mc.fit_teacher(X[:5000], y[:5000]), X[5000:])[:, 1]
     assert np.abs(estimates - truth[5000:]).mean() < 0.5 * np.abs(truth - truth.mean()).mean()
     assert estimates.mean() == pytest.approx(truth.mean(), abs=0.02)

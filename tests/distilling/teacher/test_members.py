@@ -8,10 +8,10 @@ from metacost_nb.distilling.sample import binned_sample
 from metacost_nb.distilling.teacher import forest, ridge
 from metacost_nb.distilling.teacher.stacking import (
     PRIOR_STRENGTH,
-    softmax,
     stacking_weights,
     unconstrained_weights,
 )
+from metacost_nb.runtime.numerics import softmax
 from metacost_nb.table.training import training_set
 from metacost_nb.testing import problems
 from tests.support import examples
@@ -44,28 +44,29 @@ def test_a_tree_votes_with_the_class_shares_of_the_rows_that_it_saw(problem):
 
 @examples(0.3)
 @given(problems(max_rows=30))
-def test_ridge_scores_equal_refitting_without_each_row(problem):
+def test_ridge_scores_equal_refitting_without_each_fold(problem):
     sample, penalty = sample_of(problem), 4.0
-    columns, weights, k = sample.table.columns, sample.weights, len(sample.present_classes)
+    columns, is_unordered = sample.table.columns, sample.table.is_unordered
+    labels, weights, folds = sample.labels, sample.weights, np.arange(len(sample.labels)) % 2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ridge, "_PENALTIES", [penalty])
         model, left_out = ridge.fit_ridge(
-            columns, sample.table.is_unordered, sample.labels, weights, k
+            columns, is_unordered, labels, weights, folds, sample.prior
         )
-    terms, heights = ridge._terms(columns, sample.table.is_unordered)
+    terms, heights = ridge._terms(columns, is_unordered)
     design = np.zeros((len(weights), terms.max() + 2))
-    design[:, -1] = 1
+    design[:, -1] = ridge._INTERCEPT
     for (j, row), b in np.ndenumerate(columns):
         design[row, terms[j, b]] += heights[j, b]
-    targets = ridge._TARGET * np.eye(k)[sample.labels]
+    targets = np.eye(len(sample.prior))[labels] / sample.prior - 1
 
     def naive(weights):
-        gram = design.T * weights @ design + np.diag([penalty] * (design.shape[1] - 1) + [0])
+        gram = design.T * weights @ design + penalty * np.eye(design.shape[1])
         return (design @ np.linalg.solve(gram, design.T * weights @ targets)).T
 
-    assert model.logits(columns) == pytest.approx(naive(weights), abs=1e-4)
-    for row, is_other in enumerate(~np.eye(len(weights), dtype=bool)):
-        assert left_out[:, row] == pytest.approx(naive(weights * is_other)[:, row], abs=1e-6)
+    fits = [naive(weights * (folds != fold)) for fold in (0, 1)]
+    assert model.logits(columns) == pytest.approx(np.mean(fits, axis=0), abs=1e-4)
+    assert left_out == pytest.approx(np.choose(folds, fits), abs=1e-6)
 
 
 def opinions():

@@ -27,7 +27,7 @@ class Oracle:
 class Fittable(Oracle):
     def fit(self, X, y):
         self.was_fitted = True
-        assert list(y) == LABELS
+        assert len(X) == len(y) == 30
 
 
 @pytest.mark.parametrize("teacher", [Oracle(), Fittable(), lambda X, y: Fittable()])

@@ -74,7 +74,7 @@ def choose_categories(
 class _Units(NamedTuple):
     codes: Ints
     n_categories: int
-    weights: Floats
+    weights: Array
     folds: Ints
 
     def by_category(self, values: Floats) -> Floats:
@@ -85,7 +85,7 @@ class _Units(NamedTuple):
         cells = self.codes * _FOLDS + self.folds
         return np.asarray(self.by_category(values)[self.codes] - np.bincount(cells, values)[cells])
 
-    def log_odds(self, hits: Floats) -> tuple[Floats, Floats] | None:
+    def log_odds(self, hits: Array) -> tuple[Floats, Floats] | None:
         """Each category's effect on one class, and each unit's out of fold; None if it is noise.
 
         `hits` is each unit's weight in the class. The categories differ if residuals within one are

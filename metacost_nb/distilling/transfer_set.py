@@ -52,7 +52,7 @@ class TransferSet(NamedTuple):
 
     def values(self, training: TrainingSet, sample: BinnedSample, feature: int) -> Floats:
         """Each row's encoded value. A synthetic row has a real one from the same bin."""
-        return training.matrix[donor_rows(sample, self.bins, self.sources, feature), feature]
+        return training.matrix[:, feature][donor_rows(sample, self.bins, self.sources, feature)]
 
 
 def transfer_set(

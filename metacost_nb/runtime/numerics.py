@@ -21,14 +21,14 @@ _LOWEST_LOGIT = -100.0
 def exp(values: Array) -> Floats:
     """Of values up to 700."""
     result = np.array(values, np.float64, order="C")
-    _exp(result.reshape(-1))
+    _exp.sized(result.size)(result.reshape(-1))
     return result
 
 
 def log(values: Array) -> Floats:
     """Of positive values."""
     result = np.array(values, np.float64, order="C")
-    _log(result.reshape(-1))
+    _log.sized(result.size)(result.reshape(-1))
     return result
 
 

@@ -96,7 +96,7 @@ class NearestRow:
 def test_an_overconfident_teacher_is_calibrated(as_function):
     (X, y, _), test = tables(defaults.two_classes, 0.3, 400)
     teacher = NearestRow().fit if as_function else NearestRow()
-    with pytest.warns(UserWarning, match="predicts"):
+    with pytest.warns(UserWarning, match="only one answer"):
         assert over_constant(mc.distill(X, y, {0: 30}, teacher=teacher), test, 30) < 1.01
     assert over_constant(mc.distill(X, y, {0: 2}, teacher=teacher), test, 2) < 0.8
 

@@ -101,7 +101,7 @@ def grow_tree(
         for at in range(own_rows.size):
             row = own_rows[at]
             own_rows[np.uint64(n_kept)] = spare[np.uint64(at - n_kept)] = row
-            n_kept += 1 - np.int64(is_moved[bins[row, np.uint64(slot)]])
+            n_kept += is_moved[bins[row, np.uint64(slot)]] == 0
         moved = own_rows[n_kept:]
         for at in range(moved.size):
             moved[at] = spare[at]

@@ -89,7 +89,10 @@ class Teacher(Estimator):
             )
         if self._observed_rows is None or not self._was_fitted_to(training):
             return False
-        if training.groups is not None and not np.array_equal(own.groups, training.groups):
+        is_grouped_alike = training.groups is None or (
+            own.groups is not None and np.array_equal(own.groups, training.groups)
+        )
+        if not is_grouped_alike:
             raise ValueError(
                 "the teacher was fitted to these rows without these groups; give "
                 "fit_teacher the same groups"

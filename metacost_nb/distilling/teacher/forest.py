@@ -17,6 +17,7 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.distilling.sample import BinnedSample, class_thinning
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint, in_batches
 from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.parallel import RANDOM_LIMIT, next_random
 
 # Each tree learns from this share of the rows, which leaves enough out of bag to weigh it by...
 IN_BAG = 0.7
@@ -28,8 +29,6 @@ _STEPS_A_ROW = 64  # for finding its leaf
 _ROWS_A_BLOCK = 256  # that go down a tree together, and stay in the first-level cache
 # A split is scored on about this many rows of each class: random splits need no more precision.
 _ROWS_SCORED = 48
-# Park and Miller's generator, whose products fit 63 bits.
-_MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 # Two rows may agree on the column drawn. A node gives up after this many draws, and this many
 # more for each split that it should try.
 _FEWEST_DRAWS, _DRAWS_A_TRY = 32, 4
@@ -114,7 +113,7 @@ def _fit_tree(
     starts, ends = np.zeros((2, 2 * len(rows) + 1), np.intp)
     nodes = np.zeros(len(starts), np.int64)
     state, runs = (
-        np.array([random.integers(1, 2**31 - 1), 0, 1], np.int64),
+        np.array([random.integers(1, RANDOM_LIMIT), 0, 1], np.int64),
         np.zeros(n_classes + 1, np.int64),
     )
     ends[0], own_rows = len(rows), rows.astype(np.uint32)
@@ -215,7 +214,7 @@ def _best_random_split(data: ForestRows, rows: Array, runs: Ints, state: Array, 
 @helper
 def _draw(state: Ints, n: int | np.int64) -> int:
     """A random whole number below n."""
-    state[0] = state[0] * _MULTIPLIER % _MODULUS
+    state[0] = next_random(state[0])
     return int(state[0] * n >> 31)
 
 

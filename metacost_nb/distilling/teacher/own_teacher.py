@@ -121,8 +121,8 @@ def _cross_fitted(
         training = replaced(training, table=_spliced(training.table, every_row, excluded))
     learner = _TeacherLearner(teacher, {}, "teacher")
     learner.prepare(training, len(training.sample.rows), "the number of rows")
-    parts = (_part(training.sample, sample, folds != fold) for fold in range(folds.max() + 1))
-    parts = parts if folds.any() else [training.sample]
+    kept = [folds != fold for fold in range(folds.max() + 1)] if folds.any() else [folds == 0]
+    parts = (_part(training.sample, sample, is_kept) for is_kept in kept)
     return [_ask(learner.fit(training, part, random), asked) for part in parts]
 
 

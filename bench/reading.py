@@ -1,9 +1,6 @@
 """Reading a large CSV beside pandas: CPU time, and peak memory over that of the finished array.
 
-python -m bench.reading [--rows 1000000] [--loadtxt]
-
---loadtxt adds the time that `np.loadtxt` takes only to split and parse, over pandas' time. It is
-why `read_table` has a scanner of its own.
+python -m bench.reading [--rows 1000000]
 """
 
 from __future__ import annotations
@@ -53,19 +50,6 @@ def write_table(path: Path, kind: str, n_rows: int) -> None:
             file.writelines(",".join(row) + "\n" for row in np.hstack([cells, labels]).tolist())
 
 
-def loadtxt(path: str) -> np.ndarray:
-    """Numbers as floats and words as objects. Empty cells become NaN, since it cannot read them."""
-    with open(path) as file:
-        cells = [line.split(",") for line in file.readlines(2**16)[1:]]
-        is_text = [
-            any(cell.strip('"')[:1].isalpha() for cell in each) for each in zip(*cells, strict=True)
-        ]
-        file.seek(0)
-        lines = (line.replace(",,", ",nan,").replace(",,", ",nan,") for line in file)
-        dtype = [("", object if text else float) for text in is_text]
-        return np.loadtxt(lines, dtype, delimiter=",", quotechar='"', skiprows=1)
-
-
 def measure(module: str, function: str, path: Path, n_rows: int) -> tuple[float, int]:
     code = _MEASURE.format(module=module, function=function)
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, check=True)
@@ -77,24 +61,22 @@ def measure(module: str, function: str, path: Path, n_rows: int) -> tuple[float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--loadtxt", action="store_true")
     args = parser.parse_args()
     readers, rows = [("metacost_nb", "read_table"), ("pandas", "read_csv")], []
-    readers += [("bench.reading", "loadtxt")] * args.loadtxt
     for kind in args.tables:
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), kind, args.rows)
             runs = [[measure(*r, path, args.rows) for r in readers] for _ in range(args.repeats)]
-        (ours, our_memory), (theirs, their_memory), *others = np.min(runs, axis=0)
+        (ours, our_memory), (theirs, their_memory) = np.min(runs, axis=0)
         array = 8 * N_COLUMNS * args.rows
         times = f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
         memory = f"{our_memory / array:.2f}", f"{their_memory / array:.2f}"
-        rows.append([kind, *times, *memory, *(f"{seconds / theirs:.2f}" for seconds, _ in others)])
+        rows.append([kind, *times, *memory])
     print(f"{args.rows:,} x {N_COLUMNS}; memory is in units of the table as float64.\n")
     header = ["table", "seconds", "pandas", "ratio", "memory", "pandas' memory"]
-    print_table(header + ["loadtxt's ratio"] * args.loadtxt, rows)
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

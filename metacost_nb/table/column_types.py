@@ -262,7 +262,7 @@ def are_dates(texts: Sequence[str]) -> bool:
 def _leaves_out_text(where: str, texts: list[str], n_known: int) -> bool:
     """Whether a column of text is left out. Warns of that, and of text that looks misread."""
     why = why_not_categories(texts, n_known)
-    if are_numerals(texts):
+    if _are_numerals(texts):
         fate = "left out, like an ID" if why else "treated as unordered categories"
         warn(
             f"{where} is text that is all numbers, so it is {fate}; "
@@ -281,6 +281,6 @@ def _leaves_out_text(where: str, texts: list[str], n_known: int) -> bool:
     return why is not None
 
 
-def are_numerals(texts: Sequence[str]) -> bool:
+def _are_numerals(texts: Sequence[str]) -> bool:
     known = [text for text in map(str.strip, texts) if text not in MISSING_WORDS]
     return bool(known) and all(map(is_numeral, known))

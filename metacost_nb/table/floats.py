@@ -64,4 +64,5 @@ def _shortest_decimals(singles: Array) -> Floats:
 
 def _as_printed(values: Array) -> Floats:
     distinct, places = np.unique(values, return_inverse=True)
-    return np.array([float(np.format_float_scientific(value)) for value in distinct]).take(places)
+    printed: Floats = np.array([float(np.format_float_scientific(value)) for value in distinct])
+    return printed[places]

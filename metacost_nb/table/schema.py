@@ -18,7 +18,6 @@ from metacost_nb.common.spelling import respelt
 from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, retyped
 from metacost_nb.table.floats import as_floats, finite_floats
 from metacost_nb.table.tables import Table, as_table, repeated, row_blocks
-from metacost_nb.table.units import check_unit
 
 Categories = tuple[Value, ...]
 Order = tuple[int, ...]  # all the positions in a column's categories, from lowest to highest
@@ -28,6 +27,9 @@ _CELLS_A_BLOCK = 2**18
 # Categories that `read_table` or `pandas.read_csv` turns into missing values.
 _LOST_IN_READING = MISSING_WORDS | {"None", "null"}
 _FEWEST_LOST = 5  # missing values; among fewer, it may be chance that such a category is absent
+# Units that a file may write beside its numbers.
+CURRENCIES = "$\u20ac\xa3\xa5\u20b9\u20a9\u20bd"
+_SIGNS = {"USD": "$", "EUR": "\u20ac", "GBP": "\xa3"}
 
 
 class Encoded(NamedTuple):
@@ -207,3 +209,30 @@ def _checked_levels(cells: Cells, known: Categories) -> Levels:
 def positions_among(levels: Levels, known: Categories, unseen: float = np.nan) -> Floats:
     position = {value: code for code, value in enumerate(known)}
     return levels.mapped([position.get(value, unseen) for value in levels.values])
+
+
+def is_currency(unit: str) -> bool:
+    return unit.endswith(tuple(CURRENCIES))
+
+
+def check_unit(where: str, unit: str | None, trained: str | None) -> str | None:
+    """Refuse a column in another unit than in training. Gives a warning if only one has a unit.
+
+    A currency sign that comes or goes is only formatting.
+    """
+    unit, trained = (_SIGNS.get(each or "", each) for each in (unit, trained))
+    if unit == trained or ((not unit or not trained) and is_currency(unit or trained or "")):
+        return None
+    if unit and trained:
+        raise ValueError(
+            f"{where} is in {unit!r}, but the model was trained on {trained!r}; convert it"
+        )
+    if unit:
+        return (
+            f"{where} is in {unit!r}, but the model knows no unit for it; 5 {unit} was read as 5, "
+            "so check that training was on that scale"
+        )
+    return (
+        f"{where} has no {trained!r}, which it had in training; 0.25 was read as 0.25 {trained}, "
+        "so check that it is on that scale"
+    )

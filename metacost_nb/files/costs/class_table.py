@@ -11,21 +11,25 @@ from typing import NamedTuple, TypeVar
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import literal
 from metacost_nb.costs.formulas import parse_formula
-from metacost_nb.files.tables.columns.kinds import lookalikes
-from metacost_nb.files.tables.formats.body import TOTAL
-from metacost_nb.files.tables.formats.layout import MOST_TITLE_ROWS, filled_width
-from metacost_nb.files.tables.text.dates import MONTHS
-from metacost_nb.files.tables.text.lines import Text
-from metacost_nb.files.tables.text.numerals import (
+from metacost_nb.files.tables.decoding import Text
+from metacost_nb.files.tables.delimited import split_text
+from metacost_nb.files.tables.layout import MOST_TITLE_ROWS, TOTAL, filled_width
+from metacost_nb.files.tables.options import ReadingOptions
+from metacost_nb.files.tables.raw_table import Record
+from metacost_nb.files.tables.spelling import (
+    Spellings,
     fits_unit,
     is_ambiguous,
     is_number,
+    lookalikes,
     mark_of,
+    name_key,
     parse,
+    tidy,
+    undefused,
     usual_unit,
 )
-from metacost_nb.files.tables.text.records import Lines, Record, excel_separator, guess_separator
-from metacost_nb.files.tables.text.words import Spellings, name_key, tidy, undefused
+from metacost_nb.table.column_types import MONTHS
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.tables import repeated
 
@@ -49,19 +53,16 @@ class ClassTable:
     """A file's rows that are not blank. `start` has the first few, to find the header in."""
 
     def __init__(self, text: Text) -> None:
-        hinted = excel_separator(text.head)
-        self.separator, self.notes = hinted or guess_separator(text.head), text.notes
-        self._rest = self._records(Lines(text.chunks, self.separator), 2 if hinted else 1)
+        self.separator, _, records = split_text(text, ReadingOptions())
+        self.notes, self._rest = text.notes, self._filled(records)
         self.start = list(itertools.islice(self._rest, MOST_TITLE_ROWS))
 
     @staticmethod
-    def _records(lines: Lines, first: int) -> Iterator[Record]:
-        lines.skip_to(first)
-        while lines.refill():
-            for line, row in lines.records():
-                cells = [undefused(tidy(cell)) for cell in row]
-                if any(cells) and not (cells[0].startswith(("```", "#")) and not any(cells[1:])):
-                    yield line, cells[: filled_width(cells)]
+    def _filled(records: Iterator[Record]) -> Iterator[Record]:
+        for line, row in records:
+            cells = [undefused(tidy(cell)) for cell in row]
+            if any(cells) and not (cells[0].startswith(("```", "#")) and not any(cells[1:])):
+                yield line, cells[: filled_width(cells)]
 
     def pairs(self, after: int, columns: Sequence[int], width: int) -> list[Entry]:
         """A row for each pair. `columns` hold the first class, the second, and the amount."""

@@ -24,11 +24,10 @@ from metacost_nb.files.costs.class_table import (
     formula_in,
     names_in,
 )
-from metacost_nb.files.tables.formats import c45
-from metacost_nb.files.tables.notes import Notes, on_command_line
-from metacost_nb.files.tables.options import checked_options
-from metacost_nb.files.tables.text.lines import Text, open_text
-from metacost_nb.files.tables.text.words import Spellings
+from metacost_nb.files.tables import c45
+from metacost_nb.files.tables.decoding import Text, open_text
+from metacost_nb.files.tables.options import Notes, checked_options, on_command_line
+from metacost_nb.files.tables.spelling import Spellings
 from metacost_nb.table.labels import named_labels
 
 _TRUE, _PREDICTED = "true|truth|actual|real|observed", "predicted|prediction|pred"

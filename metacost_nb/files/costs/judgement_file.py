@@ -17,8 +17,8 @@ from metacost_nb.files.costs.class_table import (
     is_amount,
     names_in,
 )
-from metacost_nb.files.tables.text.lines import open_text
-from metacost_nb.files.tables.text.words import Spellings
+from metacost_nb.files.tables.decoding import open_text
+from metacost_nb.files.tables.spelling import Spellings
 from metacost_nb.table.cells import MISSING_WORDS
 
 _UNANSWERED = MISSING_WORDS.union(DASHES)

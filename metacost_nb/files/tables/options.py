@@ -1,16 +1,23 @@
-"""The options of `read_table`, checked."""
+"""The options of `read_table`, and the notes that tell a user which one overrules a guess."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
+import shlex
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from metacost_nb.common.checks import flag, one_of, plain, shown, whole_number
+from metacost_nb.common.checks import flag, one_of, plain, shown, warn, whole_number
 from metacost_nb.table.tables import one_or_several
 
 FORMATS = ("csv", "arff", "c4.5", "parquet", "excel")
 
 Key = str | int  # a column's name or position
+
+# Messages name an option as the user would type it.
+on_command_line = ContextVar("on_command_line", default=False)
 
 
 class ReadingOptions(NamedTuple):
@@ -85,3 +92,40 @@ _CHECKS: dict[str, Any] = {
     "skip_rows": lambda value, name: whole_number(value, name, 0),
     "sheet": _key,
 }
+
+
+@contextlib.contextmanager
+def naming_flags() -> Iterator[None]:
+    token = on_command_line.set(True)
+    try:
+        yield
+    finally:
+        on_command_line.reset(token)
+
+
+class Notes:
+    """All that was guessed about one file. A guess that could change a result is also a warning."""
+
+    def __init__(self, file_name: str) -> None:
+        self.file_name = file_name
+        self.remarks: dict[str, None] = {}  # each once, in order
+        self.warnings: dict[str, None] = {}
+        self.n_blank_rows = 0  # skipped between rows of data
+
+    def remark(self, text: str) -> None:
+        self.remarks[text] = None
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings[text] = None
+            warn(f"{self.file_name}: {text}")
+
+
+def option(name: str, value: Any) -> str:
+    if not on_command_line.get():
+        return f"{name}={value!r}"
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"--{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"

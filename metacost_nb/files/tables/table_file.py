@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +14,13 @@ from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import counted
 from metacost_nb.costs.forms import cost_columns
-from metacost_nb.files.tables.columns.features import Feature
-from metacost_nb.files.tables.columns.labels import Labels
-from metacost_nb.files.tables.columns.matching import (
+from metacost_nb.files.tables.arff import is_arff, read_arff
+from metacost_nb.files.tables.c45 import read_c45, sibling
+from metacost_nb.files.tables.columns import Reading
+from metacost_nb.files.tables.decoding import as_text, naming_file, open_bytes
+from metacost_nb.files.tables.delimited import read_delimited
+from metacost_nb.files.tables.guessing import Feature, Labels
+from metacost_nb.files.tables.matching import (
     Known,
     expected_names,
     feature_positions,
@@ -22,16 +28,16 @@ from metacost_nb.files.tables.columns.matching import (
     known_columns,
     used_features,
 )
-from metacost_nb.files.tables.columns.reading import Reading
-from metacost_nb.files.tables.formats.opening import open_table
-from metacost_nb.files.tables.notes import option
-from metacost_nb.files.tables.options import Key, ReadingOptions, checked_options
-from metacost_nb.files.tables.raw_table import Block, LeftOut, RawTable
+from metacost_nb.files.tables.options import Key, ReadingOptions, checked_options, option
+from metacost_nb.files.tables.raw_table import Block, RawTable
+from metacost_nb.files.tables.spelling import text_of
 from metacost_nb.model.model import Estimator, Model, as_model
+from metacost_nb.table.column_types import LeftOut
 from metacost_nb.table.frame import Coded, Frame, new_frame
 
 Keys = Key | Sequence[Key] | None
 
+_FIRST_BYTES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
 _ENOUGH_TO_BE_EMPTY = 10  # rows; in fewer, a column of missing values may be chance
 # The option that brings back a column left out for each reason.
 _REMEDIES = dict.fromkeys([LeftOut.DATES, LeftOut.ROW_NUMBERS], "numeric")
@@ -70,7 +76,8 @@ def read_table(
 
     `target` is the class column's name or position; by default the file's own, else the last.
     With `like=model`, the columns, their types and the labels are read as that model has them.
-    `sheet` is a workbook's sheet, by name or position; by default the first.
+    `sheet` is a workbook's sheet, by name or position; by default the first with a table.
+    `path` may also be a folder of Parquet parts.
 
     The other options overrule a guess. `categorical`, `numeric` and `ignore` list columns;
     `missing` and `not_missing` list spellings. IDs, dates and free text are left out unless
@@ -90,25 +97,25 @@ def read_with_columns(
     These may be features too, but are never guessed to be the target.
     """
     names = [*(expected_names(like) if like else ()), *(k for k in extra if isinstance(k, str))]
-    with open_table(path, options, names) as (table, notes):
+    with _open_table(path, options, names) as reading:
+        table = reading.table
         places = table.positions([*extra], "a named column")
-        reading = Reading(table, options, notes)
-        aside = Reading(table, options, notes)  # so that no missing cell is counted twice
+        aside = Reading(table, options, reading.notes)  # so that no missing cell is counted twice
         beside = {
             j: Feature(table.specs[j], kind, aside)
             for j, kind in zip(places, extra.values(), strict=True)
         }
         plan = _plan_like(like, reading, set(places)) if like else _plan(reading, set(places))
-        return _collect(reading, plan, beside)
+        return _collect(reading, plan, beside, _trained_units(like) if like else {})
 
 
 def read_features(path: Any, options: ReadingOptions, like: Estimator) -> Frame:
-    """The columns that the model uses, from a file that needs no labels. Unseen categories stay."""
-    with open_table(path, options, expected_names(like)) as (table, notes):
-        columns = _used_columns(like, Reading(table, options, notes), "keep")
-        n_rows = _add_blocks(table, list(columns.items()))
+    """The columns that the model uses, from a file that needs no labels."""
+    with _open_table(path, options, expected_names(like)) as reading:
+        columns = _used_columns(like, reading, warns=False)
+        n_rows = _add_blocks(reading.table, list(columns.items()))
         cells = {column.name: column.finish() for column in columns.values()}
-        return new_frame(cells, n_rows, _units=_units(columns.values()))
+        return new_frame(cells, n_rows, _units=_trained_units(like))
 
 
 def stream_table(
@@ -118,15 +125,18 @@ def stream_table(
 
     The first piece has no rows, so that even an empty table shows its columns.
     """
-    with open_table(path, options, expected_names(model)) as (table, notes):
-        columns, names = _used_columns(model, Reading(table, options, notes), "warn"), table.names
+    with _open_table(path, options, expected_names(model)) as reading:
+        table, notes, names = reading.table, reading.notes, reading.table.names
+        columns = _used_columns(model, reading, warns=True)
         copied = table.positions(kept, "a column to keep")
-        units, n_rows = _units(columns.values()), 0
+        _check_readable(table, [*columns, *copied])
+        units, n_rows = _trained_units(model), 0
         empty = {column.name for column in columns.values()}
         for cells, lines in itertools.chain([Block([()] * len(names), ())], table.blocks):
             X = {column.name: column.convert(cells[j], lines) for j, column in columns.items()}
             empty, n_rows = {name for name in empty if _is_empty(X[name])}, n_rows + len(lines)
-            yield new_frame(X, len(lines), _units=units), {names[j]: cells[j] for j in copied}
+            copies = {names[j]: _as_texts(cells[j]) for j in copied}
+            yield new_frame(X, len(lines), _units=units), copies
         for column in columns.values():
             column.finish()
         if empty and n_rows >= _ENOUGH_TO_BE_EMPTY:
@@ -135,13 +145,67 @@ def stream_table(
             notes.warn(f"skipped {counted(notes.n_blank_rows, 'blank row')}")
 
 
-def _used_columns(model: Estimator, reading: Reading, on_unseen: str) -> dict[int, Known]:
+@contextlib.contextmanager
+def _open_table(
+    source: Any, options: ReadingOptions, expected: Collection[str]
+) -> Iterator[Reading]:
+    """`expected` are names which show a row to be the header."""
+    path = os.fsdecode(source) if isinstance(source, (str, os.PathLike)) else ""
+    if path.lower().endswith(".names"):
+        source = sibling(path, ".data") or path[: -len("names")] + "data"
+    keys = (options.target, *options.categorical, *options.numeric, *options.ignore)
+    names = [*expected, *(key for key in keys if isinstance(key, str))]
+    if os.path.isdir(path):
+        from metacost_nb.files.tables.parquet import read_parquet
+
+        with naming_file(path) as notes:
+            yield Reading(read_parquet(path, notes), options, notes)
+        return
+    with open_bytes(source) as (file_path, content, notes):
+        found = (kind for magic, kind in _FIRST_BYTES.items() if content.peek().startswith(magic))
+        kind = options.format or next(found, None)
+        if options.sheet is not None and kind != "excel":
+            raise ValueError(
+                f"it is not an Excel workbook, so drop {option('sheet', options.sheet)}"
+            )
+        if kind == "excel":
+            from metacost_nb.files.tables.excel import read_excel
+
+            table = read_excel(content.read(), options, names, notes)
+        elif kind == "parquet":
+            from metacost_nb.files.tables.parquet import read_parquet
+
+            table = read_parquet(content.read(), notes)
+        else:
+            text = as_text(file_path, content, options.encoding, notes)
+            if kind == "arff" or (kind is None and is_arff(text)):
+                table = read_arff(text)
+            else:
+                declared = None if kind == "csv" else read_c45(text, options)
+                table = declared or read_delimited(text, options, names)
+        yield Reading(table, options, notes)
+
+
+def _used_columns(model: Estimator, reading: Reading, warns: bool) -> dict[int, Known]:
     positions = feature_positions(model, reading, _given_target(reading))
-    return known_columns(model, {f: positions[f] for f in used_features(model)}, reading, on_unseen)
+    return known_columns(model, {f: positions[f] for f in used_features(model)}, reading, warns)
 
 
-def _units(columns: Iterable[Feature | Known]) -> dict[str, str]:
-    return {column.name: column.unit for column in columns if column.unit}
+def _trained_units(model: Estimator) -> dict[str, str]:
+    """A file read for a model has had its own units checked against these."""
+    pairs = zip(model._schema.names, model._schema.units, strict=True)
+    return {name: unit for name, unit in pairs if unit}
+
+
+def _as_texts(cells: Any) -> Sequence[str]:
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    return [text_of(cell) if cell == cell else "" for cell in cells]
+
+
+def _check_readable(table: RawTable, positions: list[int]) -> None:
+    for spec in (table.specs[j] for j in positions):
+        if spec.fault:
+            raise ValueError(f"column {shown(spec.name)} {spec.fault}")
 
 
 def _is_empty(column: Floats | Coded) -> bool:
@@ -177,8 +241,9 @@ def _plan(reading: Reading, no_targets: set[int]) -> _Plan:
         )
     target = _given_target(reading)
     if target is None:
-        usable = (j for j in range(len(table.specs)) if wanted.get(j) != "ignore")
-        target = max(set(usable) - no_targets, default=0)
+        unusable = {j for j, spec in enumerate(table.specs) if spec.reason == LeftOut.UNREADABLE}
+        usable = {j for j in range(len(table.specs)) if wanted.get(j) != "ignore"}
+        target = max(usable - unusable - no_targets, default=0)
     if wanted.get(target) == "ignore":
         raise ValueError(f"{shown(table.names[target])} cannot be both the target and ignored")
     features, left_out = {}, {}
@@ -191,7 +256,9 @@ def _plan(reading: Reading, no_targets: set[int]) -> _Plan:
             left_out[spec.name] = spec.reason or LeftOut.DATES
         else:
             features[j] = Feature(spec, wanted.get(j), reading)
-    return _Plan(features, target, Labels(table.specs[target], reading), left_out)
+    spec = table.specs[target]
+    spec = spec._replace(kind=wanted.get(target, spec.kind))
+    return _Plan(features, target, Labels(spec, reading), left_out)
 
 
 def _wanted(reading: Reading) -> dict[int, str]:
@@ -208,6 +275,7 @@ def _wanted(reading: Reading) -> dict[int, str]:
 
 def _add_blocks(table: RawTable, readers: list[tuple[int, Any]]) -> int:
     """Give each reader the cells of its column, and count the rows."""
+    _check_readable(table, [j for j, _ in readers])
     n_rows = 0
     for block in table.blocks:
         for j, reader in readers:
@@ -219,12 +287,11 @@ def _add_blocks(table: RawTable, readers: list[tuple[int, Any]]) -> int:
 
 
 def _collect(
-    reading: Reading, plan: _Plan, beside: dict[int, Feature]
+    reading: Reading, plan: _Plan, beside: dict[int, Feature], units: dict[str, str]
 ) -> tuple[Frame, Array, Frame]:
     table, notes, left_out = reading.table, reading.notes, dict(plan.left_out)
     _add_blocks(table, [(plan.target, plan.labels), *plan.features.items(), *beside.items()])
-    y, has_label = plan.labels.finish()
-    rows = slice(None) if has_label is None else has_label
+    y, rows = plan.labels.finish()
     columns, extra = {}, {}
     for feature in plan.features.values():
         if isinstance(column := feature.finish(), str):
@@ -236,6 +303,7 @@ def _collect(
             raise ValueError(f"column {shown(feature.name)} is {column}")
         extra[table.names[j]] = column[rows]
     _report(reading, left_out)
+    guessed = [feature for feature in plan.features.values() if isinstance(feature, Feature)]
     X = new_frame(
         columns,
         len(y),
@@ -244,7 +312,7 @@ def _collect(
         left_out=left_out,
         notes=(*notes.warnings, *notes.remarks),
         _warned=tuple(notes.warnings),
-        _units=_units(plan.features.values()),
+        _units=units | {f.name: f.unit for f in guessed if f.unit},
     )
     return X, y, new_frame(extra, len(y))
 

@@ -139,7 +139,7 @@ def test_not_applicable_is_not_missing(tmp_path):
     }
     assert "N/A (not applicable) in 'v' was read as missing" in warned
     model = mc.fit_tree(X[:4], y)
-    assert model._schema.orders == ((1, 2, 0), None, None)  # N/A, S, L
+    assert model._schema.orders == ((2, 3, 1, 0), None, None)  # N/A, S, M, L
     assert cells(read(path, like=model)[0]) == cells(X)
     assert read(path, missing="N/A")[0]["size"][1] is None
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.files.tables.formats import parquet
+from metacost_nb.files.tables import parquet
 from tests.files.reading import COLUMNS, LABELS, LOANS, cells, read
 
 ROWS = [
@@ -105,7 +105,7 @@ def test_choosing_a_sheet():
     for sheet in ("Loans", "loans", 2, "2", -2):
         X, _, warned = read(content, sheet=sheet)
         assert (cells(X), warned) == (COLUMNS, "")
-    assert "read the first sheet, 'notes', of 'notes', 'Loans', 'empty'" in read(content)[2]
+    assert "sheet 'notes' of 'notes', 'Loans', 'empty'" in read(content)[2]
     for sheet, message in (("x", "nor one of the sheets 'hidden', 'notes'"), ("empty", "is empty")):
         with pytest.raises(ValueError, match=message):
             read(content, sheet=sheet)
@@ -118,7 +118,7 @@ def test_true_numbers_are_untouched_by_decimal_commas_in_text(mark):
     columns = {"text": ["1,5", "2,25"], "number": [1.234, 5.678], "class": ["a", "b"]}
     rows = [list(columns), *zip(*columns.values(), strict=True)]
     for content in (workbook(t=rows), parquet_file(columns)):
-        assert cells(read(content, decimal=mark)[0]) == {
+        assert cells(read(content, decimal=mark, numeric="text")[0]) == {
             "text": [1.5, 2.25],
             "number": [1.234, 5.678],
         }
@@ -151,10 +151,10 @@ def test_the_types_of_parquet():
         )
     )
     assert cells(X) == {
-        "single": [float(np.float32(0.1)), None, 0],
+        "single": [0.1, None, 0],
         "money": [1.5, None, 2],
         "account": [str(2**60), str(2**60 + 1), None],
-        "word": [None, None, "a"],
+        "word": ["", None, " a"],
         "nothing": [None] * 3,
     }
     assert (y, "left out column 'tags'" in warned) == (["1", "0", "1"], True)
@@ -169,7 +169,7 @@ def test_parquet_keeps_orders_and_does_not_take_an_index_for_the_class():
 
 
 def test_later_blocks_of_parquet_are_exact_and_checked(monkeypatch):
-    monkeypatch.setattr(parquet, "_CELLS_PER_BLOCK", 1)
+    monkeypatch.setattr(parquet, "_ROWS_PER_BLOCK", 100)
     v = np.random.default_rng(0).normal(size=450)
     v[::7] = np.nan
     X, _, _ = read(parquet_file({"v": v, "n": np.arange(450), "class": ["a"] * 450}), missing=400)
@@ -187,7 +187,7 @@ def zipped(name, content):
 
 
 def test_damaged_and_other_files_are_refused(monkeypatch):
-    monkeypatch.setattr("metacost_nb.files.tables.text.lines.MAX_UNPACKED", 10**5)
+    monkeypatch.setattr("metacost_nb.files.tables.decoding.MAX_UNPACKED", 10**5)
     for content, message in [
         (parquet_file(COLUMNS)[:-20], "not a Parquet file, or is damaged"),
         (parquet_file({"v": pa.array([], "int8"), "y": pa.array([], "int8")}), "no data rows"),

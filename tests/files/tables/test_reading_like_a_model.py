@@ -42,9 +42,9 @@ def test_a_file_of_one_column_is_not_split():
     assert [row for X, _ in pieces for row in X] == [(1.5,), (2.5,)]
 
 
-def test_unseen_values_are_missing_and_reported(model):
+def test_unseen_values_are_kept_and_reported(model):
     X, _, warned = read("doors,net_pay,owns,class\nMore,1,True,1\n?,1,True,1\n", like=model)
-    assert X["doors"].tolist() == [None, None]
+    assert X["doors"].tolist() == ["More", None]
     assert "1 value not seen in training, such as 'More'" in warned
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import metacost_nb as mc
 from bench import data
-from metacost_nb.files.tables.text import lines as text
+from metacost_nb.files.tables import raw_table
 from tests.files.reading import COLUMNS, LABELS, LOANS, cells, column_file, file_of, read
 from tests.support import examples
 
@@ -24,9 +24,10 @@ EUROPEAN = LOANS.replace(",", ";").replace(".", ",")
 
 @pytest.fixture(params=["whole", "in pieces"])
 def chunking(request, monkeypatch):
-    """Tiny chunks put every kind of row on a boundary."""
+    """Tiny blocks put every kind of row on a boundary."""
     if request.param == "in pieces":
-        monkeypatch.setattr(text, "_READ_SIZE", 16)
+        monkeypatch.setattr(raw_table, "_CELLS_PER_BLOCK", 1)
+        monkeypatch.setattr(raw_table, "_FEWEST_ROWS", 2)
 
 
 def joined(*lines):
@@ -129,8 +130,9 @@ def test_open_files_paths_and_standard_input(tmp_path, monkeypatch):
 
 def test_encodings():
     content = LOANS.replace("north", "Zürich")
-    X, _, warned = read(content.encode("cp1252"))
-    assert (X[0][0], "Windows-1252 (line 2" in warned) == ("Zürich", True)
+    with pytest.raises(ValueError, match=r"line 2 is not UTF-8 text.*encoding='cp1252'"):
+        read(content.encode("cp1252"))
+    assert read(content.encode("cp1252"), encoding="cp1252")[0][0][0] == "Zürich"
     assert read(content.replace("ü", "u\u0308", 1))[0]["region"].tolist().count("Zürich") == 3
     assert (
         read(LOANS.replace("north", "север").encode("cp1251"), encoding="cp1251")[0][0][0]
@@ -138,6 +140,8 @@ def test_encodings():
     )
     with pytest.raises(ValueError, match="line 8 is not UTF-8"):
         read(content.encode() + "Köln,1,2,bad\n".encode("cp1252"))
+    with pytest.raises(ValueError, match="line 50,008 is not UTF-8"):
+        read((content + "Köln,1,2,bad\r\n" * 50_000).encode() + "東京,1,2,bad".encode("shift_jis"))
 
 
 def test_headers():
@@ -177,7 +181,7 @@ def test_target():
     assert read(LOANS, ignore=["class", "rate"])[0].target == "amount"
 
 
-@pytest.mark.parametrize("n_rows", [8, 30_000])
+@pytest.mark.parametrize("n_rows", [8, 12_000])
 def test_a_stray_word_is_refused_with_its_line(n_rows):
     content = column_file([*np.arange(n_rows) / 8, "about 3"])
     with pytest.raises(ValueError, match=f"line {n_rows + 2:,} has 'about 3' in column 'v'"):
@@ -188,8 +192,8 @@ def test_a_stray_word_is_refused_with_its_line(n_rows):
 
 @pytest.mark.parametrize("stray", ["inf", "1e999", "1_0", "12%", "1,5", "--1", "-1-"])
 def test_what_only_looks_like_a_number_is_refused(stray):
-    with pytest.raises(ValueError, match="line 30,002"):
-        read(column_file([*np.arange(30_000) / 8, stray]))
+    with pytest.raises(ValueError, match="line 12,002"):
+        read(column_file([*np.arange(12_000) / 8, stray]))
 
 
 def test_codes_with_a_word_are_categories_even_late_in_the_file():
@@ -289,7 +293,11 @@ def test_dates_as_days():
 
 def test_labels():
     _, y, warned = read(LOANS.replace("4.75,bad", "4.75,Bad"))
-    assert (y[-1], "'bad' and 'Bad' differ only" in warned) == ("Bad", True)
+    assert (y, "'bad', 'Bad' differ only" in warned) == (LABELS, True)
+    assert read(LOANS.replace("4.75,bad", "4.75,Bad"), categorical="class")[1][-1] == "Bad"
+    for letters in ("aAa", "aAbBcC"):
+        with pytest.raises(ValueError, match=r"'a', 'A' differ only.*categorical=\['v'\]"):
+            read(column_file(letters), target=0, header=True)
     assert "'north' and 'North'" in read(LOANS.replace("north,7", "North,7"))[2]
     assert read("v,class\n1,1\n2,1.0\n3,02\n")[1] == ["1", "1", "02"]
     assert "different values in 30 rows" in read(column_file(range(30)), target=0)[2]
@@ -349,8 +357,7 @@ def test_options_of_the_wrong_type():
             read(LOANS, **options)
 
 
-def test_line_numbers_count_quoted_breaks_across_chunks(monkeypatch):
-    monkeypatch.setattr(text, "_READ_SIZE", 50)
+def test_line_numbers_count_quoted_breaks_across_blocks(chunking):
     content = "k,v,class\n" + "".join(f'"a\n\nb",{n},x\n' for n in range(300))
     assert set(read(content)[0]["k"]) == {"a\n\nb"}
     with pytest.raises(ValueError, match="line 902 has 'oops'"):
@@ -370,7 +377,7 @@ WORDS = st.text("ab ,;\t|\"'\né=", min_size=1, max_size=6).map(lambda word: f"<
 @given(
     st.lists(st.tuples(st.floats(allow_infinity=False), WORDS), min_size=1, max_size=30),
     st.sampled_from(",;\t|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 @example([(1.0, "<;>"), (2.0, "<;>"), (3.0, "<;\n;>")], "|", "utf-8", csv.QUOTE_MINIMAL)

@@ -1,1 +1,1 @@
-"""Lines, cells, and the numbers, dates and words written in them."""
+"""Moved."""

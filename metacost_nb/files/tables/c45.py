@@ -8,21 +8,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.files.tables.notes import Notes
+from metacost_nb.files.tables.decoding import Text, open_text
+from metacost_nb.files.tables.options import Notes, ReadingOptions, option
 from metacost_nb.files.tables.raw_table import (
     ColumnSpec,
-    LeftOut,
     RawTable,
-    check_names,
-    check_row,
-    check_width,
-    in_blocks,
+    Record,
+    check_declared,
+    declared_table,
 )
-from metacost_nb.files.tables.text.lines import Text, open_text
-from metacost_nb.files.tables.text.records import Record
-from metacost_nb.files.tables.text.words import VERBATIM, tidy
+from metacost_nb.files.tables.spelling import Cell, Exact, tidy
+from metacost_nb.table.column_types import LeftOut
 
-DATA_SUFFIXES = (".data", ".test", ".cases")
+_DATA_SUFFIXES = (".data", ".test", ".cases")
 
 _KINDS = {"continuous": "numeric", "date": "date", "time": "date", "timestamp": "date"}
 # An escaped character waits as a private-use one until the text has been split.
@@ -51,7 +49,6 @@ def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
             raise ValueError("it should list the classes, and then the attributes")
         (_, first), *rest = entries
         specs = _specs(rest, notes)
-        check_width(len(specs))
         names, classes = [spec.name for spec in specs], split(first)
         if ":" in first:
             raise ValueError("its first entry should list the classes or name the target")
@@ -63,11 +60,25 @@ def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
         return Names([*specs, ColumnSpec(name, "categorical", tuple(classes))], len(specs))
 
 
-def read_c45(text: Text, names: Names) -> RawTable:
-    return RawTable(names.specs, in_blocks(_rows(text, names)), names.target, missing_mark="?")
+def read_c45(text: Text, options: ReadingOptions) -> RawTable | None:
+    """The table, unless no `.names` file beside it declares one."""
+    path, is_wanted = sibling(text.path, ".names"), options.format == "c4.5"
+    if path is None and is_wanted:
+        raise ValueError("a C4.5 file needs a .names file of the same name beside it")
+    if path is None or not (is_wanted or text.suffix() in _DATA_SUFFIXES):
+        return None
+    try:
+        names = read_names(path, options.encoding, text.notes)
+    except ValueError as error:
+        if is_wanted or not _is_description(path, options.encoding):
+            hint = f"correct it, or pass it over with {option('format', 'csv')}"
+            raise ValueError(f"{error}; {hint}") from None
+        text.notes.warn(f"read as plain CSV, since its names are not C4.5's ({error})")
+        return None
+    return declared_table(names.specs, _rows(text, names), names.target)
 
 
-def is_description(path: str, encoding: str | None) -> bool:
+def _is_description(path: str, encoding: str | None) -> bool:
     """Whether a .names file is mostly prose, as many of the UCI's are, and not declarations."""
     with open_text(path, encoding) as text:
         lines = [line for _, raw in text.lines() if (line := content(raw)) and line[-1] not in ",:"]
@@ -87,7 +98,7 @@ def split(text: str) -> list[str]:
 
 
 def _name(text: str) -> str:
-    return tidy(" ".join(text.split()).translate(_RESTORED))
+    return str(tidy(" ".join(text.split()).translate(_RESTORED)))
 
 
 def _entries(text: Text) -> Iterator[tuple[int, str]]:
@@ -129,7 +140,7 @@ def _specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]:
             ]
         else:
             specs.append(_spec(number, name, kind.strip()))
-    check_names(specs)
+    check_declared(specs)
     return specs
 
 
@@ -156,13 +167,11 @@ def _rows(text: Text, names: Names) -> Iterator[Record]:
     for number, line in text.lines():
         if row := content(line).removesuffix("."):
             is_plain = row.isascii() and "  " not in row and "\t" not in row
-            _, cells = check_row(
-                number, row.split(",") if is_plain else split(row), len(names.specs)
-            )
-            for j, spec in enumerate(names.specs if _NOT_APPLICABLE in row else ()):
+            cells: list[Cell] = row.split(",") if is_plain else split(row)
+            for j, spec in enumerate(names.specs[: len(cells)] if _NOT_APPLICABLE in row else ()):
                 if cells[j].strip() == _NOT_APPLICABLE and j != names.target:
                     if spec.kind == "categorical":
-                        cells[j] = f"{VERBATIM}{_NOT_APPLICABLE}{VERBATIM}"
+                        cells[j] = Exact(_NOT_APPLICABLE)
                     elif spec.kind == "numeric":
                         among_numbers[spec.name] = None
             yield number, cells

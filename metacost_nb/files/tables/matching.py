@@ -8,21 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import counted
-from metacost_nb.files.tables.columns.numbers import NumericColumn
-from metacost_nb.files.tables.columns.reading import Reading
-from metacost_nb.files.tables.columns.tally import GrowingArray, code_type
-from metacost_nb.files.tables.notes import option
-from metacost_nb.files.tables.raw_table import Distinct, RawTable, distinct, find_names
-from metacost_nb.files.tables.text.dates import DAYS_SUFFIX
-from metacost_nb.files.tables.text.numerals import is_plain
-from metacost_nb.files.tables.text.words import VERBATIM, Spellings, tidy
+from metacost_nb.files.tables.columns import DAYS_SUFFIX, Numbers, Reading, Tally
+from metacost_nb.files.tables.options import option
+from metacost_nb.files.tables.raw_table import RawTable
+from metacost_nb.files.tables.spelling import Cell, Exact, Spellings, text_of
 from metacost_nb.model.model import Estimator, Model
-from metacost_nb.table.cells import BOOLEANS, canonical, text_key
+from metacost_nb.table.cells import BOOLEANS, canonical, is_numeral, text_key
 from metacost_nb.table.frame import Coded
-from metacost_nb.table.units import check_unit
+from metacost_nb.table.schema import check_unit
 
 _MOST_UNSEEN_SHOWN = 3
 
@@ -46,7 +41,7 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
     table, names = reading.table, model.feature_names
     own = set(table.names)
     wanted = [name if name in own else name.removesuffix(DAYS_SUFFIX) for name in names]
-    found = {f: at for f, at in enumerate(find_names(table.names, wanted)) if at is not None}
+    found = {f: at for f, at in enumerate(table.find(wanted)) if at is not None}
     are_made_up = all(name[:1] == "x" and name[1:].isdecimal() for name in names)
     is_by_name, columns = reading.has_header and not are_made_up, set(found.values())
     needed = used_features(model) if is_by_name else range(len(names))
@@ -83,11 +78,11 @@ def find_target(model: Estimator, table: RawTable, taken: set[int]) -> tuple[int
     start = list(itertools.islice(table.blocks, 1))
     find = Spellings(model.classes.tolist(), is_lenient=True).find
     texts = {
-        j: set(map(tidy, start[0].columns[j]))
+        j: set(map(text_of, Tally().add(start[0].columns[j], start[0].lines).cells))
         for j in spare
         if start and table.specs[j].kind != "unused"
     }
-    fitting = [j for j in texts if all(find(text.strip(VERBATIM)) >= 0 for text in texts[j])]
+    fitting = [j for j in texts if all(find(text) >= 0 for text in texts[j])]
     keys = {text_key(str(label)) for label in model.classes.tolist()}
     if any(keys.issuperset(map(text_key, texts[j])) for j in fitting):  # True is 1 only at a pinch
         fitting = [j for j in fitting if keys.intersection(map(text_key, texts[j]))]
@@ -99,7 +94,7 @@ def find_target(model: Estimator, table: RawTable, taken: set[int]) -> tuple[int
     return (fitting or spare)[-1], table._replace(blocks=itertools.chain(start, table.blocks))
 
 
-class KnownNumbers(NumericColumn):
+class KnownNumbers(Numbers):
     """`name` is the model's name for it, and `heading` the file's. True and False are 1 and 0."""
 
     def __init__(
@@ -107,84 +102,74 @@ class KnownNumbers(NumericColumn):
     ) -> None:
         are_dates = name.endswith(DAYS_SUFFIX) and not heading.endswith(DAYS_SUFFIX)
         super().__init__(heading, reading, False, are_dates)
-        self.name, self._trained_unit, self._is_unchecked = name, unit, is_used
+        self.name, self.trained_unit, self._is_unchecked = name, unit, is_used
 
-    @property
-    def unit(self) -> str | None:
-        """The model's, since the file's has been checked against it."""
-        return self._trained_unit
-
-    def _convert_distinct(self, cells: Distinct, lines: Sequence[int]) -> Floats:
-        texts = [str(BOOLEANS.get(text.strip().lower(), text)) for text in cells.texts]
-        numbers = super()._convert_distinct(cells._replace(texts=texts), lines)
-        if self._is_unchecked and not np.isnan(numbers).all():
+    def _read(self, cells: list[Cell]) -> list[float]:
+        numbers = super()._read([BOOLEANS.get(text_of(cell).lower(), cell) for cell in cells])
+        if self._is_unchecked and self.unit is not None:
             self._is_unchecked = False
-            if doubt := check_unit(f"column {shown(self.name)}", super().unit, self.unit):
+            if doubt := check_unit(
+                f"column {shown(self.name)}", self.unit or None, self.trained_unit
+            ):
                 self._reading.notes.warn(doubt)
         return numbers
 
 
 class KnownCategories:
-    """`on_unseen` is what becomes of a value that the model does not know.
+    """The model's own `values`, and after them any that it has not seen."""
 
-    With "warn" and "ignore" it is missing; with "keep" it is a further category.
-    """
-
-    unit = None
-
-    def __init__(self, name: str, values: Sequence[Any], reading: Reading, on_unseen: str) -> None:
-        self.name, self._values, self._reading = name, values, reading
-        self._spellings, self._on_unseen = Spellings(values, is_lenient=False), on_unseen
-        self._codes = GrowingArray(np.int8)
-        self._unseen: dict[str, int] = {}  # each one's code
+    def __init__(self, name: str, values: Sequence[Any], reading: Reading, warns: bool) -> None:
+        self.name, self._values, self._reading, self._warns = name, values, reading, warns
+        self._find = Spellings(values, is_lenient=False).find
+        self._are_texts = any(isinstance(value, str) for value in values) or not values
+        self._tally = Tally()
+        self._unseen: dict[str, None] = {}  # the first few
         self._n_unseen = 0
 
-    def convert(self, cells: Sequence[str], lines: Sequence[int]) -> Coded:
-        texts, _, places = distinct(cells)
-        codes = list(map(self._code, texts, np.bincount(places).tolist()))
-        dtype = code_type(len(self._values) + len(self._unseen))
-        return Coded(self._values, np.array(codes, dtype)[places])
+    def add(self, cells: Sequence[Cell], lines: Sequence[int]) -> None:
+        self._tally.add(cells, lines)
 
-    def _code(self, cell: str, count: int) -> int:
-        text, missing = tidy(cell), self._reading.missing
-        value, code = text.strip(VERBATIM), -1
-        if value not in missing.added and text != self._reading.table.missing_mark:
-            code = self._spellings.find(cell.strip(VERBATIM))
-            code = self._spellings.find(value) if code < 0 else code
-        if code < 0 and (missing.among_words(text) or value in missing.added):
-            self._reading.n_missing[value] += count
-        elif code < 0 and self._on_unseen == "keep":
-            return self._unseen.setdefault(value, len(self._values) + len(self._unseen))
-        elif code < 0:
-            self._n_unseen += count
-            if len(self._unseen) < _MOST_UNSEEN_SHOWN:
-                self._unseen[value] = -1
-        return code
+    def convert(self, cells: Sequence[Cell], lines: Sequence[int]) -> Coded:
+        return self._coded(Tally().add(cells, lines))
 
-    def add(self, cells: Sequence[str], lines: Sequence[int]) -> None:
-        self._codes.extend(self.convert(cells, lines).codes)
+    def _coded(self, tally: Tally) -> Coded:
+        counts = np.bincount(tally.codes()).tolist()
+        return tally.coded(
+            list(map(self._value, tally.raw_cells(), tally.cells, counts)), self._values
+        )
+
+    def _value(self, raw: Cell, cell: Cell, count: int) -> Any:
+        text, missing = text_of(cell), self._reading.missing
+        is_marked = not isinstance(cell, Exact) and text == self._reading.table.missing_mark
+        can_match = cell is not None and not is_marked and text not in missing.added
+        if can_match and (at := self._find(text_of(raw))) >= 0:
+            return self._values[at]
+        if missing.among_words(cell):
+            self._reading.n_missing[text] += count
+            return None
+        self._n_unseen += count
+        if len(self._unseen) < _MOST_UNSEEN_SHOWN:
+            self._unseen[text] = None
+        is_number = not self._are_texts and is_numeral(text) and np.isfinite(float(text))
+        return canonical(float(text)) if is_number else text
 
     def finish(self) -> Coded:
-        if self._n_unseen and self._on_unseen == "warn":
+        column = self._coded(self._tally)
+        if self._n_unseen and self._warns:
             self._reading.notes.warn(
                 f"column {shown(self.name)} has {counted(self._n_unseen, 'value')} not seen in "
-                f"training, such as {listed(self._unseen)}; they count as missing"
+                f"training, such as {listed(self._unseen)}"
             )
-        are_numbers = not any(isinstance(value, str) for value in self._values)
-        kept = [
-            canonical(float(text)) if are_numbers and is_plain(text) else text
-            for text in (self._unseen if self._on_unseen == "keep" else ())
-        ]
-        return Coded([*self._values, *kept], self._codes.array())
+        return column
 
 
 Known = KnownNumbers | KnownCategories
 
 
 def known_columns(
-    model: Estimator, positions: dict[int, int], reading: Reading, on_unseen: str = "warn"
+    model: Estimator, positions: dict[int, int], reading: Reading, warns: bool = True
 ) -> dict[int, Known]:
-    """A reader for each of these features, by its column in the file."""
+    """A reader for each of these features, by its column. `warns` is of unseen categories."""
     schema, headings, columns = model._schema, reading.table.names, dict[int, Known]()
     used = set(model._used_features) if isinstance(model, Model) else positions
     for f, j in positions.items():
@@ -194,7 +179,5 @@ def known_columns(
         else:
             # Of an ID-like column, the model has kept only the values that it names.
             is_telling = f in used and not (isinstance(model, Model) and f in model._abridged)
-            columns[j] = KnownCategories(
-                name, known, reading, on_unseen if is_telling else "ignore"
-            )
+            columns[j] = KnownCategories(name, known, reading, warns and is_telling)
     return columns

@@ -6,17 +6,15 @@ import re
 from collections.abc import Iterator
 
 from metacost_nb.common.checks import shown
+from metacost_nb.files.tables.decoding import Text
 from metacost_nb.files.tables.raw_table import (
     ColumnSpec,
     RawTable,
-    check_names,
-    check_row,
-    check_width,
-    in_blocks,
+    Record,
+    check_declared,
+    declared_table,
 )
-from metacost_nb.files.tables.text.lines import Text
-from metacost_nb.files.tables.text.records import Record
-from metacost_nb.files.tables.text.words import VERBATIM, tidy
+from metacost_nb.files.tables.spelling import Cell, Exact, text_of, tidy
 from metacost_nb.table.tables import repeated
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -25,10 +23,7 @@ _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},'"]|[^\s{{}},%]+""")
 _NEEDS_TOKENS = re.compile(r"""['"{%\s]""")
 _START = re.compile(r"^[ \t]*@(relation|attribute)\s", re.I | re.M)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_KINDS = {
-    "numeric": "numeric",
-    "real": "numeric",
-    "integer": "numeric",
+_KINDS = dict.fromkeys(["numeric", "real", "integer"], "numeric") | {
     "string": "text",
     "date": "date",
 }
@@ -48,21 +43,20 @@ def read_arff(text: Text) -> RawTable:
             break
         if not line.lower().startswith("@relation"):
             specs.append(_spec(number, line))
-            check_width(len(specs))
     else:
         raise ValueError("it has no @data line")
     if not specs:
         raise ValueError("it has no @attribute lines")
-    check_names(specs)
-    return RawTable(specs, in_blocks(_rows(content, specs)), missing_mark="?")
+    check_declared(specs)
+    return declared_table(specs, _rows(content, specs))
 
 
 def _spec(number: int, line: str) -> ColumnSpec:
     if not (match := _ATTRIBUTE.fullmatch(line)):
         raise ValueError(f"line {number:,} should be '@attribute NAME TYPE', not {shown(line)}")
-    name, tokens = tidy(_unquoted(match[1]).strip(VERBATIM)), _tokens(number, match[2]) or [""]
+    name, tokens = tidy(text_of(_unquoted(match[1]))), _tokens(number, match[2]) or [""]
     if tokens[0] == "{" and tokens[-1] == "}":
-        values = [tidy(value).strip(VERBATIM) for value in _values(tokens[1:-1])]
+        values = [text_of(tidy(value)) for value in _values(tokens[1:-1])]
         return ColumnSpec(name, "categorical", tuple(dict.fromkeys(values)))
     if tokens[0].lower() not in _KINDS:
         raise ValueError(
@@ -85,11 +79,10 @@ def _rows(lines: Iterator[tuple[int, str]], specs: list[ColumnSpec]) -> Iterator
             cells = _sparse(number, tokens, zeros)
         else:
             cells = _values(tokens)
-        check_row(number, cells, len(specs))
-        if VERBATIM in "".join(cells):
-            for j, cell in enumerate(cells):  # some writers quote a missing value or a number too
-                if specs[j].kind != "text" and tidy(cell).strip(VERBATIM) not in declared[j]:
-                    cells[j] = cell.replace(VERBATIM, "")
+        if Exact in map(type, cells):
+            for j, cell in enumerate(cells[: len(specs)]):
+                if specs[j].kind != "text" and text_of(cell) not in declared[j]:
+                    cells[j] = text_of(cell)  # some writers quote a missing value or a number too
         yield number, cells
 
 
@@ -100,17 +93,17 @@ def _tokens(number: int, text: str) -> list[str]:
     return tokens
 
 
-def _values(tokens: list[str]) -> list[str]:
+def _values(tokens: list[str]) -> list[Cell]:
     """Commas part the values if there are any; else spaces do."""
     if "," not in tokens:
         return [_unquoted(token) for token in tokens]
-    groups: list[list[str]] = [[]]
+    groups: list[list[Cell]] = [[]]
     for token in tokens[:-1] if tokens[-1] == "," else tokens:
         if token == ",":
             groups.append([])
         else:
             groups[-1].append(_unquoted(token))
-    return [" ".join(group) for group in groups]
+    return [group[0] if len(group) == 1 else " ".join(map(text_of, group)) for group in groups]
 
 
 def _without_weight(number: int, tokens: list[str]) -> list[str]:
@@ -124,7 +117,7 @@ def _without_weight(number: int, tokens: list[str]) -> list[str]:
     return tokens[:-4] if tokens[-4] == "," and len(tokens) > 4 else tokens[:-3]
 
 
-def _sparse(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
+def _sparse(number: int, tokens: list[str], zeros: list[Cell]) -> list[Cell]:
     items = [token for token in tokens[1:-1] if token != ","]
     places = [int(item) if item.isdecimal() and len(item) < 10 else -1 for item in items[::2]]
     is_in_range = all(0 <= place < len(zeros) for place in places)
@@ -139,13 +132,13 @@ def _sparse(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
     return cells
 
 
-def _unquoted(token: str) -> str:
+def _unquoted(token: str) -> Cell:
     if token[0] not in "'\"":
         return token
     return _marked(re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1]))
 
 
-def _marked(value: str) -> str:
+def _marked(value: str) -> Cell:
     """In quotes, a question mark is a value, and spaces are part of one."""
     is_plain = value == value.strip() and value not in ("?", "")
-    return value if is_plain else f"{VERBATIM}{value}{VERBATIM}"
+    return value if is_plain else Exact(value)

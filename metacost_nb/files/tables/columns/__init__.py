@@ -1,1 +1,0 @@
-"""Gives each column of a file its type and its values."""

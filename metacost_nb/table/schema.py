@@ -14,7 +14,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, read_only
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
-from metacost_nb.common.spelling import respelt
+from metacost_nb.common.wording import respelt
 from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, retyped
 from metacost_nb.table.floats import as_floats, finite_floats
 from metacost_nb.table.tables import Table, as_table, repeated, row_blocks

@@ -13,7 +13,7 @@ from typing import Any
 from metacost_nb.files.tables.decoding import Text
 from metacost_nb.files.tables.layout import SAMPLE_ROWS, find_layout, table_of
 from metacost_nb.files.tables.options import ReadingOptions
-from metacost_nb.files.tables.raw_table import RawTable, Record, check_width, long_cell
+from metacost_nb.files.tables.raw_table import MAX_CELL, RawTable, Record, check_width, long_cell
 from metacost_nb.files.tables.spelling import name_key
 
 # The rarer first: where two split every line alike, commas are decimal marks or punctuation.
@@ -89,25 +89,39 @@ def _sample_records(lines: list[str], separator: str, first_line: int) -> list[R
     return records
 
 
-def _records(lines: Iterator[str], separator: str, first_line: int) -> Iterator[Record]:
-    # With one more line, a quote that the last one leaves open spans lines like any other.
-    lines, copies = itertools.tee(itertools.chain(lines, ["\n"]))
-    reader, n_read = _reader(lines, separator), 0
-    try:
-        for row, text in zip(reader, copies, strict=True):
-            if reader.line_num > n_read + 1:
-                # A stray quote would swallow every row up to the next one.
-                text += "".join(itertools.islice(copies, reader.line_num - n_read - 1))
-                list(_reader([re.sub('" +', '"', text)], separator, is_strict=True))
-            yield first_line + n_read, row
-            n_read = reader.line_num
-    except csv.Error:
-        line = first_line + n_read
-        fault = f'line {line:,} opens a quote (") that is not closed at the end of a cell'
-        raise ValueError(fault if reader.line_num > n_read + 1 else long_cell(line)) from None
+def _records(lines: Iterator[str], separator: str, number: int) -> Iterator[Record]:
+    """`number` is that of the first line. A line without quotes or padding is split as it is."""
+    padded, dialect = separator + " ", _reader([], separator).dialect
+    for line in lines:
+        if '"' not in line and padded not in line and separator != " " and len(line) < MAX_CELL:
+            yield number, line[:-1].split(separator)
+            number += 1
+            continue
+        taken = [_spaced(line) if separator == " " else line]
+        try:
+            row = next(csv.reader(_continued(taken, lines), dialect))
+            if len(taken) > 1:  # a stray quote would swallow every row up to the next one
+                list(_reader([re.sub('" +', '"', "".join(taken))], separator, is_strict=True))
+        except csv.Error:
+            fault = f'line {number:,} opens a quote (") that is not closed at the end of a cell'
+            raise ValueError(fault if len(taken) > 1 else long_cell(number)) from None
+        yield number, row
+        number += len(taken)
+
+
+def _continued(taken: list[str], lines: Iterator[str]) -> Iterator[str]:
+    """The line in `taken`, and then any that a quoted line break draws in, which join it."""
+    yield taken[0]
+    for line in itertools.chain(lines, ["\n"]):  # so an open quote always spans lines
+        taken.append(line)
+        yield line
 
 
 def _reader(lines: Iterable[str], separator: str, is_strict: bool = False) -> Any:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = map(_spaced, lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=is_strict)
+
+
+def _spaced(line: str) -> str:
+    return line.replace("\t", " ").strip() + "\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -289,8 +289,7 @@ class _Body:
         self._word_columns = [j for j, cells in enumerate(columns) if not _is_numeric(cells)]
         self._label_columns = sorted({self._margin, *self._word_columns})
         self._values: set[str] = set()  # what reads like a total's label, but has been data
-        # The rows since the last total.
-        self._group: deque[list[Cell]] = deque(maxlen=_MOST_CELLS_SUMMED // layout.width)
+        self._group: list[list[Cell]] = []  # the rows since the last total
         self._above: list[Cell] = []  # the last row of data
         self._held: list[Record] = []  # not data, unless data follows
         self._totals: list[Record] = []
@@ -301,8 +300,7 @@ class _Body:
             rows = [row for _, row in batch]
             is_regular = set(map(len, rows)) == {self._width} and all(map(any, rows))
             if is_regular and self._is_all_data(block := as_block(batch)):
-                self._group.extend(rows)
-                self._above = rows[-1]
+                self._remember(rows)
                 yield block
             elif data := list(self._data(batch)):
                 yield as_block(data)
@@ -394,9 +392,13 @@ class _Body:
             )
         texts = texts_of([row[j] for j in self._label_columns])
         self._values.update(filter(_GROUP_TOTAL.fullmatch, texts))
-        self._group.append(row)
-        self._above = row
+        self._remember([row])
         return line, row[: self._width]
+
+    def _remember(self, rows: list[list[Cell]]) -> None:
+        self._above = rows[-1]
+        if len(self._group) * self._width < _MOST_CELLS_SUMMED:
+            self._group += rows
 
 
 def _has_one_word(texts: list[str]) -> bool:

@@ -16,7 +16,7 @@ MAX_COLUMNS = 100_000
 MAX_CELL = 131_072  # the csv module's own limit
 
 # Rows become columns this many cells at a time, which stay in the processor's cache.
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 20_000, 100
+_CELLS_PER_BLOCK, _FEWEST_ROWS = 10_000, 100
 
 Record = tuple[int, list[Cell]]  # a row's line number and its cells
 

@@ -33,7 +33,8 @@ _DISTINCT_SHARE = 0.95
 # Also the names that pandas, Polars and R give the labels of rows, and no name at all.
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|row[ _]?(number|num|no|nr|index|id|names?)?|#)|.*[a-z]I[dD]"
-    r"|(?i:unnamed: 0)|index|level_0|"
+    r"|(?i:(customer|cust|client|user|account|order|record|transaction)id)"
+    r"|(?i:unnamed: 0|index)|level_0|"
 )
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = rf"(?:{MONTHS})[a-z]*\.?"

@@ -52,12 +52,13 @@ def read_excel(
         totals, uncomputed = _formulas(archive, name) if archive else (set(), {})
     except (zipfile.BadZipFile, ElementTree.ParseError, KeyError):
         raise ValueError(_DAMAGED) from None
+    records = list(enumerate(rows, 1))[options.skip_rows :]
+    sample = [(line, row) for line, row in records if line not in totals][:SAMPLE_ROWS]
+    layout = find_layout(sample, options, expected)
     for top, left, bottom, _ in merges:
         for row in rows[top + 1 : bottom + 1]:
             row[left] = rows[top][left]
-    records = list(enumerate(rows, 1))[options.skip_rows :]
-    sample = [(line, row) for line, row in records if line not in totals][:SAMPLE_ROWS]
-    layout = _with_merged_header(find_layout(sample, options, expected), rows, merges)
+    layout = _with_merged_header(layout, rows, merges)
     _fill_across(rows, merges, layout)
     if skipped := [
         (line, row) for line, row in records if line in totals and line >= layout.first_line
@@ -144,6 +145,8 @@ def _with_merged_header(layout: Layout, rows: Rows, merges: list[_Merge]) -> Lay
         and _n_filled(rows[bottom]) > sum(m.bottom == bottom for m in groups)
     ):
         bottom += 1  # it names the members of each group, and nothing else
+    if not any(top <= merge.top <= bottom for merge in merges):
+        return layout
     header = [(at + 1, texts_of(rows[at])) for at in range(top, bottom + 1)]
     for merge in groups:
         for line, names in header[:-1]:

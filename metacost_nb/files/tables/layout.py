@@ -44,7 +44,9 @@ _SUM = (
     r"(total(s|e|es)?|sum(me|a)?|gesamt|ergebnis|totaal|average|mean)"
 )
 TOTAL = re.compile(rf"{_SUM}:?", re.I)
-_GROUP_TOTAL = re.compile(rf"(?:(?P<before>.+) )?{_SUM}(?::? (?:for |- )?(?P<after>.+?))?:?", re.I)
+_GROUP_TOTAL = re.compile(
+    rf"(?:(?P<before>.+?) )??{_SUM}(?::? (?:for |- )?(?P<after>.+?))?:?", re.I
+)
 
 
 class Layout(NamedTuple):
@@ -71,9 +73,9 @@ def find_layout(sample: list[Record], options: ReadingOptions, expected: Collect
         raise ValueError(f"line {line} names {len(names)} columns, but the rows have {width}")
     width, header, skipped = max(width, filled_width(names)), [(line, names)], records[:start]
     if skipped and skipped[-1][0] == line - 1 and _are_one_header(skipped[-1][1], names):
-        header.insert(0, skipped.pop())
+        header = _joined(skipped.pop(), header[0])
     elif _has_units(body) and _are_one_header(names, body[0]):
-        header.append(records[start + 1])
+        header = _joined(header[0], records[start + 1])
     elif _has_units(body) and options.skip_rows is None:
         skipped.append(records[start + 1])
     last_line = max(line for line, _ in header + skipped)
@@ -93,7 +95,8 @@ def table_of(
             f"line {layout.first_line} was read as data, and the columns named x0 to "
             f"x{layout.width - 1}; if it is a header, use {option('header', True)}"
         )
-    headings = _headings([row for _, row in layout.header], layout.width)
+    columns = zip([""] * layout.width, *(row for _, row in layout.header), strict=False)
+    headings = [list(dict.fromkeys(filter(None, parts))) for parts in columns]
     specs = unique_specs([" ".join(parts) for parts in headings], notes)
     specs = [
         spec._replace(heading=parts[-1]) if parts[1:] else spec
@@ -124,13 +127,13 @@ def _are_one_header(upper: list[str], lower: list[str]) -> bool:
     return not is_title and kinds >= {(True, False), (False, True), (True, True)}
 
 
-def _headings(header: list[list[str]], width: int) -> list[list[str]]:
-    """The parts of each column's name. A group's name reaches right, over its members."""
-    columns = [[row[j] if j < len(row) else "" for row in header] for j in range(width)]
-    for left, parts in itertools.pairwise(columns):
-        if len(header) == 2 and not parts[0] and parts[1] and left[1]:
-            parts[0] = left[0]
-    return [list(dict.fromkeys(filter(None, parts))) for parts in columns]
+def _joined(upper: Record, lower: Record) -> list[Record]:
+    """Two rows as a header. A group's name reaches right, over the names of its members."""
+    groups, members = upper[1].copy(), lower[1]
+    for j in range(1, len(groups)):
+        if not groups[j] and members[j] and members[j - 1]:
+            groups[j] = groups[j - 1]
+    return [(upper[0], groups), lower]
 
 
 def filled_width(row: list[str]) -> int:
@@ -354,18 +357,17 @@ class _Body:
         return None
 
     def _is_total(self, row: list[Cell], texts: list[str], j: int, label: re.Match[str]) -> bool:
-        """`Total loss` may be a category, so a total must name the group above it, or add it up."""
-        group = label["before"] or label["after"]
-        is_named_so = bool(label["grand"]) or (
-            group and [group] == texts_of(self._above[j : j + 1])
-        )
-        if is_named_so and _has_one_word(texts):
+        """`Total loss` may be a category, so a total must name the group above, or add it up."""
+        group, above = label["before"] or label["after"], texts_of(self._above)
+        if group and group not in above:
+            return False
+        if (label["grand"] or above[j : j + 1] == [group]) and _has_one_word(texts):
             return True
         are_sums = []
         for k, cell in enumerate(row[: self._width]):
             if total := self._number(cell):
                 parts = list(filter(None, (self._number(each[k]) for each in self._group)))
-                are_sums.append(len(parts) > 1 and math.isclose(total, sum(parts), rel_tol=1e-4))
+                are_sums.append(len(parts) > 2 and math.isclose(total, sum(parts), rel_tol=1e-4))
         return 2 * sum(are_sums) > len(are_sums)
 
     def _number(self, cell: Cell) -> float:
@@ -373,7 +375,7 @@ class _Body:
 
     def _may_end(self, texts: list[str], label: tuple[int, re.Match[str]] | None) -> bool:
         """Whether this is a row of totals or a remark, should no data follow."""
-        is_total = label and TOTAL.fullmatch(label[1][0]) and label[0] == self._margin
+        is_total = label and (self._totals or TOTAL.fullmatch(texts[self._margin]))
         return bool(is_total and self._width > 1 and _has_one_word(texts)) or self._is_remark(texts)
 
     def _is_remark(self, texts: list[str]) -> bool:

@@ -17,6 +17,7 @@ from metacost_nb.table.floats import EXACT_INTEGERS, as_floats
 
 try:
     import pyarrow as pa
+    import pyarrow.dataset
     import pyarrow.parquet as pq
 except ImportError as error:
     raise ImportError("reading a Parquet file needs pyarrow: pip install pyarrow") from error
@@ -30,10 +31,12 @@ def read_parquet(source: bytes | str, notes: Notes) -> RawTable:
     """`source` is a file's content, or the path of a folder of parts."""
     try:
         if isinstance(source, str):
-            parts = pq.ParquetDataset(source)
-            schemas = [parts.schema, *(part.physical_schema for part in parts.fragments)]
+            parts = pa.dataset.dataset(source, format="parquet", partitioning="hive")
+            if not parts.files:
+                raise ValueError("it is a folder with no Parquet files")
+            schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
-            table = pq.read_table(source, schema=schema)
+            table = pa.dataset.dataset(source, schema, "parquet", partitioning="hive").to_table()
             in_parts = {name for each in schemas[1:] for name in each.names}
         else:
             table = pq.ParquetFile(io.BytesIO(source)).read()
@@ -46,13 +49,13 @@ def read_parquet(source: bytes | str, notes: Notes) -> RawTable:
     names, index = table.schema.names, pandas.get("index_columns", ())
     order = sorted(range(len(names)), key=lambda j: names[j] in in_parts and names[j] not in index)
     specs = [
-        _typed(spec, table.column(j), written.get(names[j], {}), names[j] in in_parts)
+        _typed(spec, table.column(j), written.get(names[j], {}))
         for spec, j in zip(unique_specs([tidy(names[j]) for j in order], notes), order, strict=True)
     ]
     return RawTable(specs, _blocks(table.select(order)), decimal=None)
 
 
-def _typed(spec: ColumnSpec, column: Any, written: dict[str, Any], is_stored: bool) -> ColumnSpec:
+def _typed(spec: ColumnSpec, column: Any, written: dict[str, Any]) -> ColumnSpec:
     """`written` is what pandas noted of the column, if pandas wrote the file."""
     kind, is_coded = column.type, pa.types.is_dictionary(column.type)
     name = str(kind.value_type if is_coded else kind)
@@ -62,7 +65,7 @@ def _typed(spec: ColumnSpec, column: Any, written: dict[str, Any], is_stored: bo
         return spec._replace(kind="date")
     if not name.startswith((*_NUMBERS, *_TEXTS)):
         return spec._replace(kind="unused", reason=LeftOut.UNREADABLE)
-    if (is_coded and is_stored) or written.get("pandas_type") == "categorical":
+    if is_coded or written.get("pandas_type") == "categorical":
         # Parquet keeps the categories of a column of numbers only as its values.
         is_ordered = (written.get("metadata") or {}).get("ordered")
         cells = Cells(column, spec.name)

@@ -207,3 +207,58 @@ def test_without_its_library_a_format_says_what_to_install(monkeypatch):
         monkeypatch.setitem(sys.modules, package.replace("-", "_"), None)
         with pytest.raises(ImportError, match=f"pip install {package}$"):
             read(content)
+
+
+def test_parquet_cells_never_pass_through_text():
+    columns = {
+        "money": [decimal.Decimal("1.234")] * 3,
+        "code": ["1E3", "10E2", "1000"],
+        "country": ["NA", "ZA", None],
+        "class": ["a", "b", "a"],
+    }
+    X, _, _ = read(parquet_file(columns), decimal=",")
+    assert cells(X) == {
+        "money": [1.234] * 3,
+        "code": columns["code"],
+        "country": ["NA", "ZA", None],
+    }
+
+
+def test_pandas_types_come_through_parquet():
+    frame = pd.DataFrame(
+        {
+            "branch": pd.Categorical([30, 10, 20]),
+            "grade": pd.Categorical([10, 9, 10], ordered=True),
+            "size": pd.Categorical(["L", "S", "L"], ["S", "M", "L"], ordered=True),
+            "month": pd.period_range("2023-01", periods=3, freq="M"),
+            "band": pd.interval_range(0, 3),
+            "class": ["a", "b", "a"],
+        }
+    )
+    X, y, _ = read(frame.to_parquet())
+    assert X.types == dict.fromkeys(["branch", "grade", "size"], "categorical")
+    assert X.left_out == {"month": "dates", "band": "not numbers, text or booleans"}
+    model = mc.parse_rules("if grade >= 10 and size >= 'M' then a\notherwise b", X, y, {"a": 2})
+    assert model.predict(X).tolist() == y
+
+
+def test_a_column_that_cannot_be_used_is_left_out_by_name():
+    keys = pa.array([bytes([n] * 16) for n in range(6)], pa.uuid())
+    content = parquet_file({**COLUMNS, "class": LABELS, "key": keys})
+    X, y, warned = read(content)
+    assert (cells(X), y, "left out column 'key'" in warned) == (COLUMNS, LABELS, True)
+    assert read(content, like=mc.fit_tree(X, y))[1] == LABELS
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    whole = {**COLUMNS, "class": LABELS}
+    for number, rows in enumerate([slice(0, 3), slice(3, 4), slice(4, 6)]):  # one has no rate
+        (folder := tmp_path / f"year={2020 + number}").mkdir()
+        part = {name: values[rows] for name, values in whole.items()}
+        (folder / "part-0.parquet").write_bytes(parquet_file(part))
+    (tmp_path / "_SUCCESS").touch()
+    X, y, _ = read(tmp_path)
+    assert (cells(X), y) == ({"year": [2020] * 3 + [2021, 2022, 2022], **COLUMNS}, LABELS)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(ValueError, match=r"empty: .*no Parquet"):
+        read(tmp_path / "empty")

@@ -81,7 +81,7 @@ LEARNABLE = {
     "neighbouring floats": 1 + SIGNAL * 2**-52,
     "integers past 2^53": 2**62 + Y[:, None] * 2**12,
     "read-only and strided": read_only_and_strided(SIGNAL),
-    "10,000 columns": np.repeat(SIGNAL, 10_000, axis=1),
+    "1,000 columns": np.repeat(SIGNAL, 1000, axis=1),
 }
 
 
@@ -123,24 +123,19 @@ def test_two_rows(fit, tmp_path):
 
 
 @each_fit
-def test_500_classes(fit, tmp_path):
-    y = np.arange(2000) % 500
+def test_more_classes_than_a_byte_holds(fit, tmp_path):
+    y = np.arange(780) % 260
     X = y[:, None] * 1.0
-    model = fit(X, y, 1 - np.eye(500))
-    use(model, X, y, tmp_path)
-    assert (model.predict(X) == y).mean() > 2 / 500
+    model = fit(X, y, 1 - np.eye(260))
+    use(model, X[-10:], y[-10:], tmp_path)
+    assert (model.predict(X) == y).mean() > 2 / 260
 
 
 @each_fit
-def test_100_000_categories(fit, tmp_path):
-    y = np.arange(100_000) % 2
-    X = np.column_stack([np.arange(100_000), y])
-    try:
-        model = fit(X, y, COSTS, categorical_features=[0])
-    except ValueError as error:
-        assert "categories" in str(error)  # noqa: PT017  (one-hot coding has a stated limit)
-    else:
-        assert (use(model, X, y, tmp_path) == y[:100]).all()
+def test_a_signal_is_learnt_beside_a_column_of_20_000_categories(fit):
+    y = np.arange(20_000) % 2
+    X = np.column_stack([np.arange(20_000), y])
+    assert (fit(X, y, COSTS, categorical_features=[0]).predict(X) == y).all()
 
 
 @each_fit

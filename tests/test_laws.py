@@ -1,4 +1,4 @@
-"""The laws that every way of fitting must keep. See docs/laws.md."""
+"""The laws that every way of fitting must keep."""
 
 import copy
 import pickle

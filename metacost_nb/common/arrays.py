@@ -57,17 +57,25 @@ class Frozen:
     """An immutable value whose arrays are read-only, also after pickling or copying."""
 
     def __init__(self, **fields: object) -> None:
-        self.__setstate__(fields)
-
-    def __setstate__(self, fields: dict[str, object]) -> None:
         for name, value in fields.items():
             self.__dict__[name] = read_only(value) if type(value) is np.ndarray else value
+
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        Frozen.__init__(self, **{name: _native(value) for name, value in fields.items()})
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+
+def _native(value: Any) -> Any:
+    """Indices from a pickle in this host's own width, which may be narrower than the writer's."""
+    if type(value) is np.ndarray and value.dtype == np.int64 and np.dtype(np.intp).itemsize < 8:
+        narrow = value.astype(np.intp)
+        return narrow if np.array_equal(narrow, value) else value
+    return value
 
 
 def replaced(value: T, **fields: object) -> T:

@@ -15,6 +15,7 @@ from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import stream
+from metacost_nb.table.copies import entity_groups
 from metacost_nb.table.labels import shuffled_by_class
 from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.resample import bootstrap
@@ -73,7 +74,7 @@ def split(
 ) -> tuple[Sample, Sample]:
     """The rows for members, and the rows to weigh them on: the same, if none can be spared.
 
-    Copies of a row stay together. A row that counts separate observations is divided.
+    Copies and near-duplicates stay together. A row that counts separate observations is divided.
     """
     sample = training.sample
     if is_vector(validation):
@@ -82,6 +83,8 @@ def split(
         share = real_number(validation, "validation")
         repeats, is_count = find_repeats(training)
         first = np.arange(training.n_rows) if repeats is None else repeats.first
+        if (entities := entity_groups(training)) is not None:
+            first = np.unique(entities, return_index=True)[1][entities]
         merged = sample.reweighted(np.bincount(first, sample.weights, len(first)).astype(float))
         held = np.where(is_count, share, _stratified(merged, share, random)[first])
     with np.errstate(under="ignore"):

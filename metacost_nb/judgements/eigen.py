@@ -9,6 +9,7 @@ import numpy as np
 from metacost_nb.common.arrays import Floats
 from metacost_nb.runtime.batches import STEPS_PER_CALL
 from metacost_nb.runtime.jit import kernel
+from metacost_nb.runtime.numerics import exp, log, solve
 
 # Saaty's scale: 1/9 to 1/2, and 1 to 9.
 SCALE = np.concatenate([1 / np.arange(9.0, 1.0, -1.0), np.arange(1.0, 10.0)])
@@ -27,17 +28,17 @@ _SIMULATED_ENTRIES = 1_000_000  # enough for the random index to two decimals
 def principal(matrix: Floats) -> tuple[Floats, float]:
     """The weights and the eigenvalue. Missing judgements (NaN) go by Harker's rule."""
     missing = np.isnan(matrix)
-    logs = np.log(np.where(missing, 1.0, matrix))
+    logs = log(np.where(missing, 1.0, matrix))
     # Dividing out the log-least-squares weights leaves an eigenvector near 1 in every place, so
     # that small weights are as exact as large ones, and a consistent matrix is solved already.
-    guess = np.linalg.solve(np.diag((~missing).sum(axis=1)) + missing * 1.0, logs.sum(axis=1))
+    guess = solve(np.diag((~missing).sum(axis=1)) + missing * 1.0, logs.sum(axis=1))
     if np.ptp(guess) > _WIDEST_LOG_RATIO:
         raise ValueError("these judgements multiply up to cost ratios too large for a number")
-    balanced = np.where(missing, 0.0, np.exp(logs - guess[:, None] + guess))
+    balanced = np.where(missing, 0.0, exp(logs - guess[:, None] + guess))
     np.fill_diagonal(balanced, 1 + missing.sum(axis=1))
     with np.errstate(all="ignore"):
         vector, value = _eigenpair(balanced)
-        weights = vector / vector.max() * np.exp(guess - guess.max())
+        weights = vector / vector.max() * exp(guess - guess.max())
         is_sound = np.allclose(balanced @ vector / vector, value, rtol=1e-8)
     if not (is_sound and weights.min() > np.exp(-_WIDEST_LOG_RATIO) * weights.max()):
         raise ValueError("these judgements contradict each other too much to give any weights")

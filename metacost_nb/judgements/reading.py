@@ -14,6 +14,7 @@ from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, number_array, real_number, shown
 from metacost_nb.common.pickling import pickled
 from metacost_nb.costs.class_frames import named_square
+from metacost_nb.runtime.numerics import exp, log
 from metacost_nb.table.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
 from metacost_nb.table.tables import is_frame, is_vector
 
@@ -208,11 +209,7 @@ def _judge_weights(weights: Any, n_judges: int) -> Floats:
             f"not {shown(weights)}"
         )
     with np.errstate(under="ignore"):
-        return np.where(
-            shares > 0,
-            np.maximum(shares / shares.max(), _MIN_JUDGE_WEIGHT),
-            0.0,
-        )
+        return np.where(shares > 0, np.maximum(shares / shares.max(), _MIN_JUDGE_WEIGHT), 0.0)
 
 
 def _mean(each: list[Judgements], shares: Floats, classes: Array) -> Floats:
@@ -220,8 +217,8 @@ def _mean(each: list[Judgements], shares: Floats, classes: Array) -> Floats:
     with np.errstate(under="ignore"):
         for judge, weight in zip(each, shares, strict=True):
             places = positions_in(classes, judge.names)
-            logs[np.ix_(places, places)] += weight * np.nan_to_num(np.log(judge.matrix))
+            logs[np.ix_(places, places)] += weight * log(np.nan_to_num(judge.matrix, nan=1.0))
             total_weights[np.ix_(places, places)] += weight * ~np.isnan(judge.matrix)
-        matrix: Floats = np.exp(logs / np.where(total_weights > 0, total_weights, np.nan))
+        matrix = exp(logs / np.where(total_weights > 0, total_weights, np.nan))
     np.fill_diagonal(matrix, 1.0)
     return matrix.clip(1 / LARGEST_JUDGEMENT, LARGEST_JUDGEMENT)  # rounding can pass the limit

@@ -143,8 +143,9 @@ def evolve(search: Search, random: np.random.Generator) -> None:
         parents = _parents(size, 2 * n_crossed + n_mutants, random)
         children = np.empty((size - n_elite, n_genes))
         _cross(population, parents, random.random((n_crossed, n_genes)), children[:n_crossed])
-        step_size = 10.0 ** (-_MUTATION_DECADES * random.random((n_mutants, 1)) ** 2)
-        noise = random.standard_normal((n_mutants, n_genes)) * step_size
+        decades = _MUTATION_DECADES * random.random(n_mutants) ** 2
+        step_sizes = np.array([10.0**-each for each in decades.tolist()])  # NumPy's varies by CPU
+        noise = random.standard_normal((n_mutants, n_genes)) * step_sizes[:, None]
         noise *= 1 - generation / generations
         genes = random.integers(n_genes, size=n_mutants)
         _mutate(population, parents[2 * n_crossed :], noise, genes, children[n_crossed:])

@@ -196,3 +196,12 @@ def test_the_smallest_weights_count_as_any_other_small_ones(combiner):
 def test_a_pair_of_training_and_test_rows_is_refused_as_validation():
     with pytest.raises(ValueError, match="validation must be a share, row positions"):
         mc.fit_ensemble(np.eye(4), [0, 1, 0, 1], {0: 2}, validation=([0, 1, 2], [3]))
+
+
+def test_the_rows_of_one_group_are_all_held_out_or_all_kept():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 5)
+    training = training_set(random.normal(size=(200, 2)), groups % 2, None, None, None, groups)
+    kept, held = split(training, 0.25, random)
+    assert len(held.rows) == 50
+    assert not set(groups[kept.rows]) & set(groups[held.rows])

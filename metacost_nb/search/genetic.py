@@ -1,1 +1,0 @@
-from metacost_nb.search.optimisers import ga as ga

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from metacost_nb.common.arrays import Floats, replaced
-from metacost_nb.costs.binding import BoundCosts
+from metacost_nb.costs.forms import BoundCosts
 from metacost_nb.model.model import Model
-from metacost_nb.model.predictor import Predictor
+from metacost_nb.model.predictor import Predictor, RulePredictor
 from metacost_nb.model.profile import profile_of
+from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.training import TrainingSet
 
 # A column is like an ID if it has more categories than any code book would (countries fit)...
@@ -26,9 +27,11 @@ def fitted_model(
     notes: Sequence[str] = (),
     saves_counts: bool = False,
     class_factors: Floats | None = None,
+    constraints: StatedConstraints | None = None,
+    record: FitRecord | None = None,
 ) -> Model:
     """`notes` are lines to print and save with it. `class_factors` turn the training rows into the
-    real population. If `saves_counts`, the file keeps what `drift` needs, and so is version 2."""
+    real population."""
     model = Model(
         _method=method,
         _predictor=predictor,
@@ -36,25 +39,28 @@ def fitted_model(
         classes=training.classes,
         costs=None if costs is None else costs.stated,
         _notes=tuple(notes),
-        _saves_counts=saves_counts,
+        constraints=constraints or StatedConstraints(),
+        record=record,
     )
-    profile = profile_of(training, model._used_features, class_factors)
+    profile = profile_of(training, model.used_features, class_factors)
     return _without_ids(replaced(model, _profile=profile), len(training.sample.rows))
 
 
 def _without_ids(model: Model, n_rows: int) -> Model:
     """Drop the values of ID-like columns that no prediction depends on."""
     limit = min(_MAX_CODE_BOOK, max(_FEW_CATEGORIES, n_rows // _ROWS_PER_CATEGORY))
-    predictor, schema, used = model._predictor, model._schema, set(model._used_features)
-    categories, orders, abridged = list(schema.categories), list(schema.orders), []
+    predictor, schema, used = model._predictor, model._schema, set(model.used_features)
+    categories, abridged = list(schema.categories), []
     for feature, known in enumerate(schema.categories):
-        if known is None or len(known) <= limit:
+        if known is None or len(known) <= limit or schema.orders[feature]:
             continue
         if feature not in used:
-            categories[feature], orders[feature] = (), None
-        elif (shorter := predictor.with_named_categories(feature)) is not None:
+            categories[feature] = ()
+        elif isinstance(predictor, RulePredictor) and (
+            shorter := predictor.with_named_categories(feature)
+        ):
             predictor, kept = shorter
-            categories[feature], orders[feature] = tuple(known[code] for code in kept), None
+            categories[feature] = tuple(known[code] for code in kept)
             abridged.append(feature)
-    schema = schema._replace(categories=tuple(categories), orders=tuple(orders))
+    schema = schema._replace(categories=tuple(categories))
     return replaced(model, _predictor=predictor, _schema=schema, _abridged=tuple(abridged))

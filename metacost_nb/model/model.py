@@ -11,8 +11,9 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
 from metacost_nb.common.checks import ConstantModelWarning, listed, shown, warn
 from metacost_nb.costs.forms import Costs, bind_costs
-from metacost_nb.model.predictor import Predictor
+from metacost_nb.model.predictor import Predictor, RulePredictor
 from metacost_nb.model.profile import Profile, warn_of_new_missing
+from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.cells import Value
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.one_row import row_reader
@@ -25,6 +26,16 @@ class Estimator(Frozen):
     classes: Array
     _schema: Schema
     _model_hint: ClassVar[str]  # if it is no `Model`, how to get one from it
+    _class_factors: Floats | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    @property
+    def class_factors(self) -> Floats | None:
+        """The weights by class that make its training rows the population, under `class_shares`."""
+        return self._class_factors
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -36,9 +47,13 @@ class Estimator(Frozen):
         pairs = zip(self._schema.names, self._schema.categories, strict=True)
         return {name: values for name, values in pairs if values is not None}
 
-    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
+    def encode(self, X: Any) -> tuple[Encoded, Ints]:
+        """The rows as its predictor reads them, and their positions."""
         data = self._schema.encode(X)
-        return data, np.arange(len(data.matrix), dtype=np.int64)
+        return data, np.arange(len(data.matrix))
+
+    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
+        return self.encode(X)
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         raise NotImplementedError
@@ -48,20 +63,39 @@ class Model(Estimator):
     """A fitted classifier. It cannot be changed; print it to read it.
 
     `classes` are the sorted labels. `costs` are those that it was fitted for: None if it is
-    cost-blind or had an array of costs for each row.
+    cost-blind or had an array of costs for each row. `constraints` are those that it was fitted
+    under, and `record` says how to fit it again, if that is known.
     """
 
     costs: Costs | None
+    constraints: StatedConstraints = StatedConstraints()
+    record: FitRecord | None = None
     _predictor: Predictor
     _method: str
     _notes: tuple[str, ...] = ()  # lines about the fit, printed below the costs
     _profile: Profile | None = None
-    _saves_counts: bool = False  # whether `save` keeps the profile unasked
     _abridged: tuple[int, ...] = ()  # the features that keep only the categories that it names
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("_used_features", "_one_row")
+        cached = ("used_features", "_read_row")
         return {name: value for name, value in vars(self).items() if name not in cached}
+
+    @property
+    def predictor(self) -> Predictor:
+        return self._predictor
+
+    @property
+    def profile(self) -> Profile | None:
+        return self._profile
+
+    @property
+    def abridged(self) -> tuple[int, ...]:
+        return self._abridged
+
+    @property
+    def class_factors(self) -> Floats | None:
+        factors = self._profile and self._profile.class_factors
+        return np.array(factors) if factors else None
 
     @property
     def size(self) -> int:
@@ -80,52 +114,66 @@ class Model(Estimator):
     @property
     def weights(self) -> Floats:
         """An ensemble's weight for each member, summing to 1; 0 for a member that was dropped."""
-        if (weights := self._predictor.member_weights) is None:
+        weights: Floats | None = getattr(self._predictor, "weights", None)
+        if weights is None:
             raise AttributeError("only a model from fit_ensemble has weights")
         return weights
 
     def predict(self, X: Any) -> Array:
         """The label for each row of `X`, which needs only the columns that the model uses."""
-        if (shortcut := self._one_row) is not None and (row := shortcut[0](X)) is not None:
-            label = shortcut[1](row)
+        predictor = self._predictor
+        if isinstance(predictor, RulePredictor) and (row := self._read_row(X)) is not None:
+            label = predictor.decide_row(row)
             return self.classes[label : label + 1].copy()
-        return self.classes[self._predictor.decide(*self._encode(X))]
+        return self.classes[predictor.decide(*self.encode(X))]
 
     @cached_property
-    def _used_features(self) -> tuple[int, ...]:
+    def used_features(self) -> tuple[int, ...]:
+        """The positions in `feature_names` of the columns that it reads."""
         used = self._predictor.used_features()
         return tuple(range(len(self._schema.names)) if used is None else sorted(used))
 
-    @cached_property
-    def _one_row(self) -> tuple[Callable[[Any], Any], Callable[[Any], int]] | None:
-        """Functions that read and decide a single row in plain Python, which beats any array."""
-        decide = self._predictor.row_decider()
-        return None if decide is None else (row_reader(self._schema, self._used_features), decide)
+    @property
+    def _used_features(self) -> tuple[int, ...]:
+        return self.used_features
 
-    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
-        data = self._schema.encode(X, self._used_features)
+    @cached_property
+    def _read_row(self) -> Callable[[Any], dict[int, float] | None]:
+        """Reads a single row quickly, or gives None: `encode` takes all that needs a warning."""
+        read = row_reader(self._schema, self.used_features)
+        columns = self._profile.columns if self._profile else ()
+        never_blank = {c.feature for c in columns if not c.n_missing} & set(self.used_features)
+
+        def read_row(X: Any) -> dict[int, float] | None:
+            row = read(X)
+            return None if row is None or any(row[f] != row[f] for f in never_blank) else row
+
+        return read_row
+
+    def encode(self, X: Any) -> tuple[Encoded, Ints]:
+        is_missing = self._predictor.unseen_is_missing
+        data = self._schema.encode(X, self.used_features, unseen_is_missing=is_missing)
         if self._profile is not None:
-            warn_of_new_missing(self._profile, data.matrix, self._schema, self._abridged)
-        return data, np.arange(len(data.matrix), dtype=np.int64)
+            exempt = self._abridged if is_missing else ()
+            warn_of_new_missing(self._profile, data.matrix, self._schema, exempt)
+        return data, np.arange(len(data.matrix))
 
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self._predictor.probabilities(data, rows)
 
     def __str__(self) -> str:
         lines = self._predictor.describe(self._schema, self.classes.tolist())
-        return "\n".join([*self._heading(), *lines])
+        return "\n".join([*self.heading, *lines])
 
-    def _heading(self) -> list[str]:
+    @property
+    def heading(self) -> list[str]:
+        """The lines that are printed above the model: its method, costs and notes."""
         return [self._method, *([] if self.costs is None else [str(self.costs)]), *self._notes]
 
     def _repr_html_(self) -> str | None:
-        from metacost_nb.common.layout import TextTable, as_html  # or each load would import html
-
-        classes = self.classes.tolist()
-        if (table := self._predictor.rule_table(self._schema, classes)) is None:
+        if not isinstance(self._predictor, RulePredictor):
             return None
-        lines = [*self._heading(), self._predictor.describe(self._schema, classes)[0]]
-        return as_html(["\n".join(lines), TextTable(table[0], table[1:], len(table[0]))])
+        return self._predictor.html(self.heading, self._schema, self.classes.tolist())
 
     def __repr__(self) -> str:
         return f"<Model: {self._method}; size {self.size}; classes {listed(self.classes)}>"
@@ -146,7 +194,7 @@ def predict(model: Model, X: Any) -> Array:
 def predict_proba(model: Estimator, X: Any) -> Floats:
     """Rows x classes: estimates of the real class probabilities, from a `Model` or a `Bag`."""
     estimator = model if isinstance(model, Estimator) else as_model(model)
-    return estimator._probabilities(*estimator._encode(X))
+    return estimator._probabilities(*estimator.encode(X))
 
 
 def expected_costs(model: Estimator, X: Any, C: Any = None) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -36,6 +36,9 @@ class Predictor(Frozen, ABC):
     """
 
     kind: ClassVar[str | None] = None
+    # If not, a category that training did not see is encoded as one past the column's last code.
+    # Lists of rules from before version 3 of the file have no value of their own, and so get this.
+    unseen_is_missing: bool = True
 
     @property
     @abstractmethod
@@ -46,11 +49,6 @@ class Predictor(Frozen, ABC):
     def n_conditions(self) -> int:
         """The thresholds, category values and tests for a missing value that a reader takes in."""
         return 0
-
-    @property
-    def member_weights(self) -> Floats | None:
-        """The weight of each member, if it is an ensemble."""
-        return None
 
     @property
     def has_probabilities(self) -> bool:
@@ -75,7 +73,7 @@ class Predictor(Frozen, ABC):
 
     def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
         """The `probabilities` as a table, which may be short, and each row's position in it."""
-        return self.probabilities(data, rows), np.arange(len(rows), dtype=np.int64)
+        return self.probabilities(data, rows), np.arange(len(rows), dtype=np.intp)
 
     def outcomes(self, data: Encoded, rows: Ints) -> Ints:
         """What each row tells an ensemble: its class, unless a kind has something finer."""
@@ -93,24 +91,32 @@ class Predictor(Frozen, ABC):
         """The columns that it reads, or None if it may read any."""
         return None
 
-    def rule_table(self, schema: Schema, classes: Sequence[Any]) -> list[list[str]] | None:
-        """The model as a header and rows of text for a notebook, if it has that form."""
-        return None
-
-    def row_decider(self) -> Callable[[Mapping[int, float]], int] | None:
-        """Plain Python from one encoded row, by feature, to its class, if that beats `decide`."""
-        return None
-
-    def with_named_categories(self, feature: int) -> tuple[Predictor, list[int]] | None:
-        """The same decisions over only the categories that it names, and their old codes.
-
-        None if it treats the other categories differently from unseen ones.
-        """
-        return None
+    def deciders(self, data: Encoded, rows: Ints) -> Ints:
+        """What decides each row: its rule in a list, and otherwise its class."""
+        return self.decide(data, rows)
 
     @abstractmethod
     def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:
         """The same decisions, with probabilities and support taken from the sample's labels."""
+
+
+class RulePredictor(Predictor):
+    """What a `Model` can ask besides of a list of rules."""
+
+    @abstractmethod
+    def decide_row(self, row: dict[int, float]) -> int:
+        """One row's class from its values by feature, in plain Python, which beats any array."""
+
+    @abstractmethod
+    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str:
+        """The model for a notebook, below these lines."""
+
+    @abstractmethod
+    def with_named_categories(self, feature: int) -> tuple[RulePredictor, list[int]] | None:
+        """The same decisions over only the categories that it names, and their old codes.
+
+        The column has no order. None if it treats the other categories unlike unseen ones.
+        """
 
 
 @pickled

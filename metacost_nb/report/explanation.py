@@ -193,7 +193,7 @@ def explain_rows(
 ) -> Iterator[Explanation]:
     """Without risks, the rows need none of the amounts that the model's costs name."""
     data, is_missing = _encoded(as_model(model), X)
-    predictor, classes, rows = model._predictor, model.classes.tolist(), np.arange(len(data.matrix))
+    predictor, classes, rows = model.predictor, model.classes.tolist(), np.arange(len(data.matrix))
     labels, C = predictor.decide(data, rows), model.costs if C is None else C
     probabilities = predictor.probabilities(data, rows) if predictor.has_probabilities else None
     choices, risks = model.classes, None
@@ -201,17 +201,17 @@ def explain_rows(
         stated_costs(C, model.classes)  # only to refuse wrong costs
     elif C is not None and probabilities is not None and with_risks:
         choices, risks = risks_of(model, probabilities, C, X)
-    column = cache(lambda feature: given_values(data, feature, model._schema))
+    column = cache(lambda feature: given_values(data, feature, model.schema))
 
     def value(row: int, feature: int) -> Any:
         if is_missing[row, feature]:
             return None
-        if model._schema.categories[feature] is None:
+        if model.schema.categories[feature] is None:
             return float(data.matrix[row, feature])
         return column(feature).values[column(feature).codes[row]]
 
     for row in rows.tolist():
-        parts = sorted(predictor.parts(data, row, model._schema), key=lambda part: -part.share)
+        parts = sorted(predictor.parts(data, row, model.schema), key=lambda part: -part.share)
         yield Explanation(
             label=classes[labels[row]],
             reasons=tuple(_reason(part, classes) for part in parts),
@@ -224,24 +224,26 @@ def explain_rows(
 
 def _encoded(model: Model, X: Any) -> tuple[Encoded, Bools]:
     """Every training column that `X` has, and where their values are missing or unseen."""
-    schema, names = model._schema, as_table(X).names
+    schema, names = model.schema, as_table(X).names
     features = list(range(len(schema.names)))
     if names is not None and schema.is_named:
-        given = {*names, *(schema.names[feature] for feature in model._used_features)}
+        given = {*names, *(schema.names[feature] for feature in model.used_features)}
         features = [feature for feature in features if schema.names[feature] in given]
-    data = schema.encode(X, features)
+    data = schema.encode(X, features, unseen_is_missing=model.predictor.unseen_is_missing)
     is_missing = np.zeros(data.matrix.shape, bool)
     is_missing[:, features] = np.isnan(data.matrix[:, features])
     for feature in features if len(is_missing) else ():
-        if schema.categories[feature] == () or feature in model._abridged:
+        if (known := schema.categories[feature]) == () or feature in model.abridged:
             is_missing[:, feature] = given_values(data, feature, schema).codes < 0
+        elif known:
+            is_missing[:, feature] |= data.matrix[:, feature] == len(known)
     return data, is_missing
 
 
 def _near_misses(
     model: Model, row: list[float], value: Callable[[int], Any]
 ) -> tuple[NearMiss, ...]:
-    rule_list, schema = model._predictor, model._schema
+    rule_list, schema = model.predictor, model.schema
     if not isinstance(rule_list, RuleList):
         return ()
     failed = {}

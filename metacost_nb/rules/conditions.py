@@ -37,8 +37,9 @@ CONDITION = np.dtype(
 class Condition(NamedTuple):
     """low < x <= high, and x among the sorted category codes `members` if there are any.
 
-    A missing or unseen value meets "is missing", and fails every other condition. `operator` says
-    how it reads where that is not plain from the rest, and `named` are then the categories shown.
+    A missing value meets "is missing", and fails every other condition. A new category has the
+    code after the column's last, which is a member of "not in". `operator` says how it reads where
+    that is not plain from the rest, and `named` are then the categories shown.
     """
 
     feature: int
@@ -110,7 +111,7 @@ def among(feature: int, members: Sequence[int]) -> Condition:
 
 
 def not_among(feature: int, codes: Sequence[int], n_categories: int) -> Condition:
-    return _reading_as(NOT_IN, codes, feature, set(range(n_categories)).difference(codes))
+    return _reading_as(NOT_IN, codes, feature, set(range(n_categories + 1)).difference(codes))
 
 
 def from_category(feature: int, order: Sequence[int], code: int) -> Condition:

@@ -9,16 +9,21 @@ from typing import Any
 
 from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed, shown, warn
-from metacost_nb.common.spelling import misspelt
 from metacost_nb.common.tokens import UNSIGNED_NUMBER, Token
-from metacost_nb.costs.binding import with_costs
+from metacost_nb.common.wording import misspelt
+from metacost_nb.costs.forms import with_costs
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model
 from metacost_nb.rules import conditions
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition, Rule
 from metacost_nb.rules.reachability import unreachable_rules
 from metacost_nb.rules.rule_list import count_rules
-from metacost_nb.rules.syntax import WrittenCondition, WrittenRule, written_rules
+from metacost_nb.rules.syntax import (
+    WrittenCondition,
+    WrittenRule,
+    says_unseen_is_missing,
+    written_rules,
+)
 from metacost_nb.table.cells import Cells, Value, canonical, category_key
 from metacost_nb.table.class_shares import class_factors, shares_note, shifted
 from metacost_nb.table.schema import Schema
@@ -55,6 +60,8 @@ def parse_rules(
     if default is None:
         raise ValueError("the rules need a last line 'otherwise CLASS', for rows that match none")
     counted = count_rules(rules, default, training.matrix, training.sample)
+    if says_unseen_is_missing(text if isinstance(text, str) else "\n".join(text)):
+        counted = replaced(counted, unseen_is_missing=True)
     factors = class_factors(class_shares, training)
     return fitted_model(
         "Rules read from text",
@@ -62,7 +69,6 @@ def parse_rules(
         training,
         costs,
         notes=[] if factors is None else [shares_note(training, factors)],
-        saves_counts=True,
         class_factors=factors,
     )
 

@@ -42,7 +42,7 @@ def _telling_values(rules: Sequence[Rule], schema: Schema) -> dict[int, list[flo
     values = {}
     for feature, found in bounds.items():
         known = schema.categories[feature]
-        kinds = (found - {-math.inf}) | {math.inf} if known is None else range(len(known))
+        kinds = (found - {-math.inf}) | {math.inf} if known is None else range(len(known) + 1)
         values[feature] = [math.nan, *kinds]
     return values
 

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints, read_only, replaced
 from metacost_nb.common.wording import counted, name_text, support
-from metacost_nb.model.predictor import Part, Predictor
+from metacost_nb.model.model import Model, as_model
+from metacost_nb.model.predictor import Part, RulePredictor
 from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
-from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, among, condition_text, packed
+from metacost_nb.rules.conditions import (
+    IS_MISSING,
+    IS_NOT_MISSING,
+    NOT_IN,
+    Condition,
+    Rule,
+    among,
+    condition_text,
+    not_among,
+    packed,
+)
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.schema import Encoded, Schema
@@ -22,9 +33,11 @@ if TYPE_CHECKING:
 
 # In the line that opens a printed list, by which parsing.py finds where the rules begin.
 HEADING = "The first that matches decides"
+# On that line too, if it is true of the list and makes a difference.
+UNSEEN_IS_MISSING = "A new category counts as missing."
 
 
-class RuleList(Predictor):
+class RuleList(RulePredictor):
     """The first rule that matches decides. In each array, the last entry is the default's."""
 
     kind = "rules"
@@ -41,13 +54,14 @@ class RuleList(Predictor):
     ) -> None:
         conditions, members = packed([c for rule in rules for c in rule.conditions])
         super().__init__(
+            unseen_is_missing=False,
             rules=tuple(rules),
-            labels=np.array([*(rule.label for rule in rules), default], np.int64),
+            labels=np.array([*(rule.label for rule in rules), default], np.intp),
             counts=counts,
             estimates=estimates,
             conditions=conditions,
             members=members,
-            starts=np.cumsum([0, *(len(rule.conditions) for rule in rules)], dtype=np.int64),
+            starts=np.cumsum([0, *(len(rule.conditions) for rule in rules)], dtype=np.intp),
         )
 
     @property
@@ -66,38 +80,40 @@ class RuleList(Predictor):
     def used_features(self) -> set[int]:
         return set(self.conditions["feature"].tolist())
 
-    def row_decider(self) -> Callable[[Mapping[int, float]], int]:
-        rules, default = self.rules, int(self.labels[-1])
-
-        def decide(row: Mapping[int, float]) -> int:
-            for conditions, label, _ in rules:
-                for condition in conditions:
-                    if not condition.holds(row[condition.feature]):
-                        break
-                else:
-                    return label
-            return default
-
-        return decide
+    def decide_row(self, row: dict[int, float]) -> int:
+        for conditions, label, _ in self.rules:
+            for condition in conditions:
+                if not condition.holds(row[condition.feature]):
+                    break
+            else:
+                return label
+        return int(self.labels[-1])
 
     def with_named_categories(self, feature: int) -> tuple[RuleList, list[int]] | None:
         own = [c for rule in self.rules for c in rule.conditions if c.feature == feature]
-        if any(condition.operator for condition in own):
+        if self.unseen_is_missing and any(c.operator for c in own):
             return None
-        kept = sorted({code for condition in own for code in condition.members})
+        kept = sorted({code for condition in own for code in condition.named or condition.members})
         code_of = {old: new for new, old in enumerate(kept)}
 
         def recoded(c: Condition) -> Condition:
-            return among(feature, [code_of[m] for m in c.members]) if c.feature == feature else c
+            if c.feature != feature or not c.members:
+                return c
+            codes = [code_of[code] for code in c.named or c.members]
+            return not_among(feature, codes, len(kept)) if c.named else among(feature, codes)
 
         rules = [r._replace(conditions=tuple(map(recoded, r.conditions))) for r in self.rules]
-        return RuleList(rules, int(self.labels[-1]), self.counts, self.estimates), kept
+        shorter = RuleList(rules, int(self.labels[-1]), self.counts, self.estimates)
+        return replaced(shorter, unseen_is_missing=self.unseen_is_missing), kept
 
     def possible_classes(self) -> Ints:
         return np.unique(self.labels)
 
     def decide(self, data: Encoded, rows: Ints) -> Ints:
         return self.labels.take(self.first_matches(data.matrix, rows))
+
+    def deciders(self, data: Encoded, rows: Ints) -> Ints:
+        return self.first_matches(data.matrix, rows)
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
         return self.estimates.take(self.first_matches(data.matrix, rows), axis=0)
@@ -108,16 +124,16 @@ class RuleList(Predictor):
     def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
         """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
         starts = self.starts if only is None else self.starts[only : only + 2]
-        rows, matches = read_only(rows), np.empty(len(rows), np.int64)
+        rows, matches = read_only(rows), np.empty(len(rows), np.intp)
         steps = int(starts[-1] - starts[0]) + 1
         match, width = _match.sized(len(rows) * steps), matrix.shape[1]
         for at in in_batches(len(rows), 1 + steps // 8):
-            workspace = np.empty((width, 64)), np.full(width, -1, np.int64)
+            workspace = np.empty((width, 64)), np.full(width, -1, np.intp)
             match(self.conditions, self.members, starts, matrix, rows[at], workspace, matches[at])
         return matches
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
-        at = int(self.first_matches(data.matrix, np.array([row], np.int64))[0])
+        at = int(self.first_matches(data.matrix, np.array([row], np.intp))[0])
         if at == self.size:
             return [Part("the default", ("no rule matches",), self.labels[at], self.counts[at])]
         tests = tuple(condition_text(c, schema) for c in self.rules[at].conditions)
@@ -128,10 +144,25 @@ class RuleList(Predictor):
         rules = [Rule(rule.conditions, rule.label) for rule in self.rules]
         return count_rules(rules, int(self.labels[-1]), training.matrix, sample)
 
+    def summary(self, schema: Schema) -> str:
+        """The line above the rules, which says how they are applied."""
+        conditions = [condition for rule in self.rules for condition in rule.conditions]
+        is_tested = any(condition.operator == IS_MISSING for condition in conditions)
+        fate = f"meets only '{IS_MISSING}'" if is_tested else "fails its condition"
+        summary = f"{counted(self.size, 'rule')}. {HEADING}; a missing value {fate}."
+        operators = {c.operator for c in conditions if schema.categories[c.feature] is not None}
+        if self.unseen_is_missing and operators & {NOT_IN, IS_MISSING, IS_NOT_MISSING}:
+            return f"{summary} {UNSEEN_IS_MISSING}"
+        return f"{summary} A new category meets '{NOT_IN}'." if NOT_IN in operators else summary
+
+    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str:
+        from metacost_nb.common.layout import TextTable, as_html  # or each load would import html
+
+        header, *rows = self.rule_table(schema, classes)
+        return as_html(["\n".join([*heading, self.summary(schema)]), TextTable(header, rows, 4)])
+
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
-        operators = {c.operator for rule in self.rules for c in rule.conditions}
-        fate = f"meets only '{IS_MISSING}'" if IS_MISSING in operators else "fails its condition"
-        lines = [f"{counted(self.size, 'rule')}. {HEADING}; a missing or unseen value {fate}."]
+        lines = [self.summary(schema)]
         _, *rules, (_, _, default, rest) = self.rule_table(schema, classes)
         width = len(str(self.size))
         for number, tests, label, evidence in rules:
@@ -149,6 +180,18 @@ class RuleList(Predictor):
             table.append([str(at + 1), tests, name_text(classes[rule.label]), evidence])
         default = name_text(classes[self.labels[-1]])
         return [*table, ["", "otherwise", default, support(self.counts[-1], classes)]]
+
+
+def deciding_rule(model: Model, X: Any) -> Ints:
+    """For each row of `X`, the printed number of the rule that decides it, or 0 for the default."""
+    rule_list = as_model(model).predictor
+    if not isinstance(rule_list, RuleList):
+        raise ValueError(
+            "this model is not a list of rules, so no one rule decides a row; "
+            "explain(model, row) shows what does"
+        )
+    data, rows = model.encode(X)
+    return (rule_list.first_matches(data.matrix, rows) + 1) % (rule_list.size + 1)
 
 
 def count_rules(rules: Sequence[Rule], default: int, matrix: Floats, sample: Sample) -> RuleList:

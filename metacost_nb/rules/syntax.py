@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from metacost_nb.common.tokens import Token, Tokens
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN
-from metacost_nb.rules.rule_list import HEADING
+from metacost_nb.rules.rule_list import HEADING, UNSEEN_IS_MISSING
 
 _WORD = r"[\w.+-]+"
 _SKIPPED = r"\s|\ufeff|#.*|\[[0-9][0-9.e+-]* rows?\b.*\](?=\s*(?:#|$))"
@@ -49,6 +49,10 @@ def written_rules(text: str, name: str) -> list[WrittenRule]:
         except ValueError as error:
             raise ValueError(f"line {tokens.peek().line} of {name}: {error}") from None
     return rules
+
+
+def says_unseen_is_missing(text: str) -> bool:
+    return any(_HEADING_LINE.match(line) and UNSEEN_IS_MISSING in line for line in text.split("\n"))
 
 
 def _without_heading(text: str) -> str:

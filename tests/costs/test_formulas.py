@@ -148,3 +148,22 @@ def test_a_column_of_formulas_is_not_silently_taken_for_remarks():
         mc.read_costs(file_of(text.format("Fee")))
     with pytest.warns(UserWarning, match="no costs for a true 'refer'"):
         assert "refer" in mc.read_costs(file_of(text.format("1 * Fee"))).classes
+
+
+def test_costs_that_invert_the_policy_on_a_row_are_refused():
+    table = X | {"Loan amount": np.where(np.arange(120) == 7, -200, X["Loan amount"])}
+    costs = {"bad": {"good": MISS["bad"], "refer": 2}, "good": {"bad": MISS["good"], "refer": 2}}
+    for C in MISS, mc.cost_matrix(costs, rows="true"):
+        with pytest.raises(
+            ValueError, match=r"row 7, where 'Loan amount' is -200.*max\(0, \.\.\.\)"
+        ):
+            mc.parse_rules("otherwise good", table, Y, C)
+    floored = {label: f"max(0, {text})" for label, text in MISS.items()}
+    assert mc.mean_cost(Y, Y, floored, X=table) == 0
+
+
+def test_one_mistake_may_be_cheaper_than_checking_but_a_negative_amount_is_doubted():
+    costs = mc.cost_matrix({"bad": {"bad": 5, "good": "amount"}, "good": {"bad": 5}}, rows="true")
+    assert mc.mean_cost(["bad", "good"], ["good", "good"], costs, X={"amount": [2, 3]}) == 1
+    with pytest.warns(UserWarning, match="row 1, where 'amount' is -3"):
+        mc.mean_cost(["bad", "good"], ["good", "good"], costs, X={"amount": [2, -3]})

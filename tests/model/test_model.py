@@ -36,6 +36,7 @@ def test_conditions_are_counted_for_every_kind():
     assert maker.model("ensemble", members=members).n_conditions == splits + named > splits > 0
 
 
+@pytest.mark.filterwarnings("ignore:.*had no missing values")
 def test_only_the_used_columns_are_read(model):
     assert model.predict(X[["job", "pay"]]).tolist() == Y.tolist()
     assert model.predict(X.assign(spare="not a number")).tolist() == Y.tolist()
@@ -55,12 +56,14 @@ def test_one_row_in_any_form_gets_the_prediction_that_it_gets_in_a_table(model):
 
 
 @pytest.mark.parametrize("column", ["pay", "job"])
-def test_a_used_column_that_gains_many_missing_values_gets_a_warning(model, column):
-    with pytest.warns(UserWarning, match=f"'{column}' of X had no missing values in training"):
-        model.predict(X.assign(**{column: X[column].where(X.index % 3 > 0)}))
+def test_a_blank_where_training_had_none_gets_a_warning_in_one_row_as_in_many(model, column):
+    blanked = X.assign(**{column: X[column].where(X.index % 3 > 0)})
+    for rows in blanked, blanked[:1], {"pay": 95, "job": "chef", column: None}:
+        with pytest.warns(UserWarning, match=f"'{column}' of X had no missing values in training"):
+            model.predict(rows)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        model.predict(X.assign(spare=np.nan, pay=X["pay"].where(X.index > 6)))
+        model.predict(X.assign(spare=np.nan))
 
 
 def test_a_column_that_always_had_missing_values_gets_no_warning():
@@ -85,7 +88,7 @@ def test_a_used_id_column_keeps_the_values_that_predictions_depend_on():
         why = mc.explain(copy, {"customer": "id-8"})
         assert (why.missing, why.near_misses[0].values) == ((), ("id-8",))
     model = mc.parse_rules("if customer != id-7 then bad\notherwise good", X, Y)
-    assert model.predict(rows).tolist()[:4] == ["good", "bad", "good", "good"]
+    assert model.predict(rows).tolist()[:4] == ["good", "bad", "bad", "good"]
 
 
 def test_in_a_notebook_a_list_is_a_table_and_text_stays_text():

@@ -79,8 +79,10 @@ def text_of(rules):
 def naive_holds(X, row, name, sign, argument):
     value = row[name]
     known = list(X[name].cat.categories) if X[name].dtype == "category" else None
-    if value is None or (known is not None and value not in known):
+    if value is None:
         return sign == "is missing"
+    if known is not None and value not in known:
+        return sign in ("not in", "is not missing")
     if sign in ("is missing", "is not missing"):
         return sign == "is not missing"
     if sign in ("in", "not in"):

@@ -9,7 +9,7 @@ from hypothesis import given
 
 import metacost_nb as mc
 from tests.export.models import FEATURES, Maker, document_of, loaded, probes
-from tests.rules.lists import cases, naive_rule, parsed, text_of
+from tests.rules.lists import UNSEEN, cases, naive_rule, parsed, text_of
 
 X = pd.DataFrame(
     {
@@ -35,7 +35,7 @@ def test_plain_lines_keep_their_wording_and_are_counted_afresh():
     assert (model.size, model.n_conditions, warned) == (3, 5, "")
     assert str(model).splitlines()[5:] == [
         "3 rules. The first that matches decides; "
-        "a missing or unseen value meets only 'is missing'.",
+        "a missing value meets only 'is missing'. A new category meets 'not in'.",
         "  1. if Age < 21",
         "     then bad  [1 row: bad 1]",
         "  2. if 'Net pay' > 100 and Job not in {'none'}",
@@ -71,7 +71,10 @@ def test_a_rule_is_said_never_to_fire_just_when_no_row_could_reach_it(case):
     warned = parsed(text_of(rules), table, y)[1]
     numbers = table.iloc[:, 0].dropna().unique()
     kinds = [[*numbers, *np.nextafter(numbers, np.inf), *np.nextafter(numbers, -np.inf), None]]
-    kinds += [[*table[name].cat.categories, None] for name in table.columns[1:]]
+    kinds += [
+        [*table[name].cat.categories, None, new]
+        for name, new in zip(table.columns[1:], [UNSEEN, UNSEEN, 7], strict=True)
+    ]
     every = [dict(zip(table.columns, row, strict=True)) for row in itertools.product(*kinds)]
     model = parsed(text_of(rules), table, y)[0]
     reached = set(model._predictor.first_matches(*_encoded(model, every)).tolist())
@@ -80,7 +83,7 @@ def test_a_rule_is_said_never_to_fire_just_when_no_row_could_reach_it(case):
 
 
 def _encoded(model, rows):
-    return model._schema.encode(rows).matrix, np.arange(len(rows))
+    return model.schema.encode(rows, unseen_is_missing=False).matrix, np.arange(len(rows))
 
 
 @quiet
@@ -151,6 +154,26 @@ def test_a_category_without_training_rows_still_matches():
     assert model.predict({"Job": ["Chef", "chef"]}).tolist() == ["bad", "good"]
 
 
+@quiet
+@pytest.mark.parametrize(
+    ("condition", "is_met"),
+    [
+        ("Job not in {chef, clerk}", True),
+        ("Job not in {chef, clerk, none}", True),
+        ("Job != chef", True),
+        ("Job is not missing", True),
+        ("size != S", True),
+        ("Job is missing", False),
+        ("Job in {chef, clerk, none}", False),
+        ("size >= S", False),
+    ],
+)
+def test_a_new_category_is_a_value_that_no_rule_names(condition, is_met):
+    model = parsed(f"if {condition} then bad otherwise good", X, Y)[0]
+    row, expected = {"Job": "pilot", "size": "XXL"}, "bad" if is_met else "good"
+    assert [*model.predict(row), *model.predict([row, row])] == [expected] * 3
+
+
 def test_a_rule_may_predict_a_reject_option():
     costs = mc.cost_matrix({"refer": {"bad": 0.4, "good": 0.4}}, rows="predicted")
     model = parsed("if Age is missing then refer\notherwise good", X, Y, costs)[0]
@@ -177,7 +200,7 @@ def test_the_default_is_explained_by_the_nearest_rules_with_another_prediction()
 
 @pytest.mark.parametrize(
     ("condition", "n_matched", "n_kept"),
-    [("in {3, 17}", 2, 2), ("!= 3", 38, 39), ("is missing", 1, 39)],
+    [("in {3, 17}", 2, 2), ("!= 3", 38, 1), ("is missing", 1, 0)],
 )
 def test_a_rule_may_name_an_id_column_that_learning_ignores(condition, n_matched, n_kept):
     table = {"id": [None, *map(str, range(39))]}

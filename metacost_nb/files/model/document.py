@@ -1,10 +1,12 @@
 """Saving and loading a model as JSON. docs/model-file.md defines the format.
 
-Every version must open for ever. A change to what is written needs a new version.
+Every version must open for ever. A change to what is written needs a new version, and a step in
+`_upgrade`.
 """
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -12,20 +14,28 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array
 from metacost_nb.common.atomic import write_atomically
-from metacost_nb.common.checks import shown, whole_number
-from metacost_nb.costs.forms import Costs, cost_columns
+from metacost_nb.common.checks import shown
+from metacost_nb.costs.forms import Costs
 from metacost_nb.costs.formulas import cost_entry
-from metacost_nb.files.model.json_values import JsonValue, Vocabulary
-from metacost_nb.files.model.kinds import read_predictor, write_predictor
-from metacost_nb.files.model.profile import read_profile, write_profile
-from metacost_nb.files.model.text import checksum, dumped, parsed
+from metacost_nb.files.model.json_values import (
+    SAFE,
+    SUM_TOLERANCE,
+    JsonValue,
+    Vocabulary,
+    checksum,
+    dumped,
+    parsed,
+)
+from metacost_nb.files.model.predictors import read_predictor, write_predictor
 from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.model.profile import ColumnProfile, Profile
+from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.cells import Value, category_key
 from metacost_nb.table.labels import MAX_CLASSES
 from metacost_nb.table.schema import Categories, Schema
 
 FORMAT = "metacost_nb model"
-VERSION = 2
+VERSION = 3
 # Far more than a readable model needs, yet a wrong or hostile file cannot exhaust memory.
 MAX_BYTES = 128 * 2**20
 
@@ -40,17 +50,10 @@ _NUMBER_TYPES = (
 )
 
 
-def save(model: Model, path: str | os.PathLike[str], *, version: int | None = None) -> None:
-    """Write the model as JSON that a person can read. A failure leaves any old file whole.
-
-    The file has format version 1 unless the model needs version 2. `version=2` also keeps the
-    training counts that `drift` uses; `version=1` drops counts, notes and units, so that the first
-    release can open the file.
-    """
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write the model as JSON that a person can read. A failure leaves any old file whole."""
     model, path = require_exportable(model, "saved"), _as_path(path)
-    document = _document(
-        model, None if version is None else whole_number(version, "version", most=VERSION)
-    )
+    document = _document(model)
     content = dumped({**document, "checksum": checksum(document)})
     if len(content) > MAX_BYTES:
         raise ValueError(
@@ -85,45 +88,46 @@ def _content(path: str) -> bytes:
     raise ValueError(f"it is too large; a model file has at most {MAX_BYTES:,} bytes")
 
 
-def _document(model: Model, version: int | None) -> dict[str, Any]:
-    schema, dtype, costs = model._schema, model.classes.dtype, model.costs
-    amounts = () if costs is None else cost_columns(costs)
-    vocabulary = Vocabulary(schema, model.classes.tolist(), version=2 if amounts else 1)
-    predictor = write_predictor(model._predictor, vocabulary)
-    if version is None:
-        has_units = any(schema.units[feature] for feature in model._used_features)
-        has_more = has_units or model._saves_counts or model._notes or model._abridged
-        version = 2 if has_more else vocabulary.version
-    elif version < vocabulary.version:
-        new = "costs that are formulas" if amounts else "conditions"
-        raise ValueError(f"this model has {new} that version 1 of the file cannot hold")
-    document = {
+def _document(model: Model) -> dict[str, Any]:
+    schema, dtype, costs, record = model.schema, model.classes.dtype, model.costs, model.record
+    vocabulary = Vocabulary(schema, model.classes.tolist())
+    return {
         "format": FORMAT,
-        "version": version,
+        "version": VERSION,
         "method": model._method,
-        **({"notes": list(model._notes)} if model._notes and version >= 2 else {}),
+        **_given(notes=list(model._notes)),
         "classes": vocabulary.classes,
         "class_type": {"U": "text", "g": "longdouble"}.get(dtype.char, dtype.name),
         "costs": costs and {"rows": "predicted", "matrix": costs._entries().tolist()},
         "find_features_by": "name" if schema.is_named else "position",
-        "features": [_feature(model, feature, version) for feature in range(len(schema.names))],
-        "model": predictor,
+        "features": [_feature(model, feature) for feature in range(len(schema.names))],
+        "model": write_predictor(model.predictor, vocabulary),
+        **_given(
+            constraints=_write_constraints(model.constraints),
+            # The seed is text, since many JSON tools round a large number.
+            fit=record
+            and record._asdict() | {"seed": None if record.seed is None else str(record.seed)},
+            training=model.profile and _write_profile(model.profile, vocabulary),
+        ),
     }
-    if model._profile is not None and version >= 2:
-        document["training"] = write_profile(model._profile, vocabulary)
-    return document
 
 
-def _feature(model: Model, feature: int, version: int) -> dict[str, Any]:
-    schema = model._schema
+def _given(**entries: Any) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value not in (None, [], {})}
+
+
+def _feature(model: Model, feature: int) -> dict[str, Any]:
+    schema = model.schema
     known, order = schema.categories[feature], schema.orders[feature]
-    entry: dict[str, Any] = {"name": schema.names[feature]}
-    entry["categories"] = None if known is None else list(known)
-    if version >= 2:
-        entry["order"] = [known[code] for code in order] if known and order else None
-        entry["abridged"] = feature in model._abridged or None
-        entry["unit"] = schema.units[feature] or None
-    return {key: value for key, value in entry.items() if value is not None}
+    return {
+        "name": schema.names[feature],
+        **({} if known is None else {"categories": list(known)}),
+        **_given(
+            order=[known[code] for code in order] if known and order else None,
+            abridged=feature in model.abridged or None,
+            unit=schema.units[feature] or None,
+        ),
+    }
 
 
 def _checked(document: Any) -> JsonValue:
@@ -141,38 +145,45 @@ def _checked(document: Any) -> JsonValue:
             "it was edited or damaged after it was saved, since its checksum does not match; "
             'if you meant to edit it, delete the "checksum" entry'
         )
+    _upgrade(document, version)
     return JsonValue(document)
 
 
+def _upgrade(document: dict[str, Any], version: int) -> None:
+    """Turn an earlier version into the present one. Version 2 only added entries to version 1."""
+    model = document.get("model")
+    if version < 3 and isinstance(model, dict) and model.get("kind") == "rules":
+        model["unseen_is_missing"] = True
+
+
 def _model(top: JsonValue) -> Model:
-    version = top["version"].whole(1, VERSION)
-    keys = "format version method classes class_type costs find_features_by features model"
-    top.only(keys + " notes training" * (version >= 2))
-    classes, schema = _classes(top["classes"], top["class_type"]), _schema(top, version)
-    vocabulary, features = Vocabulary(schema, classes.tolist(), version), top["features"].items()
-    profile = read_profile(top["training"], vocabulary) if "training" in top else None
+    top.only(
+        "format version method notes classes class_type costs find_features_by features model "
+        "constraints fit training"
+    )
+    classes, schema = _classes(top["classes"], top["class_type"]), _schema(top)
+    vocabulary, features = Vocabulary(schema, classes.tolist()), top["features"].items()
     return Model(
         _method=top["method"].text(),
         _predictor=read_predictor(top["model"], vocabulary),
         _schema=schema,
         classes=classes,
-        costs=None if top["costs"].value is None else _costs(top["costs"], classes, version),
-        _notes=tuple(note.text() for note in top["notes"].items()) if "notes" in top else (),
-        _profile=profile,
-        _saves_counts=profile is not None,
+        costs=None if top["costs"].value is None else _costs(top["costs"], classes),
+        constraints=_constraints(top.get("constraints", {}), vocabulary, classes.tolist()),
+        record=_record(top["fit"]) if "fit" in top else None,
+        _notes=tuple(note.text() for note in top.get("notes", []).items()),
+        _profile=_profile(top["training"], vocabulary) if "training" in top else None,
         _abridged=tuple(
-            at
-            for at, entry in enumerate(features)
-            if "abridged" in entry and entry["abridged"].flag()
+            at for at, entry in enumerate(features) if entry.get("abridged", False).flag()
         ),
     )
 
 
-def _costs(source: JsonValue, classes: Array, version: int) -> Costs:
+def _costs(source: JsonValue, classes: Array) -> Costs:
     source.only("rows matrix")["rows"].choice(["predicted"])
 
     def entry(cost: JsonValue) -> float | str:
-        is_formula = version >= 2 and isinstance(cost.value, str)
+        is_formula = isinstance(cost.value, str)
         return cost_entry(cost.value, cost.path) if is_formula else cost.number()
 
     k = len(classes)
@@ -194,11 +205,11 @@ def _classes(source: JsonValue, class_type: JsonValue) -> Array:
     raise source.fault(f"labels of the type {shown(name)}")
 
 
-def _schema(top: JsonValue, version: int) -> Schema:
+def _schema(top: JsonValue) -> Schema:
     features = top["features"].items(least=1)
     for feature in features:
         later = " order abridged unit" if "categories" in feature else " unit"
-        feature.only("name categories" + later * (version >= 2))
+        feature.only("name categories" + later)
     names = tuple(feature["name"].text() for feature in features)
     top["features"].check_distinct(names, "name")
     categories = tuple(
@@ -228,3 +239,90 @@ def _sorted_values(source: JsonValue, least: int = 0, most: int = 2**31) -> list
     values = [item.plain() for item in source.items(least, most)]
     source.check_rising(map(category_key, values))
     return values
+
+
+def _write_constraints(constraints: StatedConstraints) -> dict[str, Any]:
+    monotone, shares = constraints.monotone or {}, constraints.max_share or {}
+    entries = constraints._asdict() | {
+        "monotone": [
+            {"class": label, "feature": name, "direction": direction}
+            for label, by_column in monotone.items()
+            for name, direction in by_column.items()
+        ],
+        "max_share": [{"class": label, "share": share} for label, share in shares.items()],
+    }
+    return _given(**{key: list(v) if type(v) is tuple else v for key, v in entries.items()})
+
+
+def _constraints(source: JsonValue, vocabulary: Vocabulary, labels: list[Any]) -> StatedConstraints:
+    source.only(" ".join(StatedConstraints._fields))
+    names = vocabulary.schema.names
+    monotone: dict[Any, dict[str, int]] = {}
+    for entry in source.get("monotone", []).items():
+        label = labels[vocabulary.label(entry.only("class feature direction")["class"])]
+        name = names[vocabulary.feature(entry["feature"])]
+        monotone.setdefault(label, {})[name] = entry["direction"].whole(-1, 1)
+    shares = {
+        labels[vocabulary.label(entry.only("class share")["class"])]: entry["share"].number(0, 1)
+        for entry in source.get("max_share", []).items()
+    }
+    first, order, exclude = (source.get(key, []).items() for key in ("first", "order", "exclude"))
+    return StatedConstraints(
+        monotone=monotone or None,
+        first=tuple(line.text() for line in first) or None,
+        min_support=source["min_support"].number(0) if "min_support" in source else None,
+        max_share=shares or None,
+        order=tuple(labels[vocabulary.label(item)] for item in order) or None,
+        exclude=tuple(names[vocabulary.feature(item)] for item in exclude) or None,
+        **{k: source[k].whole(0, 2**53) for k in ("max_conditions", "max_size") if k in source},
+    )
+
+
+def _record(source: JsonValue) -> FitRecord:
+    seed, options = source.only(" ".join(FitRecord._fields))["seed"], source["options"]
+    if seed.value is not None and not (seed.text().isdecimal() and len(seed.value) < 50):
+        raise seed.fault("a whole number in quotes")
+    if not isinstance(options.value, dict) or {list, dict} & set(map(type, options.value.values())):
+        raise options.fault("an object of plain values")
+    return FitRecord(
+        source["version"].text(),
+        seed.value and int(seed.value),
+        options.value,
+        source["n_rows"].whole(1, 2**53),
+        source["data_hash"].text(),
+    )
+
+
+def _write_profile(profile: Profile, vocabulary: Vocabulary) -> dict[str, Any]:
+    features = []
+    for feature, n_missing, n_single, n_sampled, cuts, counts in profile.columns:
+        numbers = {"sampled": n_sampled, "cuts": list(cuts), "counts": list(counts)}
+        rest = numbers if vocabulary.is_numeric(feature) else {"single": n_single}
+        features.append({"feature": vocabulary.schema.names[feature], "missing": n_missing, **rest})
+    factors = {"class_factors": list(profile.class_factors)} if profile.class_factors else {}
+    return {"rows": profile.n_rows, **factors, "features": features}
+
+
+def _profile(source: JsonValue, vocabulary: Vocabulary) -> Profile:
+    n_rows, factors = (
+        source.only("rows class_factors features")["rows"].number(math.ulp(0), SAFE),
+        None,
+    )
+    if "class_factors" in source:
+        factors = tuple(vocabulary.counts(source["class_factors"]))
+    most = n_rows * (1 + SUM_TOLERANCE)
+    columns = [_column(entry, vocabulary, most) for entry in source["features"].items()]
+    source["features"].check_distinct([column.feature for column in columns], "feature")
+    return Profile(n_rows, tuple(columns), factors)
+
+
+def _column(source: JsonValue, vocabulary: Vocabulary, most: float) -> ColumnProfile:
+    feature, n_missing = vocabulary.feature(source["feature"]), source["missing"].number(0, most)
+    if not vocabulary.is_numeric(feature):
+        n_single = source.only("feature missing single")["single"].number(0, most)
+        return ColumnProfile(feature, n_missing, n_single)
+    n_sampled = source.only("feature missing sampled cuts counts")["sampled"].number(0, SAFE)
+    cuts = tuple(item.number() for item in source["cuts"].items())
+    source["cuts"].check_rising(cuts)
+    counts = source["counts"].numbers(len(cuts), 0, n_sampled * (1 + SUM_TOLERANCE))
+    return ColumnProfile(feature, n_missing, 0.0, n_sampled, cuts, tuple(counts))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed
 from metacost_nb.files.model.json_values import JsonValue, Vocabulary
 from metacost_nb.rules import conditions
@@ -18,7 +19,7 @@ _KEYS = {">": "above", "<=": "at_most", "<": "below", ">=": "at_least", "=": "eq
 _OPERATORS = {key: operator for operator, key in _KEYS.items()}
 
 
-def write(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
+def write_rule_list(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
     outcomes = [
         {
             "class": vocabulary.classes[label],
@@ -34,14 +35,13 @@ def write(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
         rate = {} if math.isnan(rule.error_rate) else {"error_rate": float(rule.error_rate)}
         tests = [_written(condition, vocabulary) for condition in rule.conditions]
         rules.append({"if": tests, "then": outcome, **rate})
-    return {"rules": rules, "otherwise": outcomes[-1]}
+    unseen = {"unseen_is_missing": True} if rule_list.unseen_is_missing else {}
+    return {**unseen, "rules": rules, "otherwise": outcomes[-1]}
 
 
 def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
     feature, _, _, members, operator, named = condition
     entry: dict[str, Any] = {"feature": vocabulary.schema.names[feature]}
-    if operator:
-        vocabulary.version = max(vocabulary.version, 2)
     if operator in (IS_MISSING, IS_NOT_MISSING):
         return entry | {"missing": operator == IS_MISSING}
     if not members:
@@ -52,8 +52,8 @@ def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
     return entry | {_KEYS[operator]: values[0]}
 
 
-def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
-    source.only("kind rules otherwise")
+def read_rule_list(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
+    source.only("kind unseen_is_missing rules otherwise")
     rules, outcomes = [], []
     for entry in source["rules"].items():
         outcomes.append(entry.only("if then error_rate")["then"])
@@ -65,16 +65,16 @@ def read(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
     estimates = np.array(
         [outcome["probabilities"].shares(len(vocabulary.classes)) for outcome in outcomes]
     )
-    return RuleList(rules, vocabulary.label(outcomes[-1]["class"]), counts, estimates)
+    rule_list = RuleList(rules, vocabulary.label(outcomes[-1]["class"]), counts, estimates)
+    return replaced(rule_list, unseen_is_missing=source.get("unseen_is_missing", False).flag())
 
 
 def _condition(source: JsonValue, vocabulary: Vocabulary) -> Condition:
     feature = vocabulary.feature(source["feature"])
     known, order = vocabulary.schema.categories[feature], vocabulary.schema.orders[feature]
-    keys = ["above", "at_most"] if known is None else ["in"]
-    if vocabulary.version >= 2:
-        keys += ["missing", *(["below", "at_least", "equals"] if known is None else ["not_in"])]
-        keys += [] if order is None else ["above", "at_most", "below", "at_least"]
+    keys = ["missing", *(["equals"] if known is None else ["in", "not_in"])]
+    if known is None or order is not None:
+        keys += ["above", "at_most", "below", "at_least"]
     given = [key for key in source.only(" ".join(["feature", *keys])).value if key != "feature"]
     if known is None and set(given) == {"above", "at_most"}:
         return Condition(feature, source["above"].number(), source["at_most"].number())

@@ -124,7 +124,7 @@ OURS = b'{"format": "metacost_nb model", "version": '
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (OURS + b'3, "checksum": "", "new": 1}', "version 3, which is newer"),
+        (OURS + b'4, "checksum": "", "new": 1}', "version 4, which is newer"),
         (OURS + b'"1"}', "version must be a whole number"),
         (OURS + b'1, "version": 1}', "one entry twice"),
         (OURS + b"NaN}", "must be finite"),

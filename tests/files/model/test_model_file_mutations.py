@@ -60,7 +60,7 @@ def check_works(model):
     assert (probabilities >= 0).all()
     assert np.allclose(probabilities.sum(axis=1), 1, atol=1e-4)
     assert str(loaded(document_of(model))) == str(model)
-    assert str(mc.explain(model, rows[-1])).startswith("Prediction")
+    assert str(mc.explain(model, rows[-1], {})).startswith("Prediction")
     assert by_python(model, rows) == labels.tolist()
     assert "_predict" in mc.to_c(model)
 

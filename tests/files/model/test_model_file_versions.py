@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.files.model import kinds as model_file_kinds
+from metacost_nb.files.model.predictors import KINDS
 
 FOLDER = Path(__file__).parent / "version_1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_bytes())
@@ -54,7 +54,7 @@ def test_an_old_file_gives_its_old_answers(name):
 
 def test_there_is_a_file_of_every_kind():
     kinds = {mc.load(FOLDER / f"{name}.json")._predictor.kind for name in CHECKSUMS}
-    assert kinds == set(model_file_kinds.KINDS)
+    assert kinds == set(KINDS)
 
 
 def use_every_file(options, copies, **environment):

@@ -1,15 +1,18 @@
-"""What version 2 of the model file adds, and when it is written."""
+"""Files of version 2, and what that version added."""
 
 import json
+import pickle
 import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
+from tests.export.consumers import by_python
 from tests.export.models import document_of, loaded
 from tests.files.model.test_model_file_mutations import mutate
 from tests.files.reading import file_of
@@ -34,35 +37,31 @@ def test_an_old_file_opens_whole(name):
     assert saved["checksum"] == CHECKSUMS[name]
     assert model.predict(rows).tolist() == expected["labels"]
     assert np.allclose(mc.expected_costs(model, rows), expected["risks"], rtol=1e-12)
-    assert document_of(model) == saved
+    again = loaded(document_of(model))
+    assert (str(again), again.predict(rows).tolist()) == (str(model), expected["labels"])
+    assert again.profile == model.profile
+    assert model.profile.n_rows == saved["training"]["rows"]
 
 
-def saved_as(model, version, tmp_path):
-    mc.save(model, tmp_path / "model.json", version=version)
-    return json.loads((tmp_path / "model.json").read_bytes())
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_old_list_still_takes_a_new_category_for_missing_and_says_so():
+    old, rows = loaded(sample()), EXPECTED["rows"]
+    new, labels = loaded(sample() | {"version": 3}), EXPECTED["every_condition"]["labels"]
+    assert mc.deciding_rule(new, rows).tolist() != mc.deciding_rule(old, rows).tolist()
+    assert "A new category counts as missing." in str(old)
+    assert "counts as missing" not in str(new)
+    assert by_python(old, rows) == pickle.loads(pickle.dumps(old)).predict(rows).tolist() == labels
+
+    table = pd.DataFrame(rows[:30], columns=old.feature_names)
+    table["size"] = pd.Categorical(table["size"], ["S", "M", "L"], ordered=True)
+    reread = mc.parse_rules(str(old), table, labels[:30])
+    assert mc.deciding_rule(reread, rows).tolist() == mc.deciding_rule(old, rows).tolist()
 
 
-def test_version_1_is_written_unless_more_is_needed_or_asked_for(tmp_path):
-    plain, parsed = mc.fit_rules(X, Y), mc.parse_rules("if u > 3 then 1\notherwise 0", X, Y)
-    for model, asked, version in [
-        (plain, None, 1),
-        (plain, 2, 2),
-        (parsed, None, 2),
-        (parsed, 1, 1),
-    ]:
-        document = saved_as(model, asked, tmp_path)
-        assert (document["version"], "training" in document) == (version, version == 2)
-    assert document_of(mc.fit_lvq(X, Y, {1: "u"}, prototypes=2))["version"] == 2
-
-
-def test_version_1_refuses_what_it_cannot_hold(tmp_path):
-    with pytest.raises(ValueError, match="has conditions that version 1"):
-        saved_as(mc.parse_rules("if u is missing then 1\notherwise 0", X, Y), 1, tmp_path)
-    with pytest.raises(ValueError, match="has costs that are formulas"):
-        saved_as(mc.parse_rules("otherwise 0", X, Y, {1: "u"}), 1, tmp_path)
-    with pytest.raises(ValueError, match="version must be at most 2"):
-        saved_as(mc.fit_tree(X, Y), 3, tmp_path)
-    assert list(tmp_path.iterdir()) == []
+def test_every_model_is_saved_in_the_present_version_with_its_counts():
+    for model in mc.fit_rules(X, Y), mc.fit_tree(X, Y), mc.fit_lvq(X, Y, prototypes=2):
+        assert document_of(model)["version"] == 3
+        assert loaded(document_of(model)).profile == model.profile is not None
 
 
 def test_the_unit_of_a_used_column_is_saved():
@@ -78,15 +77,6 @@ def sample(name="every_condition"):
     return document
 
 
-def test_a_file_of_version_1_may_not_use_version_2():
-    document = document_of(mc.fit_rules(X, Y))
-    del document["checksum"]
-    document["model"]["rules"][0]["if"] = [{"feature": "u", "missing": True}]
-    with pytest.raises(ValueError, match="unknown entry 'missing'"):
-        loaded(document)
-    assert loaded(document | {"version": 2}).n_conditions > 0
-
-
 @pytest.mark.parametrize(
     ("condition", "message"),
     [
@@ -94,7 +84,6 @@ def test_a_file_of_version_1_may_not_use_version_2():
         ({"feature": "pay", "missing": 1}, "true or false"),
         ({"feature": "job", "at_least": "chef"}, "unknown entry 'at_least'"),
         ({"feature": "size", "above": "L"}, r"if\[0\].above, no category"),
-        ({"feature": "size", "not_in": ["S", "M", "L"]}, "no category"),
     ],
 )
 def test_a_fault_in_a_condition_is_named(condition, message):

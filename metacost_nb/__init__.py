@@ -46,8 +46,8 @@ if TYPE_CHECKING:
     from metacost_nb.report.plots import plot
     from metacost_nb.report.ranking import Comparison
     from metacost_nb.report.sweeping import Sweep, sweep
-    from metacost_nb.rules.deciding import deciding_rule
     from metacost_nb.rules.parsing import parse_rules
+    from metacost_nb.rules.rule_list import deciding_rule
     from metacost_nb.search.optimisers import ga, pso, sa
     from metacost_nb.search.optimum import Optimum
 else:
@@ -82,8 +82,8 @@ else:
         "report.plots": ("plot",),
         "report.ranking": ("Comparison",),
         "report.sweeping": ("Sweep", "sweep"),
-        "rules.deciding": ("deciding_rule",),
         "rules.parsing": ("parse_rules",),
+        "rules.rule_list": ("deciding_rule",),
         "search.optimisers": ("ga", "pso", "sa"),
         "search.optimum": ("Optimum",),
     }

@@ -18,6 +18,20 @@ PINNED = ROOT / "tests" / "public_interface.txt"
 TABLE = mc.read_table(ROOT / "datasets" / "iris.csv")[0]
 # Classes that have no public name, but that a program is handed.
 RETURNED = {"read_table()[0]": type(TABLE), "read_table()[0][row]": type(TABLE[0])}
+# Members that the package's own folders share. The manual names none, so they may change.
+INTERNAL = set(
+    [
+        "abridged",
+        "class_factors",
+        "encode",
+        "heading",
+        "predictor",
+        "profile",
+        "schema",
+        "training",
+        "used_features",
+    ]
+)
 
 
 def described(name, value):
@@ -25,7 +39,7 @@ def described(name, value):
     yield name
     if inspect.isclass(value):
         fields = [field for kind in value.__mro__ for field in inspect.get_annotations(kind)]
-        members = {*fields, *dir(value)} - set(dir(tuple))
+        members = {*fields, *dir(value)} - set(dir(tuple)) - INTERNAL
         yield from (f"{name}.{member}" for member in sorted(members) if member[0] != "_")
         return
     for at, parameter in enumerate(inspect.signature(value).parameters.values()):

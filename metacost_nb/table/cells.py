@@ -77,6 +77,10 @@ class Cells:
         values = _declared_order(self._column) if self.has_category_dtype else None
         return None if values is None else [v for v in map(canonical, values) if v is not None]
 
+    def extends(self, known: tuple[Value, ...]) -> bool:
+        """Whether it was read from a file as these categories, and any further ones."""
+        return isinstance(self._column, Coded) and self._column.values[: len(known)] == known
+
     def levels(self) -> Levels:
         if self._levels is None:
             self._levels = self._find_levels()

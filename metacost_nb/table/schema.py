@@ -184,7 +184,7 @@ def _checked_levels(cells: Cells, known: Categories) -> Levels:
     levels = Levels(retyped(cells.levels().values, known), cells.levels().codes)
     is_text = {isinstance(value, str) for value in known}
     for value in levels.values:
-        if known and isinstance(value, str) not in is_text:
+        if known and isinstance(value, str) not in is_text and not cells.extends(known):
             raise TypeError(
                 f"{cells.where} had {'text' if True in is_text else 'no text'} in training "
                 f"({listed(known, 4)}), but row {levels.first_row(value)} has {shown(value)}"

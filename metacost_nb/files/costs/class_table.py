@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import literal
 from metacost_nb.costs.formulas import parse_formula
+from metacost_nb.files.tables.body import TOTAL
 from metacost_nb.files.tables.decoding import Text
 from metacost_nb.files.tables.delimited import split_text
-from metacost_nb.files.tables.layout import MOST_TITLE_ROWS, TOTAL, filled_width
+from metacost_nb.files.tables.layout import MOST_TITLE_ROWS, filled_width
 from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.raw_table import Record
 from metacost_nb.files.tables.spelling import (

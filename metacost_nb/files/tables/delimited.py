@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from metacost_nb.files.tables.body import table_of
 from metacost_nb.files.tables.decoding import Text
-from metacost_nb.files.tables.layout import SAMPLE_ROWS, find_layout, table_of
+from metacost_nb.files.tables.layout import SAMPLE_ROWS, find_layout
 from metacost_nb.files.tables.options import ReadingOptions
 from metacost_nb.files.tables.raw_table import MAX_CELL, RawTable, Record, check_width, long_cell
 from metacost_nb.files.tables.spelling import name_key

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from metacost_nb.common.checks import listed, shown
+from metacost_nb.files.tables.body import quoted, table_of
 from metacost_nb.files.tables.decoding import check_packing
 from metacost_nb.files.tables.layout import (
     SAMPLE_ROWS,
     Layout,
     find_layout,
-    quoted,
-    table_of,
     texts_of,
 )
 from metacost_nb.files.tables.options import Key, Notes, ReadingOptions, option
@@ -134,17 +133,14 @@ def _with_merged_header(layout: Layout, rows: Rows, merges: list[_Merge]) -> Lay
     groups = [merge for merge in merges if merge.right > merge.left]
     titles = dict(layout.skipped)
     for merge in sorted(groups, reverse=True):
-        is_title = merge.left == _first_filled(rows[bottom]) and _n_filled(rows[merge.top]) == 1
+        is_title = merge.left <= _first_filled(rows[bottom]) and _n_filled(rows[merge.top]) == 1
         if merge.bottom == top - 1 and merge.top + 1 in titles and not is_title:
             top = merge.top
     under = {j for m in groups if m.bottom == bottom for j in range(m.left, m.right + 1)}
     below = {j for row in rows[bottom + 1 : bottom + 2] for j, cell in enumerate(row) if cell != ""}
-    if (
-        under
-        and below == under
-        and _n_filled(rows[bottom]) > sum(m.bottom == bottom for m in groups)
-    ):
-        bottom += 1  # it names the members of each group, and nothing else
+    has_other_names = _n_filled(rows[bottom]) > sum(m.bottom == bottom for m in groups)
+    if under and (bottom + 2 in titles or (below == under and has_other_names)):
+        bottom += 1  # it names the members of each group
     if not any(top <= merge.top <= bottom for merge in merges):
         return layout
     header = [(at + 1, texts_of(rows[at])) for at in range(top, bottom + 1)]

@@ -37,17 +37,18 @@ def read_parquet(source: bytes | str, notes: Notes) -> RawTable:
             schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
             table = pa.dataset.dataset(source, schema, "parquet", partitioning="hive").to_table()
-            in_parts = {name for each in schemas[1:] for name in each.names}
+            in_parts = [*dict.fromkeys(name for each in schemas[1:] for name in each.names)]
         else:
             table = pq.ParquetFile(io.BytesIO(source)).read()
-            in_parts = set(table.schema.names)
+            in_parts = table.schema.names
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"it is not a Parquet file, or is damaged ({error})") from None
     pandas = table.schema.pandas_metadata or {}
     written = {column.get("field_name"): column for column in pandas.get("columns", ())}
-    # pandas' index, and the columns that name a part's folder, would be taken for the class.
+    # pandas' index, and what only names the parts' folders, would be taken for the class.
     names, index = table.schema.names, pandas.get("index_columns", ())
-    order = sorted(range(len(names)), key=lambda j: names[j] in in_parts and names[j] not in index)
+    place = {name: at for at, name in enumerate(written or in_parts) if name not in index}
+    order = sorted(range(len(names)), key=lambda j: place.get(names[j], -1))
     specs = [
         _typed(spec, table.column(j), written.get(names[j], {}))
         for spec, j in zip(unique_specs([tidy(names[j]) for j in order], notes), order, strict=True)

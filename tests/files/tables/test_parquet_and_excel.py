@@ -259,6 +259,8 @@ def test_a_folder_of_parts_is_one_table(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     X, y, _ = read(tmp_path)
     assert (cells(X), y) == ({"year": [2020] * 3 + [2021, 2022, 2022], **COLUMNS}, LABELS)
+    pd.DataFrame(whole).to_parquet(tmp_path / "by class", partition_cols=["class"])
+    assert read(tmp_path / "by class")[0].target == "class"
     (tmp_path / "empty").mkdir()
     with pytest.raises(ValueError, match=r"empty: .*no Parquet"):
         read(tmp_path / "empty")

@@ -48,6 +48,12 @@ def test_unseen_values_are_kept_and_reported(model):
     assert "1 value not seen in training, such as 'More'" in warned
 
 
+def test_a_word_among_numbered_categories_is_a_new_category():
+    model = mc.fit_lvq({"n": [1, 2]}, [0, 1], categorical_features="n")
+    X, _, warned = read("n,class\n1,0\nother,1\n2,1\n", like=model)
+    assert (model.predict(X)[::2].tolist(), "such as 'other'" in warned) == ([0, 1], True)
+
+
 def test_dates_and_a_class_named_like_a_missing_value():
     content = "day,class\n2024-01-01,NA\n2024-03-01,EU\n" + "2024-01-02,NA\n2024-03-02,EU\n"
     X, y, _ = read(content, numeric="day", not_missing="NA")

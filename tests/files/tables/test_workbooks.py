@@ -108,11 +108,44 @@ def with_totals(label, order=(0, 1, 2)):
 
 @pytest.mark.parametrize("save", [workbook, as_csv])
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2)])
-@pytest.mark.parametrize("label", ["{} Total", "Total {}", "Subtotal", "Total", "{} Ergebnis"])
+@pytest.mark.parametrize(
+    "label", ["{} Total", "Total {}", "Subtotal", "Total", "{} Ergebnis", "{} Count"]
+)
 def test_totals_are_neither_cases_nor_classes(label, order, save):
     X, y, warned = read(save(with_totals(label, order)))
     assert (cells(X), y) == WANTED
     assert "line 8" in warned
+
+
+def shops(part):
+    return [row for shop in SHOPS for row in part(shop, [row for row in SALES if row[0] == shop])]
+
+
+def test_totals_above_their_rows_and_under_a_name_written_once():
+    above = shops(lambda shop, rows: [[f"{shop} Total", 150, 3], *rows])
+    assert table(as_csv([HEADER, *above])) == WANTED
+    once = shops(
+        lambda shop, rows: [rows[0], *([None, *r[1:]] for r in rows[1:]), [f"{shop} Total", 9, 3]]
+    )
+    assert table(as_csv([HEADER, *once]))[1] == WANTED[1]
+
+
+def test_totals_of_numbered_groups_and_beside_a_merged_name():
+    rows = shops(
+        lambda shop, rows: [
+            *([r[1], len(shop) + ord(shop[0]), r[2]] for r in rows),
+            [9, f"{len(shop) + ord(shop[0])} Total", 3],
+        ]
+    )
+    assert table(workbook([["paid", "shop", "y"], *rows]))[1] == WANTED[1]
+    rows = shops(
+        lambda shop, rows: [
+            *([shop, "tea", *r[1:]] for r in rows),
+            [shop, "Total", sum(r[1] for r in rows), 3],
+        ]
+    )
+    content = workbook([["shop", "item", "paid", "y"], *rows], ["A2:A8", "A9:A15", "A16:A22"])
+    assert table(content, ignore="item") == WANTED
 
 
 def test_a_row_that_sums_its_column_is_a_total_whatever_it_says():
@@ -121,7 +154,7 @@ def test_a_row_that_sums_its_column_is_a_total_whatever_it_says():
 
 
 def test_categories_that_only_sound_like_totals_stay():
-    kinds = ["Total loss", "Partial loss", "Average", "Good", "Sum assured"] * 4
+    kinds = ["loss", "Total loss", "Partial loss", "Average", "Good", "Sum assured"] * 4
     rows = [["kind", "paid", "y"], *([kind, n % 3 + 1, n % 2] for n, kind in enumerate(kinds))]
     assert table(workbook(rows))[0]["kind"] == table(as_csv(rows))[0]["kind"] == kinds
 

@@ -12,9 +12,8 @@ from metacost_nb.common.checks import number_array, shown
 from metacost_nb.table.cells import Cells
 from metacost_nb.table.column_types import learn_schema, scan_schema
 from metacost_nb.table.labels import positions_in, read_labels
-from metacost_nb.table.ranks import Ranks
+from metacost_nb.table.ranks import MAX_ROWS, Ranks
 from metacost_nb.table.schema import Encoded, Schema
-from metacost_nb.table.sorted_columns import MAX_ROWS
 from metacost_nb.table.tables import Table, as_table, is_vector
 
 # Past this, float64 can no longer count rows one at a time.

@@ -5,8 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from metacost_nb.table.one_row import row_reader
-from metacost_nb.table.schema import Schema
+from metacost_nb.table.schema import Schema, row_reader
 
 SCHEMA = Schema(("n", "spare", "kind"), (None, None, (1, "a")), True)
 READ = row_reader(SCHEMA, [0, 2])

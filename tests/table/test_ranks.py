@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from metacost_nb.common.arrays import read_only
 from metacost_nb.table import ranks
-from metacost_nb.table.ranks import MAX_CODES
+from metacost_nb.table.ranks import MAX_CODES, MISSING, RISES, ROW_SHIFT, sort_columns
 from metacost_nb.table.schema import Schema
-from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT, sort_columns
 from tests.support import examples
 
 NEIGHBOURS = [0.0, -0.0, 5e-324, -5e-324, 1.0, 1 + 2**-52, 1 + 2**-51, -1.0, -1 - 2**-52]

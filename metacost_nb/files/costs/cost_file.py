@@ -24,7 +24,7 @@ from metacost_nb.files.costs.class_table import (
     formula_in,
     names_in,
 )
-from metacost_nb.files.tables import c45
+from metacost_nb.files.tables.declared import c45_content, c45_values, read_names, sibling
 from metacost_nb.files.tables.decoding import Text, open_text
 from metacost_nb.files.tables.options import Notes, checked_options, on_command_line
 from metacost_nb.files.tables.spelling import Spellings
@@ -63,7 +63,7 @@ def read_costs_for(
         first = lines[0] if lines else ""
         if _WEKA_SIZE.fullmatch(first.partition("%")[0].strip()):
             return _costs(_weka_entries(text, order), " ", known, text.notes)
-        if _C50_ENTRY.fullmatch(c45.content(first)) and (
+        if _C50_ENTRY.fullmatch(c45_content(first)) and (
             text.suffix() == ".costs" or all(":" in line for line in lines)
         ):
             return _costs(_c50_entries(text), " ", known or _c50_classes(text), text.notes)
@@ -150,8 +150,8 @@ def _weka_entries(text: Text, order: list[Any] | None) -> list[Entry]:
 def _c50_entries(text: Text) -> list[Entry]:
     entries = []
     for number, line in text.lines():
-        if match := _C50_ENTRY.fullmatch(content := c45.content(line)):
-            predicted, true = c45.split(f"{match[1]},{match[2]}")
+        if match := _C50_ENTRY.fullmatch(content := c45_content(line)):
+            predicted, true = c45_values(f"{match[1]},{match[2]}")
             entries.append(Entry(number, true, predicted, match[3]))
             if predicted == true and match[3].strip("0."):
                 text.notes.warn(
@@ -166,9 +166,9 @@ def _c50_entries(text: Text) -> list[Entry]:
 
 
 def _c50_classes(text: Text) -> list[str] | None:
-    if (path := c45.sibling(text.path, ".names")) is None:
+    if (path := sibling(text.path, ".names")) is None:
         return None
-    fields, target = c45.read_names(path, None, Notes(path))
+    fields, target = read_names(path, None, Notes(path))
     return list(fields[target].values or ()) or None
 
 

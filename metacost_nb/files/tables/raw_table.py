@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.options import Key, Notes
 from metacost_nb.files.tables.spelling import Cell, name_key
-from metacost_nb.table.tables import repeated
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 131_072  # the csv module's own limit
@@ -112,24 +111,6 @@ def unique_specs(header: list[str], notes: Notes) -> list[ColumnSpec]:
     return list(specs.values())
 
 
-def declared_table(
-    specs: list[ColumnSpec], records: Iterable[Record], target: int | None = None
-) -> RawTable:
-    """The table of a format that declares its columns, and writes a missing value as `?`."""
-
-    def checked(line: int, cells: list[Cell]) -> Record:
-        if len(cells) != len(specs):
-            raise ValueError(
-                f"line {line:,} has {len(cells):,} values, but {len(specs):,} are declared"
-            )
-        if max(map(len, cells)) > MAX_CELL:
-            raise ValueError(long_cell(line))
-        return line, cells
-
-    blocks = map(as_block, batches(itertools.starmap(checked, records), len(specs)))
-    return RawTable(specs, blocks, target, missing_mark="?")
-
-
 def batches(records: Iterable[Record], width: int) -> Iterator[list[Record]]:
     rest = iter(records)
     while batch := list(itertools.islice(rest, max(_FEWEST_ROWS, _CELLS_PER_BLOCK // width))):
@@ -144,12 +125,6 @@ def as_block(records: list[Record]) -> Block:
 def check_width(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise ValueError(f"it has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")
-
-
-def check_declared(specs: list[ColumnSpec]) -> None:
-    check_width(len(specs))
-    if twice := repeated([spec.name for spec in specs]):
-        raise ValueError(f"more than one attribute is named {listed(twice)}")
 
 
 def long_cell(line: int) -> str:

@@ -14,9 +14,8 @@ from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.wording import counted
 from metacost_nb.costs.forms import cost_columns
-from metacost_nb.files.tables.arff import is_arff, read_arff
-from metacost_nb.files.tables.c45 import read_c45, sibling
 from metacost_nb.files.tables.columns import Reading
+from metacost_nb.files.tables.declared import is_arff, read_arff, read_c45, sibling
 from metacost_nb.files.tables.decoding import as_text, naming_file, open_bytes
 from metacost_nb.files.tables.delimited import read_delimited
 from metacost_nb.files.tables.guessing import Feature, Labels

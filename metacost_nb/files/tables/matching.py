@@ -28,8 +28,8 @@ def expected_names(model: Estimator) -> list[str]:
 
 def used_features(model: Estimator) -> Sequence[int]:
     """Those that a file must have: all, if the model finds its columns by position."""
-    if isinstance(model, Model) and model._schema.is_named:
-        return model._used_features
+    if isinstance(model, Model) and model.schema.is_named:
+        return model.used_features
     return range(len(model.feature_names))
 
 
@@ -170,14 +170,14 @@ def known_columns(
     model: Estimator, positions: dict[int, int], reading: Reading, warns: bool = True
 ) -> dict[int, Known]:
     """A reader for each of these features, by its column. `warns` is of unseen categories."""
-    schema, headings, columns = model._schema, reading.table.names, dict[int, Known]()
-    used = set(model._used_features) if isinstance(model, Model) else positions
+    schema, headings, columns = model.schema, reading.table.names, dict[int, Known]()
+    used = set(model.used_features) if isinstance(model, Model) else positions
     for f, j in positions.items():
         name, known = schema.names[f], schema.categories[f]
         if known is None:
             columns[j] = KnownNumbers(name, headings[j], reading, schema.units[f], f in used)
         else:
             # Of an ID-like column, the model has kept only the values that it names.
-            is_telling = f in used and not (isinstance(model, Model) and f in model._abridged)
+            is_telling = f in used and not (isinstance(model, Model) and f in model.abridged)
             columns[j] = KnownCategories(name, known, reading, warns and is_telling)
     return columns

@@ -192,7 +192,7 @@ def _used_columns(model: Estimator, reading: Reading, warns: bool) -> dict[int, 
 
 def _trained_units(model: Estimator) -> dict[str, str]:
     """A file read for a model has had its own units checked against these."""
-    pairs = zip(model._schema.names, model._schema.units, strict=True)
+    pairs = zip(model.schema.names, model.schema.units, strict=True)
     return {name: unit for name, unit in pairs if unit}
 
 

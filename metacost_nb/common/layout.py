@@ -1,11 +1,16 @@
-"""Sentences and tables, set as plain text or as escaped HTML for a notebook."""
+"""How reports read: figures, sentences and tables, as plain text or as escaped HTML."""
 
 from __future__ import annotations
 
 import html
+import inspect
+import math
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from metacost_nb.common.arrays import Frozen
 
 # A notebook would otherwise typeset whatever lies between two dollar signs.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
@@ -20,6 +25,54 @@ class TextTable(NamedTuple):
 
 
 Block = str | TextTable
+
+
+class Report(Frozen, ABC):
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values, ready for JSON. An undefined one is None."""
+        names = [name for name in inspect.get_annotations(type(self)) if not name.startswith("_")]
+        return {name: jsonable(getattr(self, name)) for name in names}
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(as_text, self._blocks()))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    return "-" if math.isnan(share) else f"{round(share, 3) + 0.0:,.1%}"
+
+
+def span(ends: tuple[float, float], written: Callable[[float], str] | None = None) -> str:
+    return " to ".join(written(end) if written else figure(end, 3) for end in ends)
+
+
+def printable(name: str) -> str:
+    return name if name.isprintable() and name.strip() else repr(name)
+
+
+def jsonable(value: Any) -> Any:
+    if isinstance(value, Report):
+        return value.to_dict()
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_text(block: Block) -> str:

@@ -8,7 +8,7 @@ from metacost_nb.common.arrays import Floats, replaced
 from metacost_nb.costs.forms import BoundCosts
 from metacost_nb.model.model import Model
 from metacost_nb.model.predictor import Predictor, RulePredictor
-from metacost_nb.model.profile import profile_of
+from metacost_nb.model.profile import Profile, profile_of
 from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.training import TrainingSet
 
@@ -42,11 +42,11 @@ def fitted_model(
         constraints=constraints or StatedConstraints(),
         record=record,
     )
-    profile = profile_of(training, model.used_features, class_factors)
-    return _without_ids(replaced(model, _profile=profile), len(training.sample.rows))
+    profile = profile_of(training, predictor, model.used_features, class_factors)
+    return _without_ids(model, profile, len(training.sample.rows))
 
 
-def _without_ids(model: Model, n_rows: int) -> Model:
+def _without_ids(model: Model, profile: Profile, n_rows: int) -> Model:
     """Drop the values of ID-like columns that no prediction depends on."""
     limit = min(_MAX_CODE_BOOK, max(_FEW_CATEGORIES, n_rows // _ROWS_PER_CATEGORY))
     predictor, schema, used = model._predictor, model._schema, set(model.used_features)
@@ -61,6 +61,9 @@ def _without_ids(model: Model, n_rows: int) -> Model:
         ):
             predictor, kept = shorter
             categories[feature] = tuple(known[code] for code in kept)
+            profile = profile.with_categories(feature, kept)
             abridged.append(feature)
     schema = schema._replace(categories=tuple(categories))
-    return replaced(model, _predictor=predictor, _schema=schema, _abridged=tuple(abridged))
+    return replaced(
+        model, _predictor=predictor, _schema=schema, _profile=profile, _abridged=tuple(abridged)
+    )

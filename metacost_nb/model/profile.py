@@ -1,176 +1,263 @@
-"""What a model remembers of its training columns, so that it can notice when new rows differ."""
+"""What a model remembers of its training rows, so that it can notice when new rows differ."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats, Ints
+from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.table.cells import Cells, Levels
+from metacost_nb.table.copies import independent_observations
 from metacost_nb.table.schema import Encoded, Schema, column_name
 from metacost_nb.table.tables import row_blocks
 
 if TYPE_CHECKING:
+    from metacost_nb.model.predictor import Predictor
     from metacost_nb.table.training import TrainingSet
 
-# A share measured on so many rows is right to about 3 points, at little cost in time.
-_SAMPLED_ROWS = 1024
-# The quartiles, and two cuts in the upper tail, which is all that moves if most values are 0.
-_PERCENTILES = np.array([25, 50, 75, 90, 96])
+# Shares are measured on a sample, to within 2 or 3 points. A wide table gets the fewest rows.
+_SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**15, 1024, 2048
+_PERCENTILES = np.array([1, 5, 25, 50, 75, 95, 99])
+# One value with this share, such as 0 claims, would hide the others from the percentiles.
+_POINT_MASS, _SPARSE = 0.5, 0.95
 # A block of so many values stays in the cache, and a table on disk is never held whole.
 _BLOCK_VALUES = 2**17
-# "Many" missing values: more than a stray blank, both as a share and as a count of rows.
-_MANY_SHARE, _MANY_ROWS = 0.1, 5
-
-Block = tuple[slice | Ints, Floats]  # some training rows, and their encoded values
 
 
 class NewMissingWarning(UserWarning):
-    """A column that was complete in training now has many missing values."""
+    """A column that was complete in training now has a missing value."""
 
 
 @pickled
 class ColumnProfile(NamedTuple):
-    """Weights of training rows. `n_single` is of those whose category no other row has: by Good
-    and Turing, as many new rows can be expected to have an unseen one. Of `n_sampled` numbers,
-    `counts` were at most each of the rising `cuts`, which are about their _PERCENTILES."""
+    """One column of the training rows. Every count is of rows at their effective sample size."""
 
     feature: int
     n_missing: float
+    # Rows whose category no other row has: by Good and Turing, as many new rows have an unseen one.
     n_single: float = 0.0
-    n_sampled: float = 0.0
-    cuts: tuple[float, ...] = ()
-    counts: tuple[float, ...] = ()
+    n_sampled: float = 0.0  # the known values that `counts` or `category_counts` are out of
+    cuts: tuple[float, ...] = ()  # rising percentiles of the values other than the point mass
+    counts: tuple[float, ...] = ()  # of those values at or below each cut
+    bounds: tuple[float, ...] = ()  # the least and the greatest value
+    point_mass: tuple[float, ...] = ()  # the value that most rows have, if any, and its share
+    category_counts: tuple[float, ...] = ()
 
 
 @pickled
 class Profile(NamedTuple):
-    """The columns that a model uses, over training rows of total weight `n_rows`.
+    """The columns that a model uses, over training rows of effective sample size `n_rows`.
 
-    If the table was sampled by class, the rows are weighted by `class_factors` to stand for the
-    population, and scaled to their effective sample size.
+    If the table was sampled by class, `class_factors` make its rows stand for the population.
+    Sample weights may do the same, or may only say which rows matter most. Since we cannot tell,
+    `unweighted` describes the rows without them.
     """
 
     n_rows: float
     columns: tuple[ColumnProfile, ...]
     class_factors: tuple[float, ...] | None = None
+    decided: tuple[float, ...] = ()  # sampled rows, by the predictor's `deciders`
+    unweighted: Profile | None = None
 
-
-def profile_of(training: TrainingSet, features: Sequence[int], factors: Floats | None) -> Profile:
-    sample, categories = training.sample, training.schema.categories
-    weights, features = sample.weights, list(features)
-    with np.errstate(under="ignore"):
-        if factors is not None:
-            by_class = sample.class_weights()
-            kish = (by_class @ factors) / (by_class @ (factors * factors))
-            weights = weights * (kish * factors)[sample.labels]
-        n_missing = np.zeros(len(features))
-        for rows, block in _blocks(training) if features else ():
-            if (is_nan := np.isnan(block)).any():
-                n_missing += _weight_where(is_nan.T[features], weights[rows])
-
-        sampled = sample.rows[_spread(len(sample.rows))]
-        matrix = _rows_of(training, sampled)
-        numeric = [feature for feature in features if categories[feature] is None]
-        percentiles = dict(
-            zip(numeric, _percentiles(matrix.T[numeric], weights[sampled]), strict=True)
+    def with_categories(self, feature: int, kept: Sequence[int]) -> Profile:
+        """The profile of a model that keeps only the categories with these codes."""
+        columns = tuple(
+            column._replace(category_counts=tuple(column.category_counts[code] for code in kept))
+            if column.feature == feature
+            else column
+            for column in self.columns
         )
-        categorical = [feature for feature in features if categories[feature] is not None]
-        singles = _singles(training, categorical, [(sampled, matrix)], weights)
-        if len(sampled) < len(sample.rows):  # the sample only shows which columns to count
-            singles = _singles(training, list(singles), _blocks(training), weights)
-    columns = tuple(
-        ColumnProfile(feature, missing, singles.get(feature, 0.0), *percentiles.get(feature, ()))
-        for feature, missing in zip(features, n_missing.tolist(), strict=True)
+        unweighted = self.unweighted and self.unweighted.with_categories(feature, kept)
+        return self._replace(columns=columns, unweighted=unweighted)
+
+
+def profile_of(
+    training: TrainingSet, predictor: Predictor, features: Sequence[int], factors: Floats | None
+) -> Profile:
+    rows, weights = training.sample.rows, training.sample.weights
+    most = max(_SAMPLED_VALUES // len(training.schema.names), _FEWEST_SAMPLED)
+    sampled = rows[_spread(len(rows), min(most, _MOST_SAMPLED))]
+    part = training.take(sampled)
+    deciders = None
+    if predictor.kind is not None:  # a black box is not called unasked
+        deciders = predictor.deciders(part.encoded(), np.arange(len(sampled)))
+    is_counts = len(sampled) == len(rows) and _is_table_of_counts(part)
+    profiler = _Profiler(
+        training, list(features), factors, sampled, part.matrix, deciders, is_counts
     )
-    kept_factors = None if factors is None else tuple(factors.tolist())
-    return Profile(float(weights.sum()), columns, kept_factors)
+    with np.errstate(under="ignore"):
+        profile = profiler.profile(weights)
+        if is_counts or np.ptp(weights) == 0 or np.ptp(weights[rows]) == 0:
+            return profile
+        return profile._replace(unweighted=profiler.profile(1.0 * (weights > 0)))
 
 
-def _percentiles(values: Floats, weights: Floats) -> Iterator[tuple[Any, ...]]:
-    """`n_sampled`, `cuts` and `counts` for each row of `values`, which is columns x rows."""
-    if len(values) == 0:
-        return
-    is_known = ~np.isnan(values)
-    places = np.maximum(is_known.sum(axis=1) - 1, 0)[:, None] * _PERCENTILES // 100
-    rising = np.sort(values)
-    cuts = np.take_along_axis(rising, places, axis=1)
-    if (weights == weights[0]).all():  # then a binary search counts the rows
-        ends = [column.searchsorted(own, "right") for column, own in zip(rising, cuts, strict=True)]
-        counts = (np.array(ends) * weights[0]).tolist()
+def _is_table_of_counts(training: TrainingSet) -> bool:
+    """Whether each pattern of values has one row a class, whose weight counts its observations."""
+    weights = training.sample.weights
+    if weights.max() < 2 or (weights % 1).any():
+        return False
+    found = independent_observations(training)
+    is_aggregated = len(np.unique(found.merged_into)) == training.n_rows
+    return is_aggregated and bool(found.is_separate[weights > 1].mean() > 0.5)
+
+
+class _Profiler(NamedTuple):
+    training: TrainingSet
+    features: list[int]
+    factors: Floats | None
+    sampled: Ints  # rows of the training set
+    matrix: Floats  # their values
+    deciders: Ints | None  # and what decides each
+    is_counts: bool
+
+    def profile(self, weights: Floats) -> Profile:
+        categories = self.training.schema.categories
+        if self.factors is not None:
+            weights = weights * self.factors[self.training.sample.labels]
+        whole, sampled = (
+            self._effective(weights, slice(None)),
+            self._effective(weights, self.sampled),
+        )
+        n_missing, lows, highs = self._scan(whole)
+        fields = self._category_fields(whole, sampled)
+        for at, feature in enumerate(self.features):
+            if categories[feature] is None and lows[at] <= highs[at]:
+                bounds = lows[at], highs[at]
+                fields[feature] = {"bounds": bounds, **self._number_fields(feature, whole, sampled)}
+        columns = tuple(
+            ColumnProfile(feature, missing, **fields.get(feature, {}))
+            for feature, missing in zip(self.features, n_missing, strict=True)
+        )
+        factors = None if self.factors is None else tuple(self.factors.tolist())
+        decided = [] if self.deciders is None else np.bincount(self.deciders, sampled).tolist()
+        return Profile(float(whole.sum()), columns, factors, tuple(decided))
+
+    def _effective(self, weights: Floats, rows: slice | Ints) -> Floats:
+        """These rows' weights, scaled to sum to Kish's effective number of observations."""
+        weights = weights[rows] / weights[rows].max()
+        if self.is_counts:
+            squares = np.square(weights) / np.maximum(self.training.sample.weights[rows], 1)
+        elif self.training.groups is not None:
+            squares = np.square(np.bincount(self.training.groups[rows], weights))
+        else:
+            squares = np.square(weights)
+        return np.asarray(weights * (weights.sum() / squares.sum()))
+
+    def _columns(self, features: list[int]) -> Iterator[tuple[slice | Ints, Floats]]:
+        """Blocks of the rows that have weight, each with its values as features x rows."""
+        if not features:
+            return
+        training, weighted = self.training, self.training.sample.rows
+        for at in row_blocks(len(weighted), len(training.schema.names), _BLOCK_VALUES):
+            rows = at if len(weighted) == training.n_rows else weighted[at]
+            block = (
+                training.take(np.r_[rows]).matrix if training.is_on_disk else training.matrix[rows]
+            )
+            yield rows, block.T[features]
+
+    def _scan(self, weights: Floats) -> list[list[float]]:
+        """Each feature's missing weight, and its least and greatest value, over every row."""
+        n_missing, lows, highs = np.repeat([[0.0], [np.inf], [-np.inf]], len(self.features), axis=1)
+        for rows, columns in self._columns(self.features):
+            if (is_missing := np.isnan(columns)).any():
+                n_missing += (is_missing * weights[rows]).sum(axis=1)
+            lows = np.fmin(lows, np.fmin.reduce(columns, axis=1))
+            highs = np.fmax(highs, np.fmax.reduce(columns, axis=1))
+        return [n_missing.tolist(), lows.tolist(), highs.tolist()]
+
+    def _number_fields(self, feature: int, whole: Floats, weights: Floats) -> dict[str, Any]:
+        values, fields = self.matrix[:, feature], {}
+        rising, below = _cumulative(values, weights)
+        if len(rising) == 0:
+            return {}
+        median = rising[len(rising) // 2]
+        first, last = rising.searchsorted(median), rising.searchsorted(median, "right")
+        if (share := (below[last] - below[first]) / (below[-1] or 1.0)) >= _POINT_MASS:
+            fields["point_mass"] = float(median), min(float(share), 1.0)
+            if share > _SPARSE and not self.training.is_on_disk:
+                # The sample holds too few other values, so read the whole column.
+                rows = self.training.sample.rows
+                values, weights = self.training.matrix[rows, feature], whole[rows]
+            rising, below = _cumulative(values[values != median], weights[values != median])
+        if len(rising) == 0:
+            return fields
+        cuts = sorted(set(rising[(len(rising) - 1) * _PERCENTILES // 100].tolist()))
+        counts = below[rising.searchsorted(cuts, "right")].tolist()
+        return {
+            **fields,
+            "n_sampled": float(below[-1]),
+            "cuts": tuple(cuts),
+            "counts": tuple(counts),
+        }
+
+    def _category_fields(self, whole: Floats, weights: Floats) -> dict[int, dict[str, Any]]:
+        categories = self.training.schema.categories
+        features = [feature for feature in self.features if categories[feature] is not None]
+        fields: dict[int, dict[str, Any]] = {}
+        with_rare, heaviest = [], weights.max()
+        for feature, codes in zip(features, _bins(self.matrix.T[features]), strict=True):
+            counts = np.bincount(codes, weights, 1 + len(categories[feature] or ()))[1:].tolist()
+            fields[feature] = {"n_sampled": sum(counts), "category_counts": tuple(counts)}
+            if counts and min(counts) <= heaviest:
+                with_rare.append(feature)
+        for feature, n_single in zip(with_rare, self._singles(with_rare, whole), strict=True):
+            fields[feature]["n_single"] = n_single
+        return fields
+
+    def _singles(self, features: list[int], weights: Floats) -> list[float]:
+        """For each feature, the weight of the rows whose category no other observation has."""
+        sizes = [1 + len(self.training.schema.categories[f] or ()) for f in features]
+        tallies = [np.zeros((2, size)) for size in sizes]
+        for rows, columns in self._columns(features):
+            counts = self.training.sample.weights[rows] if self.is_counts else None
+            for (n_rows, totals), codes in zip(tallies, _bins(columns), strict=True):
+                n_rows += np.bincount(codes, counts, len(n_rows))
+                totals += np.bincount(codes, weights[rows], len(totals))
+        return [float(totals[1:][n_rows[1:] < 2].sum()) for n_rows, totals in tallies]
+
+
+def _bins(codes: Floats) -> Ints:
+    """0 for a missing value, and from 1 for the categories."""
+    return np.asarray(np.fmax(codes, -1).astype(np.intp) + 1)
+
+
+def _cumulative(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The known values in rising order, and the weight of the first 0, 1, 2, ... of them."""
+    if (weights == weights[:1]).all():  # then the values alone need sorting, which is quicker
+        rising = np.sort(values)
     else:
-        counts = _weight_where(values[:, None] <= cuts[:, :, None], weights).tolist()
-    for at, n_known in enumerate(_weight_where(is_known, weights).tolist()):
-        below = dict(zip(cuts[at].tolist(), counts[at], strict=True)) if n_known else {}
-        yield n_known, tuple(below), tuple(below.values())
+        order = np.argsort(values, kind="stable")
+        rising, weights = values[order], weights[order]
+    n_known = rising.searchsorted(np.nan)
+    return rising[:n_known], np.concatenate([[0.0], weights[:n_known].cumsum()])
 
 
-def _singles(
-    training: TrainingSet, features: list[int], blocks: Iterable[Block], weights: Floats
-) -> dict[int, float]:
-    """The weight of the rows whose category no other row has, for the features that have any.
-
-    One histogram holds every column: a bin for missing values, then one for each category.
-    """
-    if not features:
-        return {}
-    starts = np.cumsum([0, *(1 + len(training.schema.categories[f] or ()) for f in features)])
-    n_rows, totals = np.zeros((2, starts[-1]))
-    for rows, block in blocks:
-        bins = (np.fmax(block.T[features], -1).astype(np.int64) + 1 + starts[:-1, None]).ravel()
-        for sums, each in ((n_rows, training.sample.weights[rows]), (totals, weights[rows])):
-            by_value = None if (each == 1).all() else np.tile(each, len(features))
-            sums += np.bincount(bins, by_value, len(sums))
-    totals[starts[:-1]] = 0.0
-    singles = np.add.reduceat(totals * (n_rows < 2), starts[:-1]).tolist()
-    return {feature: weight for feature, weight in zip(features, singles, strict=True) if weight}
-
-
-def _weight_where(is_chosen: Bools, weights: Floats) -> Floats:
-    """Along the last axis. Not a matrix product, whose rounding differs between machines."""
-    if (weights == weights[0]).all():
-        return np.asarray(np.add.reduce(is_chosen, axis=-1, dtype=np.int32) * weights[0])
-    return np.asarray((is_chosen * weights).sum(axis=-1))
-
-
-def _blocks(training: TrainingSet) -> Iterator[Block]:
-    for rows in row_blocks(training.n_rows, len(training.schema.names), _BLOCK_VALUES):
-        yield rows, _rows_of(training, rows)
-
-
-def _rows_of(training: TrainingSet, rows: slice | Ints) -> Floats:
-    return training.take(np.r_[rows]).matrix if training.is_on_disk else training.matrix[rows]
-
-
-def _spread(n_rows: int) -> Ints:
-    """Up to _SAMPLED_ROWS positions. Steps of the golden ratio follow no period in the rows."""
-    if n_rows <= _SAMPLED_ROWS:
+def _spread(n_rows: int, most: int) -> Ints:
+    """Up to `most` positions. Steps of the golden ratio follow no period in the rows."""
+    if n_rows <= most:
         return np.arange(n_rows)
-    return np.asarray(np.arange(_SAMPLED_ROWS) * (5**0.5 - 1) / 2 % 1 * n_rows, np.int64)
+    return np.asarray(np.arange(most) * (5**0.5 - 1) / 2 % 1 * n_rows, np.intp)
 
 
 def warn_of_new_missing(
     profile: Profile, matrix: Floats, schema: Schema, abridged: Collection[int]
 ) -> None:
-    """An `abridged` column is left out, since its ordinary categories count as unseen."""
-    if len(matrix) < _MANY_ROWS:
+    """An `abridged` column is left out, since its ordinary categories may count as missing."""
+    if matrix.size == 0 or not np.isnan(matrix.min()):
         return
-    is_nan = np.isnan(matrix if len(matrix) <= _SAMPLED_ROWS else matrix[_spread(len(matrix))])
-    if not is_nan.any():
-        return
-    n_missing, many = is_nan.sum(axis=0), max(_MANY_ROWS, _MANY_SHARE * len(is_nan))
     for feature, n_before, *_ in profile.columns:
-        if n_before == 0 and n_missing[feature] >= many and feature not in abridged:
+        if n_before == 0 and feature not in abridged and np.isnan(matrix[:, feature].min()):
             is_numeric = schema.categories[feature] is None
             hint = "" if is_numeric else " (read_table takes 'None' and '?' otherwise than pandas)"
             warn(
-                f"{column_name(schema.names[feature])} had no missing values in training, but is "
-                f"missing{'' if is_numeric else ' or unseen'} in over {_MANY_SHARE:.0%} of these "
-                f"rows, and the model uses it; check that it was read as in training{hint}",
+                f"{column_name(schema.names[feature])} had no missing values in training, but has "
+                f"a missing{'' if is_numeric else ' or unseen'} one here, and the model uses it; "
+                f"check that it was read as in training{hint}",
                 NewMissingWarning,
             )
 

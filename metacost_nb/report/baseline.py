@@ -1,17 +1,18 @@
-"""A model against other decisions for the same test rows, such as today's policy."""
+"""What a model is measured against: the best it could do blind, and other decisions."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.common.layout import Block
+from metacost_nb.common.layout import Block, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.costs.risk import least_risk
-from metacost_nb.costs.scores import shifted
 from metacost_nb.model.model import Estimator, Model, predict_proba
-from metacost_nb.report.layout import figure, percent, span
 from metacost_nb.report.means import Interval, ScoredRows
 from metacost_nb.table.labels import positions_in, read_labels, spelt_as
 from metacost_nb.table.tables import is_vector
@@ -29,6 +30,20 @@ class Baseline(NamedTuple):
     changed: float
     saved: float
     saved_interval: Interval
+
+
+def constant_shares(
+    test: ScoredRows, classes: Array, max_share: Mapping[Any, float] | None
+) -> dict[int, float]:
+    """The cheapest way to decide without looking at the rows: each class's share of them.
+
+    That is one class, unless `max_share` limits it. The next cheapest then takes the rest.
+    """
+    limits, shares, rest = dict(max_share or {}), {}, 1.0
+    for at in np.argsort(test.constant_costs(), kind="stable").tolist():
+        if (share := min(rest, limits.get(classes.tolist()[at], 1.0))) > 1e-12:
+            shares[at], rest = share, rest - share
+    return shares
 
 
 def gives_only_probabilities(model: Any) -> bool:
@@ -66,13 +81,15 @@ def read_baseline(baseline: Any, X: Any, classes: Array, matrix: Floats, n_rows:
     return positions_in(classes, labels)[codes]
 
 
-def score_baseline(other: Ints, test: ScoredRows, power: int, predicted: Ints) -> Baseline:
-    """`other` holds its decisions. The costs of `test` are in units of 2**power."""
-    theirs, ours = test.mean(test.costs(other)), test.mean(test.costs(predicted))
-    figures = [theirs, theirs - ours, *test.saving_interval(predicted, other)]
-    cost, saved, low, high = shifted(figures, power).tolist()
-    accuracy, changed = test.mean(1.0 * (other == test.true)), test.mean(1.0 * (other != predicted))
-    return Baseline(cost, accuracy, changed, saved, (low, high))
+def score_baseline(other: Ints, test: ScoredRows, predicted: Ints) -> Baseline:
+    cost = test.mean(test.costs(other))
+    return Baseline(
+        mean_cost=cost,
+        accuracy=test.mean(1.0 * (other == test.true)),
+        changed=test.mean(1.0 * (other != predicted)),
+        saved=cost - test.mean(test.costs(predicted)),
+        saved_interval=test.saving_interval(predicted, other),
+    )
 
 
 def baseline_text(other: Baseline | None) -> list[Block]:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.layout import Block, TextTable
+from metacost_nb.common.layout import Block, TextTable, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import name_text, weight_text
-from metacost_nb.costs.scores import shifted
-from metacost_nb.report.layout import figure, percent, span
+from metacost_nb.model.model import Model
 from metacost_nb.report.means import Interval, ScoredRows
+from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.labels import positions_in
 
 # A printed table should fit on a screen.
 _MOST_RULES_SHOWN = 40
@@ -37,16 +38,27 @@ class RuleScore(NamedTuple):
     interval: Interval
 
 
-def rule_scores(
-    test: ScoredRows, power: int, deciders: Ints, labels: Ints, classes: Sequence[Any]
-) -> tuple[RuleScore, ...]:
-    """`deciders` is each row's rule and `labels` each rule's class, the default's last.
+def training_counts(model: Model) -> Floats:
+    """Rules x classes: the training rows that each rule of a list decided, at the real shares."""
+    assert isinstance(model.predictor, RuleList)
+    factors = 1.0 if model.class_factors is None else model.class_factors
+    with np.errstate(under="ignore"):
+        return np.asarray(model.predictor.counts * factors)
 
-    The costs of `test` are in units of 2**power.
-    """
+
+def rule_scores(
+    model: Model, test: ScoredRows, deciders: Ints, every_class: Array
+) -> tuple[RuleScore, ...]:
+    """`deciders` is the position of each row's rule, the default's being last."""
+    assert isinstance(model.predictor, RuleList)
+    classes, labels = (
+        every_class.tolist(),
+        positions_in(every_class, model.classes)[model.predictor.labels],
+    )
     scores, total, k = [], test.real_weights.sum(), len(classes)
-    for number, label in zip([*range(1, len(labels)), 0], labels.tolist(), strict=True):
-        part, unknown = test.take(np.flatnonzero(deciders == number)), (np.nan, np.nan)
+    for at, label in enumerate(labels.tolist()):
+        number, unknown = (at + 1) % len(labels), (np.nan, np.nan)
+        part = test.take(np.flatnonzero(deciders == at))
         if not len(part.true):
             rates, intervals = (np.nan,) * k, (unknown,) * k
             scores.append(
@@ -54,8 +66,6 @@ def rule_scores(
             )
             continue
         real = np.bincount(part.true, part.real_weights, k)
-        figures = [part.mean(part.costs(label)), *part.cost_interval(label)]
-        cost, low, high = shifted(figures, power).tolist()
         scores.append(
             RuleScore(
                 rule=number,
@@ -66,8 +76,8 @@ def rule_scores(
                 rate_intervals=_rate_intervals(
                     np.bincount(part.true, part.weights, k), test.factors
                 ),
-                mean_cost=cost,
-                interval=(low, high),
+                mean_cost=part.mean(part.costs(label)),
+                interval=part.cost_interval(label),
             )
         )
     return tuple(scores)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats
-from metacost_nb.common.layout import Block, TextTable
+from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.common.checks import muted
+from metacost_nb.common.layout import Block, Report, TextTable, percent
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, literal, name_text
 from metacost_nb.model.model import Model, as_model
-from metacost_nb.model.profile import ColumnProfile, Profile, given_values
-from metacost_nb.report.layout import Report, jsonable, percent
+from metacost_nb.model.profile import ColumnProfile, NewMissingWarning, Profile, given_values
+from metacost_nb.report.by_rule import training_counts
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.schema import Encoded
 
@@ -29,12 +30,13 @@ _LARGE_CHANGE, _SMALL_CHANGE, _FACTOR, _LARGE_CHANGE_IN_VALUES = 0.05, 0.01, 2, 
 class DriftCheck(NamedTuple):
     """One share of the rows, in training and now.
 
-    `kind` is "rule", "missing", "unseen" or "values". `subject` is a rule's printed number (0 for
-    the default) or a column's name. `p_value` is an upper bound, for this check alone.
+    `kind` is "decision", "rule", "missing", "unseen", "category", "range" or "values". `subject` is
+    the class, the rule's printed number (0 for the default) or the column's name. `p_value` is an
+    upper bound, for this check alone.
     """
 
     kind: str
-    subject: int | str
+    subject: Any
     description: str
     training: float
     now: float
@@ -46,12 +48,13 @@ class _Counts(NamedTuple):
     """So many of `n_before` training rows, and so many of `n_now` new ones."""
 
     kind: str
-    subject: int | str
+    subject: Any
     description: str
     before: float
     n_before: float
     now: float
     n_now: float
+    allowance: float = 0  # a change by so many of the training rows is to be expected
 
 
 class Drift(Report):
@@ -70,8 +73,7 @@ class Drift(Report):
         return any(check.shifted for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("rows", "shifted", "checks", "unchecked")
-        return {name: jsonable(getattr(self, name)) for name in names}
+        return {**super().to_dict(), "shifted": self.shifted}
 
     def _blocks(self) -> list[Block]:
         moved = sorted((check for check in self.checks if check.shifted), key=lambda c: c.p_value)
@@ -92,76 +94,146 @@ class Drift(Report):
 def drift(model: Model, X: Any) -> Drift:
     """Compare new rows with the model's training rows.
 
-    It checks each rule's share of the rows, and in each column that the model uses, the shares of
-    missing values, of unseen categories, and of numbers up to some training percentiles.
+    It checks the share of the rows that each decision and each rule gets. In each column that the
+    model uses, it checks the shares of missing values, of each category, of unseen ones, of numbers
+    outside the training range, and of those up to some training percentiles.
     """
-    profile = as_model(model)._profile
-    data = model._schema.encode(X, model._used_features)
-    if len(data.matrix) == 0:
+    profile = as_model(model).profile
+    with muted(NewMissingWarning):  # the report says more
+        data, rows = model.encode(X)
+    if len(rows) == 0:
         raise ValueError("X has no rows to check")
-    found = list(_rule_counts(model, data.matrix))
-    unchecked = [] if found else ["Not checked: each rule's share, since it has no list of rules."]
-    if profile is None:
-        unchecked.append(
-            "Not checked: missing values, unseen categories and the values in each column, since "
-            "the model was saved without their counts. Fit it again, and save it with version=2."
-        )
-    else:
+    predictor = model.predictor
+    deciders = predictor.deciders(data, rows) if predictor.kind is not None else rows[:0]
+    decided = training_counts(model).sum(axis=1) if isinstance(predictor, RuleList) else None
+    checks = _checks(model, profile, decided, data, deciders)
+    if profile is not None and profile.unweighted is not None:
+        without_weights = _checks(model, profile.unweighted, None, data, deciders)
+        checks = min(checks, without_weights, key=lambda each: sum(c.shifted for c in each))
+    return Drift(rows=len(rows), checks=checks, unchecked=tuple(_unchecked(model)))
+
+
+def _checks(
+    model: Model, profile: Profile | None, decided: Floats | None, data: Encoded, deciders: Ints
+) -> tuple[DriftCheck, ...]:
+    """`decided` counts the training rows of each rule, if the model knows them all."""
+    if decided is not None:
+        n_before = decided.sum() if profile is None else profile.n_rows
+    elif profile is not None:
+        decided, n_before = np.array(profile.decided), sum(profile.decided)
+    found = [] if decided is None else [*_decision_counts(model, decided, n_before, deciders)]
+    if profile is not None:
         for column in profile.columns:
-            found += _column_counts(model, profile, column, data)
-    if abridged := ", ".join(name_text(model.feature_names[f]) for f in model._abridged):
-        unchecked.append(f"Not checked: unseen categories in {abridged}, with too many to keep.")
+            if column.feature in model.used_features:  # a rule may be deleted from the file
+                found += _column_counts(model, column, profile.n_rows, data)
     found = [counts for counts in found if counts.n_before > 0 and counts.n_now > 0]
-    checks = tuple(_judged(counts, _FALSE_ALARM_RATE / len(found)) for counts in found)
-    return Drift(rows=len(data.matrix), checks=checks, unchecked=tuple(unchecked))
+    return tuple(_judged(counts, _FALSE_ALARM_RATE / len(found)) for counts in found)
 
 
-def _rule_counts(model: Model, matrix: Floats) -> Iterator[_Counts]:
-    rule_list, profile = model._predictor, model._profile
-    if not isinstance(rule_list, RuleList):
+def _unchecked(model: Model) -> Iterator[str]:
+    profile = model.profile
+    if model.predictor.kind is None:
+        yield "Not checked: each decision's share, since the model is a black box."
+    if profile is None:
+        yield (
+            "Not checked: missing values, categories and the values in each column, since an "
+            "earlier release saved the model without their counts. Fit it again to check them."
+        )
+    elif not profile.decided and model.predictor.kind is not None:
+        yield (
+            "Not checked: known categories' shares and the range of numbers, since an earlier "
+            "release saved the model without them. Fit it again to check them."
+        )
+    if abridged := ", ".join(name_text(model.feature_names[f]) for f in model.abridged):
+        yield f"Not checked: unseen categories in {abridged}, with too many to keep."
+
+
+def _decision_counts(
+    model: Model, decided: Floats, n_before: float, deciders: Ints
+) -> Iterator[_Counts]:
+    predictor, classes, n_now = model.predictor, model.classes.tolist(), len(deciders)
+    labels = predictor.labels if isinstance(predictor, RuleList) else np.arange(len(classes))
+    if not decided.any() or len(decided) > len(labels):
         return
-    before = rule_list.counts.sum(axis=1)
-    if profile is not None and profile.class_factors is not None:
-        with np.errstate(under="ignore"):
-            before = rule_list.counts @ np.array(profile.class_factors)
-            before = before / (before.sum() or 1.0) * profile.n_rows
-    matches = rule_list.first_matches(matrix, np.arange(len(matrix), dtype=np.int64))
-    now, total = np.bincount(matches, minlength=len(before)).tolist(), float(before.sum())
-    for at, label in enumerate(model.classes[rule_list.labels].tolist()):
-        number = (at + 1) % len(before)
-        text = f"decided by {f'rule {number}' if number else 'the default'} ({name_text(label)})"
-        yield _Counts("rule", number, text, float(before[at]), total, now[at], len(matrix))
+    before = np.pad(decided, (0, len(labels) - len(decided))) / decided.sum() * n_before
+    now = np.bincount(deciders, minlength=len(labels))
+    # Each rule is drawn round its own training rows, which gains it up to half a row.
+    optimism = predictor.size / 2 if isinstance(predictor, RuleList) else 0
+    for label in np.unique(labels).tolist():
+        is_own, name = labels == label, classes[label]
+        counts = before[is_own].sum(), n_before, now[is_own].sum(), n_now, optimism
+        yield _Counts("decision", name, f"predicted {name_text(name)}", *counts)
+    if isinstance(predictor, RuleList):
+        for at, number in enumerate(predictor.numbers):
+            rule = f"rule {number}" if number else "the default"
+            text = f"decided by {rule} ({name_text(classes[labels[at]])})"
+            allowance = 0 if number else optimism
+            yield _Counts("rule", number, text, before[at], n_before, now[at], n_now, allowance)
 
 
 def _column_counts(
-    model: Model, profile: Profile, column: ColumnProfile, data: Encoded
+    model: Model, column: ColumnProfile, n_before: float, data: Encoded
 ) -> Iterator[_Counts]:
-    feature, schema = column.feature, model._schema
-    if feature not in model._used_features:  # as after a rule is deleted from the file
+    feature, schema = column.feature, model.schema
+    name, categories = schema.names[feature], schema.categories[feature]
+    values, n_rows = data.matrix[:, feature], len(data.matrix)
+    is_known = (
+        ~np.isnan(values) if categories is None else given_values(data, feature, schema).codes >= 0
+    )
+    values, text = values[is_known], name_text(name)
+    n_missing = n_rows - len(values)
+    yield _Counts(
+        "missing", name, f"{text} is missing", column.n_missing, n_before, n_missing, n_rows
+    )
+    if categories is None:
+        yield from _number_counts(name, column, n_before - column.n_missing, values)
         return
-    name, values, n_rows = schema.names[feature], data.matrix[:, feature], len(data.matrix)
-    is_numeric, n_nan = schema.categories[feature] is None, int(np.isnan(values).sum())
-    n_missing = n_nan if is_numeric else int((given_values(data, feature, schema).codes < 0).sum())
-    text = f"{name_text(name)} is missing"
-    yield _Counts("missing", name, text, column.n_missing, profile.n_rows, n_missing, n_rows)
-    if not is_numeric and feature not in model._abridged:
-        text, n_unseen = f"{name_text(name)} has an unseen category", n_nan - n_missing
-        yield _Counts("unseen", name, text, column.n_single, profile.n_rows, n_unseen, n_rows)
+    now = np.bincount(values[values < len(categories)].astype(np.intp), minlength=len(categories))
+    if feature not in model.abridged:
+        counts = column.n_single, n_before, len(values) - now.sum(), n_rows
+        yield _Counts("unseen", name, f"{text} has an unseen category", *counts)
+    for code, before in enumerate(column.category_counts):
+        description = f"{text} = {literal(categories[code])}, where it is known"
+        yield _Counts(
+            "category", name, description, before, column.n_sampled, now[code], len(values)
+        )
+
+
+def _number_counts(
+    name: str, column: ColumnProfile, n_before: float, values: Floats
+) -> Iterator[_Counts]:
+    """`values` are the known ones, of which training had `n_before`."""
+    text, among = name_text(name), "where it is known"
+    if column.bounds:
+        low, high = column.bounds
+        below, above = f"< {literal(low)}, its least", f"> {literal(high)}, its greatest"
+        for side, is_out in (below, values < low), (above, values > high):
+            description = f"{text} {side} in training"
+            yield _Counts("range", name, description, 0, n_before, is_out.sum(), len(values))
+    if column.point_mass:
+        value, share = column.point_mass
+        others = values[values != value]
+        n_sampled = min(n_before, column.n_sampled / (1 - share)) if share < 1 else n_before
+        counts = share * n_sampled, n_sampled, len(values) - len(others), len(values)
+        yield _Counts("values", name, f"{text} = {literal(value)}, {among}", *counts)
+        values, among = others, f"{among} and not {literal(value)}"
     for cut, before in zip(column.cuts, column.counts, strict=True):
-        text = f"{name_text(name)} <= {literal(cut)}, where it is known"
-        now = int((values <= cut).sum())
-        yield _Counts("values", name, text, before, column.n_sampled, now, n_rows - n_nan)
+        counts = before, column.n_sampled, (values <= cut).sum(), len(values)
+        yield _Counts("values", name, f"{text} <= {literal(cut)}, {among}", *counts)
 
 
 def _judged(counts: _Counts, level: float) -> DriftCheck:
-    before, now = min(counts.before / counts.n_before, 1.0), counts.now / counts.n_now
+    before = float(min(counts.before / counts.n_before, 1.0))
+    now = float(counts.now / counts.n_now)
     change = abs(now - before)
     sides = ((before, now), (1 - before, 1 - now))
     has_doubled = any(max(side) >= _FACTOR * min(side) for side in sides)
     large = _LARGE_CHANGE_IN_VALUES if counts.kind == "values" else _LARGE_CHANGE
     matters = change >= (_SMALL_CHANGE if has_doubled else large)
     matters = matters and (counts.kind != "unseen" or now > before)
-    p_value = _p_value((before, counts.n_before), (now, counts.n_now))
+    slack = counts.allowance / counts.n_before
+    expected = min(max(now, before - slack), before + slack)
+    p_value = _p_value((expected, counts.n_before), (now, counts.n_now))
     return DriftCheck(*counts[:3], before, now, p_value, matters and p_value <= level)
 
 

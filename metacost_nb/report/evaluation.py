@@ -7,29 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints, replaced
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import listed, warn
-from metacost_nb.common.layout import Block, TextTable
+from metacost_nb.common.layout import Block, Report, TextTable, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.costs.forms import bind_costs
-from metacost_nb.costs.scores import shifted, with_room
-from metacost_nb.distilling.teacher.fitting import Teacher
-from metacost_nb.metacost.bagging import Bag
 from metacost_nb.model.model import Estimator, Model, as_model, costs_of
 from metacost_nb.report.baseline import (
     Baseline,
     baseline_text,
     by_least_risk,
+    constant_shares,
     gives_only_probabilities,
     read_baseline,
     score_baseline,
     verdict,
 )
 from metacost_nb.report.by_rule import RuleScore, rule_scores, rule_table
-from metacost_nb.report.layout import Report, figure, jsonable, percent, span
 from metacost_nb.report.means import Interval, ScoredRows, savings
-from metacost_nb.rules.deciding import deciding_rule
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.class_shares import share_factors
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels, spelt_as
@@ -57,7 +53,9 @@ class Evaluation(Report):
 
     `saved` is `constant_cost - mean_cost`. `savings` is that as a share of what a perfect model
     would save, or NaN if that is nothing. All intervals are 95%. With `class_shares`, the
-    tables hold reweighted rows. `by_rule` is empty unless the model is a rule list.
+    tables hold reweighted rows. If the model's `max_share` rules out the best constant, the
+    baseline gives each class its `constant_shares` of the rows at random, and `constant` is the
+    class that takes the rest. `by_rule` is empty unless the model is a rule list.
     """
 
     classes: Array
@@ -76,16 +74,30 @@ class Evaluation(Report):
     n_conditions: int | None = None
     by_rule: tuple[RuleScore, ...] = ()
     baseline: Baseline | None = None
+    constant_shares: tuple[tuple[Any, float], ...] = ()
     _is_reweighted: bool = False
     _was_fitted_with_shares: bool = False
+    _has_max_share: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {**jsonable(self._public_fields()), "axes": ["predicted", "true"]}
+        return {**super().to_dict(), "axes": ["predicted", "true"]}
 
-    def _classes_shown(self) -> tuple[Ints, Ints]:
-        """The classes worth a row of the confusion table, and those worth a column."""
-        is_true = self.confusion.any(axis=0)
-        return np.flatnonzero(is_true | self.confusion.any(axis=1)), np.flatnonzero(is_true)
+    @property
+    def constant_text(self) -> str:
+        """The constant prediction in words."""
+        limited = self.constant_shares[:-1]
+        parts = [
+            f"{name_text(label)} for a random {100 * share:g}%, else " for label, share in limited
+        ]
+        return "".join(parts) + name_text(self.constant)
+
+    @property
+    def constant_accuracy(self) -> float:
+        shares, rows = (
+            dict(self.constant_shares or [(self.constant, 1)]),
+            self.confusion.sum(axis=0),
+        )
+        return float(np.average([shares.get(c, 0) for c in self.classes.tolist()], weights=rows))
 
     def _blocks(self) -> list[Block]:
         blocks = [self._summary(), *baseline_text(self.baseline), self._confusion_table()]
@@ -95,11 +107,12 @@ class Evaluation(Report):
         return blocks
 
     def _summary(self) -> str:
+        within = " within max_share" if self._has_max_share else ""
         lines = [
             f"Mean cost {figure(self.mean_cost)} (95% interval {span(self.interval)}) on "
             f"{counted(self.rows, 'row')}; accuracy {percent(self.accuracy)}.",
-            f"The best constant prediction for these rows, {name_text(self.constant)}, costs "
-            f"{figure(self.constant_cost)}.",
+            f"The best constant prediction for these rows{within}, {self.constant_text}, "
+            f"costs {figure(self.constant_cost)}.",
             f"Savings over it: {percent(self.savings)}, or {figure(self.saved)} a row "
             f"(95% interval {span(self.saved_interval)}).",
             verdict(self.saved_interval, "constant prediction"),
@@ -116,7 +129,7 @@ class Evaluation(Report):
         return "\n".join(lines)
 
     def _confusion_table(self) -> Block:
-        predictions, truths = self._classes_shown()
+        predictions, truths = classes_shown(self.confusion)
         if len(predictions) > _MOST_CLASSES_SHOWN:
             return f"The confusion table has {len(predictions):,} classes; see .confusion for it."
         names = [name_text(label) for label in self.classes.tolist()]
@@ -146,6 +159,12 @@ class Evaluation(Report):
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
 
 
+def classes_shown(confusion: Floats) -> tuple[Ints, Ints]:
+    """The classes worth a row of a confusion table, and those worth a column."""
+    is_true = confusion.any(axis=0)
+    return np.flatnonzero(is_true | confusion.any(axis=1)), np.flatnonzero(is_true)
+
+
 def evaluate(
     model: Any,
     X: Any,
@@ -163,18 +182,50 @@ def evaluate(
     such as today's policy. `class_shares` gives the real base rates, like `{"bad": 0.02}`, if the
     rows were sampled by class. A weight counts rows.
     """
+    classes, test, predicted, deciders = decided_rows(model, X, y, C, class_shares, sample_weight)
+    other = predicted
+    if baseline is not None:
+        other = read_baseline(baseline, X, classes, test.matrix, len(predicted))
+    test, rows = _merged(test, predicted if deciders is None else deciders, other)
+    predicted, other = predicted[rows], other[rows]
+    max_share = model.constraints.max_share if isinstance(model, Model) else None
+    with np.errstate(under="ignore"):
+        return Evaluation(
+            **_cost_fields(classes, test, predicted),
+            **_constant_fields(classes, test, predicted, max_share),
+            n_conditions=n_conditions_of(model),
+            by_rule=() if deciders is None else rule_scores(model, test, deciders[rows], classes),
+            baseline=None if baseline is None else score_baseline(other, test, predicted),
+            _is_reweighted=class_shares is not None,
+            _was_fitted_with_shares=isinstance(model, Estimator)
+            and model.class_factors is not None,
+        )
+
+
+class DecidedRows(NamedTuple):
+    """Test rows, those without weight too, and what a model makes of each."""
+
+    classes: Array  # of the model, the labels and the costs together
+    test: ScoredRows
+    predicted: Ints
+    deciders: Ints | None  # the position of each row's rule, if the model is a list
+
+
+def decided_rows(
+    model: Any, X: Any, y: Any, C: Any, class_shares: Any, sample_weight: Any
+) -> DecidedRows:
     if not isinstance(model, Estimator) and not callable(getattr(model, "predict", None)):
         as_model(model)
     C, known = costs_of(model, C), _classes_of(model)
     labels, true = _read(y, "y", known)
     if len(true) == 0:
         raise ValueError("y has no rows to score")
-    rules = model._predictor if isinstance(model, Model) else None
-    if isinstance(rules, RuleList):
-        deciders = deciding_rule(model, X)  # 0, the default, then indexes the last label
-        given, predicted = model.classes.tolist(), rules.labels[deciders - 1]
+    deciders = None
+    if isinstance(model, Model) and isinstance(model.predictor, RuleList):
+        deciders = model.predictor.deciders(*model.encode(X))
+        given, predicted = model.classes.tolist(), model.predictor.labels[deciders]
     elif gives_only_probabilities(model):  # it predicts below, once the costs are known
-        given, predicted = model.classes.tolist(), np.zeros(as_table(X).n_rows, np.int64)
+        given, predicted = model.classes.tolist(), np.zeros(as_table(X).n_rows, np.intp)
     else:
         given, predicted = _read(model.predict(X), "the result of the model's predict", None)
     if len(predicted) != len(true):
@@ -182,57 +233,34 @@ def evaluate(
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
     every = sorted_labels([*(known or []), *given, *labels], "the model with y")
-    schema = model._schema if isinstance(model, Estimator) else None
+    schema = model.schema if isinstance(model, Estimator) else None
     classes, matrix = bind_costs(C, every, len(true), allow_absent=not known, X=X, schema=schema)
     if known and (unknown := [label for label in labels if label not in known]):
         warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(known)}")
     predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
     if gives_only_probabilities(model):
         predicted = by_least_risk(model, X, classes, matrix)
-
     totals: Array = np.bincount(true, weights, len(classes))
     factors = share_factors(class_shares, classes, totals)
-    other = (
-        predicted if baseline is None else read_baseline(baseline, X, classes, matrix, len(true))
-    )
-    rows = np.flatnonzero(weights)
-    if matrix.ndim == 2:  # rows that are alike in all that is scored count as one heavier row
-        k = len(classes)
-        outcomes = deciders if isinstance(rules, RuleList) else predicted
-        keys = ((outcomes * k + other) * k + true)[rows]
-        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
-        weights[rows[firsts]] = np.bincount(kinds, weights[rows])
-        rows = rows[firsts]
-    ones = np.ones(len(classes))
-    test = ScoredRows(matrix, true, weights, ones if factors is None else factors).take(rows)
-    matrix, power = with_room(test.matrix)
-    test, predicted = test._replace(matrix=matrix), predicted[rows]
-    more = {"_is_reweighted": factors is not None, "n_conditions": n_conditions_of(model)}
-    more["_was_fitted_with_shares"] = _has_class_shares(model)
-    with np.errstate(under="ignore"):
-        report = replaced(_scored(classes, test, power, predicted), **more)
-        if baseline is not None:
-            report = replaced(report, baseline=score_baseline(other[rows], test, power, predicted))
-        if isinstance(rules, RuleList):
-            said = positions_in(classes, given)[rules.labels]
-            scores = rule_scores(test, power, deciders[rows], said, classes.tolist())
-            report = replaced(report, by_rule=scores)
-    return report
+    test = ScoredRows(matrix, true, weights, np.ones(len(classes)) if factors is None else factors)
+    return DecidedRows(classes, test, predicted, deciders)
+
+
+def _merged(test: ScoredRows, ours: Ints, theirs: Ints) -> tuple[ScoredRows, Ints]:
+    """The rows of positive weight, and their positions. Those that score alike become one."""
+    rows, k = np.flatnonzero(test.weights), len(test.factors)
+    if test.matrix.ndim == 3:
+        return test.take(rows), rows
+    keys = ((ours.astype(np.int64) * k + theirs) * k + test.true)[rows]
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    weights = np.asarray(np.bincount(kinds, test.weights[rows]), np.float64)
+    return test.take(rows[firsts])._replace(weights=weights), rows[firsts]
 
 
 def n_conditions_of(model: Any) -> int | None:
     """None for a model that cannot be read: a black box, or one of another library."""
-    is_ours = isinstance(model, Model) and model._predictor.kind is not None
+    is_ours = isinstance(model, Model) and model.predictor.kind is not None
     return model.n_conditions if is_ours else None
-
-
-def _has_class_shares(model: Any) -> bool:
-    if isinstance(model, Teacher):
-        return model._class_factors is not None
-    if isinstance(model, Bag):
-        return model._recipe.class_factors is not None
-    profile = model._profile if isinstance(model, Model) else None
-    return profile is not None and profile.class_factors is not None
 
 
 def _read(values: Any, name: str, known: list[Any] | None) -> tuple[list[Any], Ints]:
@@ -250,45 +278,48 @@ def _classes_of(model: Any) -> list[Any] | None:
     return list(read_labels(labels, "the model's classes_")[0].tolist())
 
 
-def _scored(classes: Array, test: ScoredRows, power: int, predicted: Ints) -> Evaluation:
-    """The costs of `test` are in units of 2**power."""
-    constant, k, true, weights = test.best_constant(), len(classes), test.true, test.real_weights
-    costs, least = test.costs(predicted), test.least_costs()
-    cost, constant_cost = test.mean(costs), test.mean(test.costs(constant))
+def _cost_fields(classes: Array, test: ScoredRows, predicted: Ints) -> dict[str, Any]:
+    k, costs = len(classes), test.costs(predicted)
 
     def tally(values: Any) -> Floats:
-        totals = np.bincount(predicted * k + true, values * weights, k * k)
+        totals = np.bincount(predicted * k + test.true, values * test.real_weights, k * k)
         return np.asarray(totals.reshape(k, k), np.float64)
 
-    def in_own_unit(figures: Any) -> Any:
-        return shifted(figures, power).tolist()
-
     confusion = tally(1.0)
-    return Evaluation(
-        classes=classes,
-        rows=float(test.weights.sum()),
-        mean_cost=in_own_unit(cost),
-        interval=tuple(in_own_unit(test.cost_interval(predicted))),
-        accuracy=float(confusion.trace() / confusion.sum()),
-        constant=classes.tolist()[constant],
-        constant_cost=in_own_unit(constant_cost),
-        saved=in_own_unit(constant_cost - cost),
-        saved_interval=tuple(in_own_unit(test.saving_interval(predicted, constant))),
-        savings=savings(cost, constant_cost, test.mean(least)),
-        confusion=confusion,
-        confusion_costs=shifted(tally(costs), power),
-        mistakes=_mistakes(classes.tolist(), confusion, tally(costs - least), power),
-    )
+    return {
+        "classes": classes,
+        "rows": float(test.weights.sum()),
+        "mean_cost": test.mean(costs),
+        "interval": test.cost_interval(predicted),
+        "accuracy": float(confusion.trace() / confusion.sum()),
+        "confusion": confusion,
+        "confusion_costs": tally(costs),
+        "mistakes": _mistakes(classes.tolist(), confusion, tally(costs - test.least_costs())),
+    }
 
 
-def _mistakes(
-    labels: list[Any], confusion: Floats, extra: Floats, power: int
-) -> tuple[Mistake, ...]:
-    """`extra` is in units of 2**power."""
+def _constant_fields(
+    classes: Array, test: ScoredRows, predicted: Ints, max_share: dict[Any, float] | None
+) -> dict[str, Any]:
+    shares, labels = constant_shares(test, classes, max_share), classes.tolist()
+    test, mix = test.with_mix(shares), len(classes)
+    cost, constant_cost = test.mean(test.costs(predicted)), test.mean(test.costs(mix))
+    return {
+        "constant": labels[list(shares)[-1]],
+        "constant_shares": tuple((labels[at], share) for at, share in shares.items()),
+        "constant_cost": constant_cost,
+        "saved": constant_cost - cost,
+        "saved_interval": test.saving_interval(predicted, mix),
+        "savings": savings(cost, constant_cost, test.mean(test.least_costs())),
+        "_has_max_share": bool(max_share),
+    }
+
+
+def _mistakes(labels: list[Any], confusion: Floats, extra: Floats) -> tuple[Mistake, ...]:
     is_wrong = (confusion > 0) & (~np.eye(len(labels), dtype=bool) | (extra > 0))
     pairs = np.argwhere(is_wrong)[np.argsort(-extra[is_wrong], kind="stable")].tolist()
-    costs, shares = shifted(extra, power), extra / (extra.sum() or 1.0)
+    shares = extra / (extra.sum() or 1.0)
     return tuple(
-        Mistake(labels[i], labels[j], confusion.item(i, j), costs.item(i, j), shares.item(i, j))
+        Mistake(labels[i], labels[j], confusion.item(i, j), extra.item(i, j), shares.item(i, j))
         for i, j in pairs
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
-from metacost_nb.costs.scores import row_costs, weighted_mean, with_room
+from metacost_nb.costs.scores import row_costs, weighted_mean
 
 Interval = tuple[float, float]
 
@@ -48,15 +48,21 @@ class ScoredRows(NamedTuple):
         least, true = self.matrix.min(axis=-2), self.true
         return np.asarray(least[np.arange(len(true)), true] if least.ndim == 2 else least[true])
 
-    def best_constant(self) -> int:
-        """The class that is cheapest to predict for every one of these rows."""
+    def constant_costs(self) -> Floats:
+        """The mean cost of predicting each class for every row."""
         matrix, true, weights = self.matrix, self.true, self.real_weights
+        if matrix.ndim == 2:
+            costs, weights = matrix.T, np.bincount(true, weights, len(self.factors))
+        else:
+            costs = matrix[np.arange(len(true)), :, true]
         with np.errstate(under="ignore"):
-            shares = weights / weights.sum()
-            if matrix.ndim == 3:
-                return int((shares @ with_room(matrix[np.arange(len(true)), :, true])[0]).argmin())
-            matrix, _ = with_room(matrix)
-            return int((matrix @ np.bincount(true, shares, len(matrix))).argmin())
+            return np.asarray(np.average(costs, axis=0, weights=weights))
+
+    def with_mix(self, shares: dict[int, float]) -> ScoredRows:
+        """With one more prediction, the last: a class drawn at random by these shares."""
+        with np.errstate(under="ignore"):
+            mixed: Any = sum(share * self.matrix[..., [at], :] for at, share in shares.items())
+        return self._replace(matrix=np.concatenate([self.matrix, mixed], axis=-2))
 
     def cost_interval(self, predicted: Ints | int) -> Interval:
         return self.interval(self.costs(predicted), self.matrix[..., np.unique(predicted), :])
@@ -124,5 +130,4 @@ def beta_quantile(a: float, b: float, level: float) -> float:
 
 def savings(cost: float, constant: float, least: float) -> float:
     """The share saved of the cost that could be: 0 for a constant prediction, 1 if never wrong."""
-    cost, constant, least = with_room(np.array([cost, constant, least]))[0].tolist()
     return (constant - cost) / (constant - least) if constant > least else np.nan

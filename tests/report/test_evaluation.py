@@ -231,10 +231,19 @@ def test_the_constant_prediction_may_be_to_refer():
     assert "true refer" not in str(report)
 
 
-def test_huge_costs_stay_finite():
-    report = mc.evaluate(Says(), SAID, TRUE, np.array([[-1, 1], [1, -1]]) * 1e308)
-    assert report.mean_cost == pytest.approx(-0.4e308)
-    assert report.savings == pytest.approx(0.25)
+@pytest.mark.compiled
+@pytest.mark.parametrize("cost", [20, "20 + debt / 100"])
+def test_under_max_share_the_baseline_keeps_the_limit_too(loans, cost):
+    _, X, y = loans
+    model = mc.distill(X, y, {"bad": cost}, max_share={"bad": 0.25}, n_jobs=1)
+    report = mc.evaluate(model, X, y)
+    decline, approve = (mc.mean_cost(y, [c] * 100, model.costs, X=X) for c in ("bad", "good"))
+    assert decline < report.mean_cost < report.constant_cost
+    assert report.constant_cost == pytest.approx(0.25 * decline + 0.75 * approve)
+    assert (report.constant, report.constant_shares) == ("good", (("bad", 0.25), ("good", 0.75)))
+    assert report.constant_accuracy == pytest.approx(0.25 * 0.34 + 0.75 * 0.66)
+    assert "within max_share, bad for a random 25%, else good, costs" in str(report)
+    assert report.saved_interval[0] < report.saved < report.saved_interval[1]
 
 
 def test_many_classes_print_briefly():

@@ -294,35 +294,58 @@ def _record(source: JsonValue) -> FitRecord:
 
 
 def _write_profile(profile: Profile, vocabulary: Vocabulary) -> dict[str, Any]:
-    features = []
-    for feature, n_missing, n_single, n_sampled, cuts, counts in profile.columns:
-        numbers = {"sampled": n_sampled, "cuts": list(cuts), "counts": list(counts)}
-        rest = numbers if vocabulary.is_numeric(feature) else {"single": n_single}
-        features.append({"feature": vocabulary.schema.names[feature], "missing": n_missing, **rest})
-    factors = {"class_factors": list(profile.class_factors)} if profile.class_factors else {}
-    return {"rows": profile.n_rows, **factors, "features": features}
+    entry: dict[str, Any] = {"rows": profile.n_rows, "decided": list(profile.decided)}
+    if profile.class_factors:
+        entry["class_factors"] = list(profile.class_factors)
+    entry["features"] = [_write_column(column, vocabulary) for column in profile.columns]
+    if profile.unweighted is not None:
+        entry["unweighted"] = _write_profile(profile.unweighted, vocabulary)
+    return entry
 
 
-def _profile(source: JsonValue, vocabulary: Vocabulary) -> Profile:
-    n_rows, factors = (
-        source.only("rows class_factors features")["rows"].number(math.ulp(0), SAFE),
-        None,
-    )
+def _write_column(column: ColumnProfile, vocabulary: Vocabulary) -> dict[str, Any]:
+    name = vocabulary.schema.names[column.feature]
+    entry = {"feature": name, "missing": column.n_missing, "sampled": column.n_sampled}
+    if not vocabulary.is_numeric(column.feature):
+        return {**entry, "single": column.n_single, "counts": list(column.category_counts)}
+    keys = "cuts", "counts", "bounds", "point_mass"
+    return {**entry, **{key: list(getattr(column, key)) for key in keys}}
+
+
+def _profile(source: JsonValue, vocabulary: Vocabulary, may_nest: bool = True) -> Profile:
+    source.only("rows decided class_factors features" + " unweighted" * may_nest)
+    n_rows, factors, unweighted = source["rows"].number(math.ulp(0), SAFE), None, None
     if "class_factors" in source:
         factors = tuple(vocabulary.counts(source["class_factors"]))
+    if "unweighted" in source:
+        unweighted = _profile(source["unweighted"], vocabulary, may_nest=False)
     most = n_rows * (1 + SUM_TOLERANCE)
     columns = [_column(entry, vocabulary, most) for entry in source["features"].items()]
     source["features"].check_distinct([column.feature for column in columns], "feature")
-    return Profile(n_rows, tuple(columns), factors)
+    decided = source["decided"].items() if "decided" in source else []
+    counts = tuple(item.number(0, SAFE) for item in decided)
+    return Profile(n_rows, tuple(columns), factors, counts, unweighted)
 
 
 def _column(source: JsonValue, vocabulary: Vocabulary, most: float) -> ColumnProfile:
+    def optional(key: str, length: int, *limits: float) -> tuple[float, ...]:
+        is_given = key in source and source[key].items()
+        return tuple(source[key].numbers(length, *limits)) if is_given else ()
+
     feature, n_missing = vocabulary.feature(source["feature"]), source["missing"].number(0, most)
+    n_sampled = source["sampled"].number(0, SAFE) if "sampled" in source else 0.0
+    most_sampled = n_sampled * (1 + SUM_TOLERANCE)
     if not vocabulary.is_numeric(feature):
-        n_single = source.only("feature missing single")["single"].number(0, most)
-        return ColumnProfile(feature, n_missing, n_single)
-    n_sampled = source.only("feature missing sampled cuts counts")["sampled"].number(0, SAFE)
+        n_single = source.only("feature missing sampled single counts")["single"].number(0, most)
+        counts = optional(
+            "counts", len(vocabulary.schema.categories[feature] or ()), 0, most_sampled
+        )
+        return ColumnProfile(feature, n_missing, n_single, n_sampled, category_counts=counts)
+    source.only("feature missing sampled cuts counts bounds point_mass")
     cuts = tuple(item.number() for item in source["cuts"].items())
     source["cuts"].check_rising(cuts)
-    counts = source["counts"].numbers(len(cuts), 0, n_sampled * (1 + SUM_TOLERANCE))
-    return ColumnProfile(feature, n_missing, 0.0, n_sampled, cuts, tuple(counts))
+    counts = tuple(source["counts"].numbers(len(cuts), 0, most_sampled))
+    if point_mass := optional("point_mass", 2):
+        source["point_mass"].items()[1].number(0, 1)
+    bounds = optional("bounds", 2)
+    return ColumnProfile(feature, n_missing, 0.0, n_sampled, cuts, counts, bounds, point_mass)

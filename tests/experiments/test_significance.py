@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from metacost_nb.report import significance as s
+from metacost_nb.experiments import significance as s
 
 tied = st.lists(st.integers(-4, 4), min_size=1, max_size=11).filter(any).map(np.array)
 

@@ -1,4 +1,5 @@
 import datetime
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from metacost_nb.report.splits import Splitter, _joined, stratified_folds
+from metacost_nb.experiments.splits import Splitter
+from metacost_nb.table.resample import stratified_folds
 from metacost_nb.table.training import training_set
 from tests.support import examples
 
@@ -16,8 +18,8 @@ X, Y = RANDOM.normal(size=(N, 3)), np.arange(N) % 4 == 0
 columns = st.lists(st.integers(0, 11), min_size=N, max_size=N).map(np.array)
 
 
-def splitter(X=X, y=Y, weights=None, **options):
-    return Splitter(training_set(X, y, weights, None, None), **options)
+def splitter(X=X, y=Y, weights=None, groups=None, time=None):
+    return Splitter(training_set(X, y, weights, None, None, groups), time)
 
 
 def folds_of(splitter, folds=3):
@@ -73,7 +75,7 @@ def test_groups_and_time_combine_when_every_customer_is_in_every_month():
 )
 def test_copies_stay_on_one_side(options):
     found = splitter(np.tile(X, (2, 1)), np.tile(Y, 2), **options)
-    assert "40 rows repeat another" in found.notes[-1]
+    assert "stay on one side of the split" in found.notes[-1]
     for train, test in splits_of(found):
         assert test.any()
         assert not (train.reshape(2, N).any(axis=0) & test.reshape(2, N).any(axis=0)).any()
@@ -89,13 +91,35 @@ def test_a_weighted_row_stays_whole_but_a_count_is_shared_out():
             assert test / counts == pytest.approx(np.full(4, 1 / 3), abs=0.07)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "sizes"), [(0, 12, [4, 4, 4]), (6, 6, [28, 3, 3]), (12, 0, [4, 4, 28])]
+)
+def test_a_busy_day_leaves_no_period_a_row_or_two(before, after, sizes):
+    time = np.r_[-1 - np.arange(before), np.zeros(28), 1 + np.arange(after)]
+    assert [test.sum() for _, test in folds_of(splitter(time=time))] == sizes
+
+
 @examples(0.25)
-@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 20)), min_size=1, max_size=25))
-def test_joined_groups_are_the_connected_components(pairs):
-    first, second = np.array(pairs).T
-    linked = (first[:, None] == first) | (second[:, None] == second)
-    roots = _joined(first, second)
-    assert np.array_equal(roots[:, None] == roots, np.linalg.matrix_power(linked, len(pairs)))
+@given(st.lists(st.integers(1, 30), min_size=4, max_size=7))
+def test_the_smallest_period_is_as_large_as_ties_allow(sizes):
+    time = np.arange(len(sizes)).repeat(sizes)
+    splits = folds_of(splitter(np.arange(len(time))[:, None], np.arange(len(time)) % 2, time=time))
+    ways = itertools.combinations(np.cumsum(sizes)[:-1], 3)
+    best = max(np.diff([0, *cuts, len(time)]).min() for cuts in ways)
+    assert min(splits[0].train.sum(), *(test.sum() for _, test in splits)) == best
+
+
+def test_a_holdout_is_not_the_one_row_after_a_busy_day():
+    time = np.r_[np.arange(9), np.full(30, 9), 10]
+    assert splitter(time=time).holdout(0.3, RANDOM).test.sum() == 31
+
+
+def test_months_and_quarters_are_times():
+    steps = RANDOM.permutation(N)
+    for frequency in "M", "Q", "Y":
+        periods = pd.Series(pd.period_range("2019-08", periods=N, freq=frequency)[steps])
+        for time in periods, periods.astype(str):
+            assert np.array_equal(splits_of(splitter(time=time)), splits_of(splitter(time=steps)))
 
 
 def test_every_kind_of_time_gives_the_same_split():
@@ -120,7 +144,7 @@ def test_every_kind_of_time_gives_the_same_split():
         ({"time": [1.0] * 39 + [np.nan]}, "no value in row 39"),
         ({"time": [1] * 39 + ["2024-01-31"]}, "time "),
         ({"time": np.arange(N) % 3}, "4 different values for 3 folds, but has 3"),
-        ({"time": np.arange(N), "groups": [0] * N}, "all belong to one group"),
+        ({"time": np.arange(N), "groups": [0] * (N - 1) + [1]}, "all belong to one group"),
     ],
 )
 def test_bad_groups_and_times_are_refused(options, message):

@@ -11,8 +11,8 @@ import numpy as np
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import muted
 from metacost_nb.costs.forms import Costs
+from metacost_nb.experiments.splits import Splitter
 from metacost_nb.report.means import ScoredRows
-from metacost_nb.report.splits import Splitter
 from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.training import TrainingSet, training_set
 
@@ -28,6 +28,7 @@ class Study(NamedTuple):
     class_shares: Any  # likewise
     factors: Floats  # by which each class's rows reach its real share
     splitter: Splitter
+    max_share: dict[Any, float] | None  # which the constant prediction keeps
     folds: int
     seed: int
 
@@ -55,6 +56,9 @@ class Study(NamedTuple):
         shares = real[present] / real[present].sum()
         return dict(zip(classes[present].tolist(), shares.tolist(), strict=True))
 
+    def groups_of(self, rows: Ints) -> Ints | None:
+        return None if self.training.groups is None else self.training.groups[rows]
+
     def scored(self, weights: Floats) -> ScoredRows:
         rows = ScoredRows(self.matrix, self.training.sample.labels, weights, self.factors)
         return rows.take(np.flatnonzero(weights))
@@ -73,7 +77,12 @@ class Fold:
         self.seed = int(stream(study.seed, repeat, part).integers(2**31))
         self.scaled_costs = study.costs(self.train, with_shares=True)
         self.X_test = whole.table.take_rows(self.test)
+        self.scored = study.scored(self.split.test)
         self._shared: dict[object, Any] = {}
+
+    def cost(self, predicted: Ints | int) -> float:
+        """The mean cost of these predictions for the test rows."""
+        return self.scored.mean(self.scored.costs(predicted))
 
     def shared(self, key: object, make: Callable[[], T]) -> tuple[T, float]:
         """What `make` gave when it was first asked for, and the seconds that it took."""
@@ -91,8 +100,8 @@ class Fold:
         table, schema = self.study.training.table, self.study.training.schema
         names = schema.names if schema.is_named and table.names is None else None
         with muted(UserWarning):  # the whole table has had them
-            X = table.take_rows(self.train)
-            return training_set(X, self.y, self.weights, names, self.study.is_category)
+            X, groups = table.take_rows(self.train), self.study.groups_of(self.train)
+            return training_set(X, self.y, self.weights, names, self.study.is_category, groups)
 
 
 def timed(make: Callable[[], T]) -> tuple[T, float]:

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import metacost_nb as mc
 from metacost_nb.common.arrays import replaced
-from metacost_nb.report import methods
+from metacost_nb.experiments import methods
 
 compare = partial(mc.compare, folds=3, repeats=1, n_jobs=1)
 QUICK = ["rules", "weighted_tree", "undersample", "oversample"]
@@ -169,11 +169,20 @@ def test_each_fold_shares_one_table_one_bag_and_one_teacher(monkeypatch):
 
     spy("bag", m=2), spy("fit_teacher"), spy("distill")
     chosen = {"methods": ["metacost", "bag", "distill"], "sizes": [1], "folds": 2}
-    compare(frame, y, C, categorical_features="code", sample_weight=[0.5] * 90, **chosen)
+    compare(
+        frame,
+        y,
+        C,
+        categorical_features="code",
+        sample_weight=[0.5] * 90,
+        groups=np.arange(90),
+        **chosen,
+    )
     assert [name for name, _ in calls] == ["bag", "fit_teacher", "distill", "distill"] * 2
     assert calls[1][1] is calls[2][1] is calls[3][1]
     for _, training in calls:
         assert training.sample.weights.tolist() == [0.5] * 45
+        assert len(set(training.groups)) == 45
         assert training.schema.categories[1] == (0, 1)
         assert training.schema.orders[2] == (2, 1, 0)
 
@@ -188,7 +197,9 @@ def test_the_seed_alone_decides_the_result():
 
 
 def test_own_methods_get_the_users_kind_of_input(monkeypatch):
-    monkeypatch.setattr("metacost_nb.report.comparison.BUILT_IN", {"constant": methods.constant})
+    monkeypatch.setattr(
+        "metacost_nb.experiments.comparison.BUILT_IN", {"constant": methods.constant}
+    )
     X, y = problem()
     frame, got = pd.DataFrame({"x": X["x"], "code": np.arange(90) % 2}), []
 
@@ -252,7 +263,7 @@ def test_sizes_give_cost_against_conditions_under_the_constraints():
     report = compare(X, y, C, **options)
     always = mc.mean_cost(y, ["common"] * 300, C)
     assert (report.mean["distill"], report.mean["distill_4"]) == pytest.approx((always, always))
-    assert "Only the distilled lists are held to first;" in str(report)
+    assert "Only the distilled models are held to first." in str(report)
     with pytest.raises(ValueError, match="x7"):
         compare(X, y, C, methods=["distill"], distill_options={"monotone": {"rare": {"x7": 1}}})
 
@@ -340,6 +351,33 @@ def test_class_shares_move_the_decisions_and_the_costs():
     report = compare(X, y, C, methods=["bag", own], class_shares={"rare": 0.001})
     assert (report.mean["constant"], report.mean["rare"]) == pytest.approx((0.006, 0.999))
     assert max(report.mean["bag"], report.mean["tree (least risk)"]) < 0.02 < report.mean["tree"]
+
+
+@pytest.mark.compiled
+def test_under_max_share_the_constant_keeps_the_limit_too():
+    X, y = problem(signal=3)
+    report = compare(X, y, C, methods=["distill"], distill_options={"max_share": {"rare": 0.2}})
+    assert report.mean["constant"] == pytest.approx(0.2 * 2 / 3 + 0.8 * 2)
+    assert report.best == "distill"
+
+
+def test_each_fold_passes_its_groups_to_the_method():
+    seen = []
+
+    def own(X, y, groups=None):
+        seen.append((X[:, 0] // 3, groups))
+        return Always(0)
+
+    compare(
+        np.arange(30)[:, None],
+        np.arange(30) % 2,
+        {},
+        methods=[{"own": own}],
+        groups=np.arange(30) // 3,
+    )
+    assert len(seen) == 3
+    for customers, groups in seen:
+        assert np.array_equal(customers[:, None] == customers, groups[:, None] == groups)
 
 
 def test_formulas_cost_what_their_matrices_do():

@@ -1,0 +1,1 @@
+"""Experiments that fit many models: comparisons on shared folds, and sweeps over costs."""

@@ -19,19 +19,17 @@ TABLE = mc.read_table(ROOT / "datasets" / "iris.csv")[0]
 # Classes that have no public name, but that a program is handed.
 RETURNED = {"read_table()[0]": type(TABLE), "read_table()[0][row]": type(TABLE[0])}
 # Members that the package's own folders share. The manual names none, so they may change.
-INTERNAL = set(
-    [
-        "abridged",
-        "class_factors",
-        "encode",
-        "heading",
-        "predictor",
-        "profile",
-        "schema",
-        "training",
-        "used_features",
-    ]
-)
+INTERNAL = {
+    "abridged",
+    "class_factors",
+    "encode",
+    "heading",
+    "predictor",
+    "profile",
+    "schema",
+    "training",
+    "used_features",
+}
 
 
 def described(name, value):

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from metacost_nb.ensemble.fitting import fit_ensemble
     from metacost_nb.estimator.adapter import as_estimator
     from metacost_nb.estimator.scorer import cost_scorer
+    from metacost_nb.experiments.comparison import compare
+    from metacost_nb.experiments.ranking import Comparison
+    from metacost_nb.experiments.sweeping import Sweep, sweep
     from metacost_nb.export.c import to_c, to_c_header
     from metacost_nb.export.dot import to_dot
     from metacost_nb.export.python import to_python
@@ -38,14 +41,11 @@ if TYPE_CHECKING:
     from metacost_nb.metacost.fitting import bag, fit, refit, relabel
     from metacost_nb.metacost.stratify import oversample, undersample
     from metacost_nb.model.model import Model, expected_costs, predict, predict_proba
+    from metacost_nb.plotting import plot
     from metacost_nb.precompiling import precompile
-    from metacost_nb.report.comparison import compare
     from metacost_nb.report.drift import Drift, drift
     from metacost_nb.report.evaluation import Evaluation, evaluate
     from metacost_nb.report.explanation import Explanation, explain
-    from metacost_nb.report.plots import plot
-    from metacost_nb.report.ranking import Comparison
-    from metacost_nb.report.sweeping import Sweep, sweep
     from metacost_nb.rules.parsing import parse_rules
     from metacost_nb.rules.rule_list import deciding_rule
     from metacost_nb.search.optimisers import ga, pso, sa
@@ -60,6 +60,9 @@ else:
         "ensemble.fitting": ("fit_ensemble",),
         "estimator.adapter": ("as_estimator",),
         "estimator.scorer": ("cost_scorer",),
+        "experiments.comparison": ("compare",),
+        "experiments.ranking": ("Comparison",),
+        "experiments.sweeping": ("Sweep", "sweep"),
         "export.c": ("to_c", "to_c_header"),
         "export.dot": ("to_dot",),
         "export.python": ("to_python",),
@@ -74,14 +77,11 @@ else:
         "metacost.fitting": ("bag", "fit", "refit", "relabel"),
         "metacost.stratify": ("oversample", "undersample"),
         "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
+        "plotting": ("plot",),
         "precompiling": ("precompile",),
-        "report.comparison": ("compare",),
         "report.drift": ("Drift", "drift"),
         "report.evaluation": ("Evaluation", "evaluate"),
         "report.explanation": ("Explanation", "explain"),
-        "report.plots": ("plot",),
-        "report.ranking": ("Comparison",),
-        "report.sweeping": ("Sweep", "sweep"),
         "rules.parsing": ("parse_rules",),
         "rules.rule_list": ("deciding_rule",),
         "search.optimisers": ("ga", "pso", "sa"),

@@ -93,7 +93,7 @@ def profile_of(
         profile = profiler.profile(weights)
         if is_counts or np.ptp(weights) == 0 or np.ptp(weights[rows]) == 0:
             return profile
-        return profile._replace(unweighted=profiler.profile(1.0 * (weights > 0)))
+        return profile._replace(unweighted=profiler.profile(np.sign(weights)))
 
 
 def _is_table_of_counts(training: TrainingSet) -> bool:

@@ -50,7 +50,8 @@ class ScoredRows(NamedTuple):
 
     def constant_costs(self) -> Floats:
         """The mean cost of predicting each class for every row."""
-        matrix, true, weights = self.matrix, self.true, self.real_weights
+        matrix, true = self.matrix, self.true
+        weights: Any = self.real_weights
         if matrix.ndim == 2:
             costs, weights = matrix.T, np.bincount(true, weights, len(self.factors))
         else:

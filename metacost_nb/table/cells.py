@@ -8,7 +8,7 @@ from __future__ import annotations
 import numbers
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.common.checks import plain, shown
 from metacost_nb.common.tokens import UNSIGNED_NUMBER
-from metacost_nb.table.floats import EXACT_INTEGERS, INFINITE, as_floats, finite_floats
+from metacost_nb.table.floats import EXACT_INTEGERS, as_floats
 from metacost_nb.table.frame import Coded
 from metacost_nb.table.tables import library_of
 
@@ -31,6 +31,7 @@ is_numeral = re.compile(rf"[-+]?{UNSIGNED_NUMBER}").fullmatch
 
 _LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+_INFINITE = "is infinite; write NaN if it is missing, or clip it"
 _NARROW_FLOATS = ("float32", "float16", "float", "halffloat")
 _INTERVAL = re.compile(r"[(\[][-+\w.]+, [-+\w.]+[)\]]")  # as pandas prints one
 
@@ -89,7 +90,9 @@ class Cells:
     def numbers(self) -> Floats:
         """The column as float64, with NaN for missing."""
         if self.has_number_dtype:
-            return finite_floats(self._array, lambda place: f"{self.where}, row {place[0]},")
+            floats = as_floats(self._array)
+            check_finite(floats, lambda place: f"{self.where}, row {place[0]},")
+            return floats
         levels = self.levels()
         values = [BOOLEANS.get(v.lower(), v) if isinstance(v, str) else v for v in levels.values]
         for value in values:
@@ -169,7 +172,7 @@ def canonical(cell: Any) -> Value | None:
     if number != number:
         return None
     if abs(number) == float("inf"):
-        raise ValueError(INFINITE)
+        raise ValueError(_INFINITE)
     return int(number) if number == int(number) else float(number)
 
 
@@ -214,6 +217,11 @@ def _matching_key(value: Any, is_text: bool) -> Any:
     if _INTERVAL.fullmatch(text := str(value)):
         return re.sub(r"\.0\b", "", text)  # beside a missing value, pandas makes the ends floats
     return is_text, number_key(text)
+
+
+def check_finite(numbers: Array, place_name: Callable[..., str]) -> None:
+    if (infinite := np.isinf(numbers)).any():
+        raise ValueError(f"{place_name(np.argwhere(infinite)[0])} {_INFINITE}")
 
 
 def _unusable(subject: str, fault: str) -> str:

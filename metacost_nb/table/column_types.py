@@ -14,14 +14,14 @@ import numpy as np
 from metacost_nb.common.arrays import Bools, Floats, read_only
 from metacost_nb.common.checks import listed, plain, shown, warn
 from metacost_nb.table.cells import MISSING_WORDS, Cells, Value, category_key, is_numeral
-from metacost_nb.table.floats import EXACT_INTEGERS
+from metacost_nb.table.floats import EXACT_INTEGERS, as_floats
 from metacost_nb.table.frame import Frame
 from metacost_nb.table.schema import (
     Categories,
     Order,
     Schema,
+    check_all_finite,
     column_name,
-    finite_blocks,
     positions_among,
     whole_matrix,
 )
@@ -66,7 +66,7 @@ def learn_schema(
     """Type and encode a training table. Only rows `in_use` can introduce a category."""
     names = _names(table, feature_names)
     declared = _declared(categorical_features, names)
-    numbers, whole = table.numbers(), whole_matrix(table, names)
+    numbers, whole = table.numbers(), whole_matrix(table, names, range(len(names)))
     categories: list[Categories | None] = [None] * len(names)
     orders: list[Order | None] = [None] * len(names)
     if numbers is None or whole is None:
@@ -114,9 +114,11 @@ def scan_schema(
     is_plain = np.zeros(len(names), bool)
     if numbers is not None:
         is_plain[:] = numbers.dtype.itemsize <= 8
-        for block in finite_blocks(numbers, names):
-            if numbers.dtype.kind != "f":
-                is_plain &= np.abs(block).max(axis=0) < EXACT_INTEGERS
+        if numbers.dtype.kind == "f":
+            check_all_finite(numbers, names)
+        else:
+            extremes = as_floats(np.stack([numbers.min(axis=0), numbers.max(axis=0)]))
+            is_plain &= np.abs(extremes).max(axis=0) < EXACT_INTEGERS
     types = [
         (None, None)
         if is_plain[j] and j not in declared and not _ID_NAME.fullmatch(name)

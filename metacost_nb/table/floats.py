@@ -6,16 +6,13 @@ Otherwise it would fail the test `<= 0.3`, which it meets in SQL and in the eyes
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints
+from metacost_nb.common.arrays import Array, Floats
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
-INFINITE = "is infinite; write NaN if it is missing, or clip it"
 
-_VALUES_IN_CACHE = 2**12
+_VALUES_IN_CACHE = 2**13
 # By a float32's exponent bits, the most decimal places whose step is no finer than its own.
 _PLACES = np.floor((150 - np.arange(256)) * 0.30103).astype(np.intp)
 # For those places and for one more, 10 ** places is _UP / _DOWN. Both are exact, or else NaN.
@@ -39,14 +36,6 @@ def as_floats(array: Array) -> Floats:
     return floats.reshape(array.shape)
 
 
-def finite_floats(array: Array, place_name: Callable[[Ints], str]) -> Floats:
-    """`as_floats`, refusing infinities."""
-    floats = as_floats(array)
-    if array.dtype.kind == "f" and (infinite := np.isinf(floats)).any():
-        raise ValueError(f"{place_name(np.argwhere(infinite)[0])} {INFINITE}")
-    return floats
-
-
 def _shortest_decimals(singles: Array) -> Floats:
     """The shortest decimal that rounds to each float32.
 
@@ -55,7 +44,8 @@ def _shortest_decimals(singles: Array) -> Floats:
     exponents = (singles.view(np.int32) >> 23 & 0xFF).astype(np.intp)
     ups, downs = _UP.take(exponents, axis=1), _DOWN.take(exponents, axis=1)
     short, long = np.rint(singles * ups / downs) * downs / ups
-    decimals = np.where((short.astype(np.float32) == singles) | np.isnan(short), short, long)
+    is_short = (short.astype(np.float32) == singles) | np.isnan(short)
+    decimals: Floats = np.where(is_short, short, long)
     is_extreme = (decimals.astype(np.float32) != singles) & (singles == singles)
     if is_extreme.any():
         decimals[is_extreme] = _as_printed(singles[is_extreme])

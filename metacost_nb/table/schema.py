@@ -7,7 +7,7 @@ column's sorted categories.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any, NamedTuple
 
@@ -17,8 +17,16 @@ from metacost_nb.common.arrays import Array, Floats, read_only
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import respelt
-from metacost_nb.table.cells import MISSING_WORDS, Cells, Levels, Value, canonical, retyped
-from metacost_nb.table.floats import as_floats, finite_floats
+from metacost_nb.table.cells import (
+    MISSING_WORDS,
+    Cells,
+    Levels,
+    Value,
+    canonical,
+    check_finite,
+    retyped,
+)
+from metacost_nb.table.floats import as_floats
 from metacost_nb.table.tables import (
     Table,
     as_table,
@@ -100,7 +108,7 @@ class Schema(_Fields):
         used = range(width) if used is None else used
         positions = self.positions_in(table, used)
         if all(self.categories[j] is None for j in used):
-            matrix = whole_matrix(table, self.names)
+            matrix = whole_matrix(table, self.names, used)
             if matrix is not None:
                 return Encoded(read_only(matrix), table, positions)
         shape = table.n_rows, width
@@ -164,29 +172,27 @@ def column_name(name: str) -> str:
     return f"column {shown(name)} of X"
 
 
-def whole_matrix(table: Table, names: Sequence[str]) -> Floats | None:
+def whole_matrix(table: Table, names: Sequence[str], used: Sequence[int]) -> Floats | None:
     """The table itself, uncopied if it can be, when it is one array of numbers."""
     numbers = table.numbers()
     if numbers is None:
         return None
-    if numbers.size <= _CELLS_A_BLOCK:
-        return _finite(numbers, names, first_row=0)
-    matrix = as_floats(numbers)
+    if numbers.dtype == np.float32 and len(used) < len(names):  # finding decimals takes time
+        matrix = numbers.astype(np.float64, "C")
+        matrix[:, list(used)] = as_floats(numbers[:, list(used)])
+    else:
+        matrix = as_floats(numbers)
     if numbers.dtype.kind == "f":
-        for _ in finite_blocks(matrix, names):
-            pass
+        check_all_finite(matrix, names)
     return matrix
 
 
-def finite_blocks(numbers: Array, names: Sequence[str]) -> Iterator[Floats]:
+def check_all_finite(numbers: Array, names: Sequence[str]) -> None:
     for rows in row_blocks(len(numbers), len(names), _CELLS_A_BLOCK):
-        yield _finite(numbers[rows], names, rows.start)
-
-
-def _finite(numbers: Array, names: Sequence[str], first_row: int) -> Floats:
-    return finite_floats(
-        numbers, lambda at: f"{column_name(names[at[1]])}, row {first_row + at[0]},"
-    )
+        check_finite(
+            numbers[rows],
+            lambda at, first=rows.start: f"{column_name(names[at[1]])}, row {first + at[0]},",
+        )
 
 
 def _checked_levels(cells: Cells, known: Categories) -> Levels:

@@ -62,3 +62,11 @@ def test_float32_categories():
     for column in (singles, ordered, pa.array(singles).dictionary_encode()):
         model = mc.fit_tree({"ratio": column}, LABELS, categorical_features=["ratio"])
         assert model.categories == {"ratio": tuple(RATIOS[:11])}
+
+
+def test_float32_beside_unused_columns_and_in_explanations():
+    X = np.column_stack([np.ones(len(RATIOS)), RATIOS])
+    model, singles = mc.fit_rules(X, LABELS), X.astype(np.float32)
+    assert model.predict(singles).tolist() == LABELS.tolist()
+    for row in (singles[3], list(singles[3])):
+        assert mc.explain(model, row).label == "good"

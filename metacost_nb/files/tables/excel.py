@@ -6,6 +6,7 @@ import io
 import posixpath
 import re
 import zipfile
+import zlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -49,7 +50,7 @@ def read_excel(
         archive = _archive(content)
         name, rows, merges = _sheet(content, options.sheet, notes)
         totals, uncomputed = _formulas(archive, name) if archive else (set(), {})
-    except (zipfile.BadZipFile, ElementTree.ParseError, KeyError):
+    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError):
         raise ValueError(_DAMAGED) from None
     records = list(enumerate(rows, 1))[options.skip_rows :]
     sample = [(line, row) for line, row in records if line not in totals][:SAMPLE_ROWS]

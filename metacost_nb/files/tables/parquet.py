@@ -42,7 +42,12 @@ def read_parquet(source: bytes | str, notes: Notes) -> RawTable:
             table = pq.ParquetFile(io.BytesIO(source)).read()
             in_parts = table.schema.names
     except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"it is not a Parquet file, or is damaged ({error})") from None
+        kind = (
+            "a folder, but not of Parquet files"
+            if isinstance(source, str)
+            else "not a Parquet file"
+        )
+        raise ValueError(f"it is {kind}, or is damaged ({error})") from None
     pandas = table.schema.pandas_metadata or {}
     written = {column.get("field_name"): column for column in pandas.get("columns", ())}
     # pandas' index, and what only names the parts' folders, would be taken for the class.

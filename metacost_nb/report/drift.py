@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ from metacost_nb.model.model import Model, as_model
 from metacost_nb.model.profile import ColumnProfile, NewMissingWarning, Profile, given_values
 from metacost_nb.report.by_rule import training_counts
 from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.copies import copy_groups
 from metacost_nb.table.schema import Encoded
+from metacost_nb.table.training import Sample, TrainingSet
 
 # The chance of any false alarm in one report, shared equally among its checks (Bonferroni).
 _FALSE_ALARM_RATE = 0.01
@@ -106,16 +109,18 @@ def drift(model: Model, X: Any) -> Drift:
     predictor = model.predictor
     deciders = predictor.deciders(data, rows) if predictor.kind is not None else rows[:0]
     decided = training_counts(model).sum(axis=1) if isinstance(predictor, RuleList) else None
-    checks = _checks(model, profile, decided, data, deciders)
+    references = [_counts(model, profile, decided, data, deciders)]
     if profile is not None and profile.unweighted is not None:
-        without_weights = _checks(model, profile.unweighted, None, data, deciders)
-        checks = min(checks, without_weights, key=lambda each: sum(c.shifted for c in each))
+        references.append(_counts(model, profile.unweighted, None, data, deciders))
+    checks = _checks(references, 1.0)
+    if any(check.shifted for check in checks):  # or the search for repeats could change nothing
+        checks = _checks(references, _rows_per_observation(model, data))
     return Drift(rows=len(rows), checks=checks, unchecked=tuple(_unchecked(model)))
 
 
-def _checks(
+def _counts(
     model: Model, profile: Profile | None, decided: Floats | None, data: Encoded, deciders: Ints
-) -> tuple[DriftCheck, ...]:
+) -> list[_Counts]:
     """`decided` counts the training rows of each rule, if the model knows them all."""
     if decided is not None:
         n_before = decided.sum() if profile is None else profile.n_rows
@@ -126,8 +131,32 @@ def _checks(
         for column in profile.columns:
             if column.feature in model.used_features:  # a rule may be deleted from the file
                 found += _column_counts(model, column, profile.n_rows, data)
-    found = [counts for counts in found if counts.n_before > 0 and counts.n_now > 0]
-    return tuple(_judged(counts, _FALSE_ALARM_RATE / len(found)) for counts in found)
+    return [counts for counts in found if counts.n_before > 0 and counts.n_now > 0]
+
+
+def _checks(references: list[list[_Counts]], repeats: float) -> tuple[DriftCheck, ...]:
+    """Against whichever description of the training rows the new ones fit best."""
+    judged = (
+        tuple(_judged(counts, _FALSE_ALARM_RATE / len(found), repeats) for counts in found)
+        for found in references
+    )
+    return min(judged, key=lambda checks: sum(check.shifted for check in checks))
+
+
+def _rows_per_observation(model: Model, data: Encoded) -> float:
+    """Kish's design effect: ten rows for each customer are no more evidence than one.
+
+    It is measured on the new rows, and taken to hold for the training rows too.
+    """
+    columns = []
+    for feature, position in enumerate(data.positions):
+        if position >= 0 and model.schema.categories[feature] != ():
+            with suppress(TypeError, ValueError):  # a column that is not used may hold anything
+                columns.append(given_values(data, feature, model.schema).codes)
+    n_rows, matrix = len(data.matrix), np.column_stack(columns or [np.arange(len(data.matrix))])
+    sample = Sample(np.zeros(n_rows, np.intp), np.ones(n_rows), 1)
+    groups = copy_groups(TrainingSet(table=data.table, matrix=matrix * 1.0, sample=sample))
+    return float(np.bincount(groups)[groups].mean())
 
 
 def _unchecked(model: Model) -> Iterator[str]:
@@ -222,7 +251,7 @@ def _number_counts(
         yield _Counts("values", name, f"{text} <= {literal(cut)}, {among}", *counts)
 
 
-def _judged(counts: _Counts, level: float) -> DriftCheck:
+def _judged(counts: _Counts, level: float, repeats: float) -> DriftCheck:
     before = float(min(counts.before / counts.n_before, 1.0))
     now = float(counts.now / counts.n_now)
     change = abs(now - before)
@@ -233,7 +262,7 @@ def _judged(counts: _Counts, level: float) -> DriftCheck:
     matters = matters and (counts.kind != "unseen" or now > before)
     slack = counts.allowance / counts.n_before
     expected = min(max(now, before - slack), before + slack)
-    p_value = _p_value((expected, counts.n_before), (now, counts.n_now))
+    p_value = _p_value((expected, counts.n_before / repeats), (now, counts.n_now / repeats))
     return DriftCheck(*counts[:3], before, now, p_value, matters and p_value <= level)
 
 

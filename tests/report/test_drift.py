@@ -125,6 +125,19 @@ def test_weights_raise_no_false_alarm_and_hide_no_large_change(kind):
         assert mc.drift(model, new.assign(job=None)).shifted
 
 
+def test_a_customers_many_months_count_as_one_observation():
+    def months(seed):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(100, 6)).repeat(12, axis=0)
+        return np.column_stack([X, random.normal(size=1200)])
+
+    for seed in range(10):
+        X, new = months(seed), months(99 - seed)
+        model = mc.parse_rules("if x0 > 0 and x1 < 1 then 1 otherwise 0", X, X[:, 0] > 0)
+        assert not mc.drift(model, new).shifted
+        assert mc.drift(model, new + 2).shifted
+
+
 def test_weights_may_stand_for_the_population():
     X, y = people(6000, 3)
     kept = (y == "bad") | (X.index % 4 == 0)

@@ -63,7 +63,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--figure", type=Path, help="with Table 2 or 3, the file to draw Figure 1 in")
     options = parser.parse_args(arguments)
     if not (options.data / "catalog.json").is_file():
-        parser.error(f"{options.data} has no catalog.json; see docs/papers.md for its form")
+        parser.error(f"{options.data} has no catalog.json; see datasets/README.md for its form")
     if options.runs < 2 or min(options.jobs, options.repeats) < 1:
         parser.error("--runs must be at least 2, and --jobs and --repeats at least 1")
     if options.figure and not {"2", "3"} & set(options.tables):

@@ -12,9 +12,9 @@ import metacost_nb as mc
 from metacost_nb.c45.learners import RulesLearner
 from metacost_nb.c45.options import Options
 from metacost_nb.common.arrays import Bools, Floats, Ints, replaced
+from metacost_nb.experiments.methods import class_weights
 from metacost_nb.metacost.bagging import fit_bag
 from metacost_nb.metacost.recipe import recipe_for
-from metacost_nb.report.methods import class_weights
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Workers
 from metacost_nb.table.training import Sample, TrainingSet, training_set
@@ -64,9 +64,9 @@ def _weighted_tree(split: Split) -> ForCosts:
 
 
 def metacost(split: Split, **recipe: Any) -> ForCosts:
-    """One bag serves all the costs."""
+    """One bag, with the paper's raw votes, serves all the costs."""
     options: dict[str, Any] = {"categorical_features": split.nominal, "random_state": split.seed}
-    bag = mc.bag(split.X, split.y, n_jobs=1, **options, **recipe)
+    bag = mc.bag(split.X, split.y, n_jobs=1, smoothing=0, **options, **recipe)
     return lambda C: mc.refit(bag, C).predict
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bench import protocol, reference
 from bench.domingos.runs import Results
 from bench.timing import print_table
-from metacost_nb.report.significance import sign_test, wilcoxon_test
+from metacost_nb.experiments.significance import sign_test, wilcoxon_test
 
 RIVALS = ("cost-blind", "undersample", "oversample")
 _CLOSEST_PEERS = ("c45rules_metacost", "weka_metacost_j48")

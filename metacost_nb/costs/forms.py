@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from metacost_nb.common.checks import (
     shown,
     warn,
 )
-from metacost_nb.common.spelling import respelt
+from metacost_nb.common.wording import respelt
 from metacost_nb.costs.class_frames import class_frame
-from metacost_nb.costs.formulas import cost_entry, parse_formula, read_amounts
+from metacost_nb.costs.formulas import check_not_inverted, cost_entry, parse_formula, read_amounts
 from metacost_nb.costs.wording import cost_lines, warn_of_slips
 from metacost_nb.table.labels import (
     MAX_CLASSES,
@@ -32,7 +32,12 @@ from metacost_nb.table.labels import (
 )
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.tables import Table, as_table, is_frame, is_vector, library_of
-from metacost_nb.table.training import TrainingSet
+
+if TYPE_CHECKING:
+    from metacost_nb.table.training import TrainingSet
+
+# Below this, sums and squares of costs cannot overflow.
+MAX_COST = 1e100
 
 
 class Costs(Frozen):
@@ -49,12 +54,11 @@ class Costs(Frozen):
     _formulas: tuple[tuple[int, int, str], ...] = ()  # predicted class, true class, text
 
     def __init__(self, classes: Array | None, matrix: Array) -> None:
-        if matrix.dtype != object:
-            super().__init__(classes=classes, matrix=matrix)
-            return
-        formulas = tuple((*at, cost) for at, cost in np.ndenumerate(matrix) if type(cost) is str)
-        numbers = [np.nan if type(cost) is str else cost for cost in matrix.flat]
-        matrix = np.array(numbers, np.float64).reshape(matrix.shape)
+        formulas: tuple[Any, ...] = ()
+        if matrix.dtype == object:
+            formulas = tuple((*at, c) for at, c in np.ndenumerate(matrix) if type(c) is str)
+            numbers = [np.nan if type(cost) is str else cost for cost in matrix.flat]
+            matrix = np.array(numbers, np.float64).reshape(matrix.shape)
         super().__init__(classes=classes, matrix=matrix, _formulas=formulas)
 
     def _names(self) -> list[Any] | None:
@@ -74,7 +78,7 @@ class Costs(Frozen):
                 f"C has a matrix for each of {len(self.matrix)} rows, but there are {n_rows}"
             )
         if not self._formulas:
-            return self.matrix
+            return _within_limit(self.matrix)
         if X is None:
             raise ValueError(
                 f"C has the formula {shown(self._formulas[0][2])}, so it needs the rows that it is "
@@ -88,7 +92,8 @@ class Costs(Frozen):
             values = cache(lambda text: parse_formula(text).values(amounts))
             for predicted, true, text in self._formulas:
                 matrices[:, predicted, true] = values(text)
-        return read_only(matrices)
+            check_not_inverted(matrices, self._formulas, amounts)
+        return _within_limit(read_only(matrices))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Costs):
@@ -233,7 +238,7 @@ def regrets(matrix: Floats) -> Floats:
     This keeps every decision, and removes the units and offsets that rounding would depend on.
     """
     with np.errstate(under="ignore"):
-        extra = matrix / 2 - matrix.min(axis=-2, keepdims=True) / 2  # halved against overflow
+        extra = matrix - matrix.min(axis=-2, keepdims=True)
         largest = extra.max(axis=(-2, -1), keepdims=True)
         return read_only(np.asarray(extra / np.where(largest > 0, largest, 1.0)))
 
@@ -250,6 +255,12 @@ def warn_if_one_answer(classes: Array, matrix: Floats) -> bool:
             ConstantModelWarning,
         )
     return bool(always_best.any())
+
+
+def _within_limit(matrix: Floats) -> Floats:
+    if (too_large := matrix[np.abs(matrix) > MAX_COST]).size:
+        raise ValueError(f"C has a cost of {too_large[0]:g}, but the limit is {MAX_COST:g} in size")
+    return matrix
 
 
 def _square(values: Any, name: str) -> Array:

@@ -12,13 +12,15 @@ from metacost_nb.runtime.jit import kernel
 # A later class must be cheaper by this share, which is more than rounding can move a sum of
 # 2,000 terms, so that rounding does not settle a tie.
 RISK_TOLERANCE = 1e-12
+# As a share of the constant's cost, a saving must exceed this, plus that many times its variance.
+_LEAST_SAVING, _RISK_AVERSION = 0.01, 2.0
 
 
 def least_risk(probabilities: Floats, matrix: Floats, truths: Ints) -> Ints:
     """Each row's best prediction. `truths` places the probability columns among the matrix's."""
     scaled = regrets(matrix[..., truths])
     probabilities, steps = read_only(probabilities), scaled.shape[-2] * scaled.shape[-1]
-    predictions = np.empty(len(probabilities), np.int64)
+    predictions = np.empty(len(probabilities), np.intp)
     decide = _least_risk.sized(len(predictions) * steps)
     with np.errstate(under="ignore"):
         for at in in_batches(len(predictions), steps):
@@ -26,6 +28,40 @@ def least_risk(probabilities: Floats, matrix: Floats, truths: Ints) -> Ints:
                 probabilities[at], scaled[at] if scaled.ndim == 3 else scaled[None], predictions[at]
             )
     return predictions
+
+
+def safer_constant(
+    decisions: Ints, labels: Ints, counts: Floats, probabilities: Floats, costs: Floats
+) -> int | None:
+    """The best constant prediction, if the rows are too few to show that `decisions` cost less.
+
+    `labels` are columns of `probabilities`, and `costs` is (1 or rows) x predicted x those classes.
+    The saving is summed over the cells of the confusion matrix: each one's count, taken as Poisson,
+    times its expected saving a row. The rows' own costs would leave it all to a few large amounts.
+    """
+    with np.errstate(under="ignore"):
+        costs = costs - costs.min(axis=1, keepdims=True)
+        costs, masses = costs / (costs.max() or 1.0), probabilities * counts[:, None]
+        by_class = np.bincount(labels, counts, masses.shape[1])
+        masses *= by_class / np.maximum(masses.sum(axis=0), 1e-200)  # to the classes' real totals
+        totals = masses if len(costs) > 1 else masses.sum(axis=0, keepdims=True)
+        parts = (costs * totals[:, None]).sum(axis=0)  # constants x true classes
+        risks, rows = parts.sum(axis=1), np.arange(len(costs))
+        constant, risk = int(risks.argmin()), risks.min()
+        errors = np.sqrt((parts * parts / np.maximum(by_class, 1)).sum(axis=1))
+        if np.count_nonzero(risks - risk < 2 * (errors + errors[constant])) > 1:
+            return None  # the wrong one of two close constants is the greater danger
+        expected_saving = observed_saving = variance = 0.0
+        for true, mass in enumerate(masses.T):
+            gains = mass * (costs[:, constant, true] - costs[rows, decisions, true])
+            expected = np.bincount(decisions, mass)
+            observed = np.bincount(decisions, counts * (labels == true))
+            each = np.bincount(decisions, gains) / np.where(expected > 0, expected, 1)
+            expected_saving += gains.sum()
+            observed_saving += (each * observed).sum()
+            variance += (each * each * np.maximum(observed, expected)).sum()
+        surplus = min(expected_saving, observed_saving) - _LEAST_SAVING * risk
+        return constant if surplus * risk < _RISK_AVERSION * variance else None
 
 
 @kernel

@@ -9,14 +9,10 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import shown, warn
-from metacost_nb.common.spelling import respelt
+from metacost_nb.common.wording import respelt
 from metacost_nb.costs.forms import Costs, bind_costs
 from metacost_nb.table.labels import positions_in, read_labels, sorted_labels, spelt_as
 from metacost_nb.table.training import read_weights
-
-# Values below 2 to this power can be subtracted, and summed with weights that total 2**53, and
-# stay below float64's 2**1024.
-_ROOMY_POWER = 950
 
 
 def mean_cost(
@@ -40,11 +36,11 @@ def total_cost_ratio(
     """
     true, predicted, matrix = _outcomes(y_true, y_pred, C, X)
     right = np.diagonal(matrix, axis1=-2, axis2=-1)[..., None, :]
-    with np.errstate(under="ignore"):  # halved and divided first, against overflow
-        halves = ((matrix / 2 - right / 2) / max(1, matrix.shape[-1] - 1)).sum(axis=-2)
-    missed = halves[np.arange(len(true)), true] if matrix.ndim == 3 else halves[true]
+    with np.errstate(under="ignore"):
+        ratios = (matrix - right).sum(axis=-2) / max(1, matrix.shape[-1] - 1)
+    missed = ratios[np.arange(len(true)), true] if matrix.ndim == 3 else ratios[true]
     weights = read_weights(sample_weight, len(true))
-    return 2 * weighted_mean(np.where(predicted != true, missed, 0.0), weights)
+    return weighted_mean(np.where(predicted != true, missed, 0.0), weights)
 
 
 def row_costs(matrix: Floats, predicted: Ints, true: Ints) -> Floats:
@@ -54,27 +50,11 @@ def row_costs(matrix: Floats, predicted: Ints, true: Ints) -> Floats:
 
 
 def weighted_mean(values: Floats, weights: Floats) -> float:
-    """Right for values and weights of any size."""
-    if not weights.all():
-        values, weights = values[weights > 0], weights[weights > 0]
-    values, power = with_room(values)
-    if (heaviest := weights.max()) < 1:
-        weights = shifted(weights, -math.frexp(heaviest)[1])
+    """Right for weights of any size, and never outside the range of the values."""
     with np.errstate(under="ignore"):
-        mean = np.average(values, weights=weights)
-    return float(shifted(np.clip(mean, values.min(), values.max()), power))
-
-
-def with_room(values: Floats) -> tuple[Floats, int]:
-    """The values in a unit that is far from overflow and underflow, and its power of two."""
-    power = math.frexp(np.abs(values).max())[1] - _ROOMY_POWER
-    return shifted(values, -power), power
-
-
-def shifted(values: Any, power: int) -> Floats:
-    """Times 2**power, which rounds nothing that a float can hold."""
-    with np.errstate(over="ignore", under="ignore"):
-        return np.asarray(np.ldexp(values, power))
+        mean = np.average(values, weights=np.ldexp(weights, -math.frexp(weights.max())[1]))
+    counted = values[weights > 0]
+    return float(np.clip(mean, counted.min(), counted.max()))
 
 
 def _outcomes(y_true: Any, y_pred: Any, C: Any, X: Any) -> tuple[Ints, Ints, Floats]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats
 from metacost_nb.common.checks import TransposedCostsWarning, shown, warn
-from metacost_nb.common.spelling import misspelt
-from metacost_nb.common.wording import name_text
+from metacost_nb.common.wording import misspelt, name_text
 
 _MAX_LINES = 20  # so that a model of many classes still prints its rules on the first screen
 

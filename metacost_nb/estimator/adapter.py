@@ -14,7 +14,7 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.costs.risk import least_risk
 from metacost_nb.costs.scores import mean_cost
-from metacost_nb.learners.scikit_learn import has_params, parameters_of
+from metacost_nb.learners.scikit_learn import has_params, parameters_of, takes_costs
 from metacost_nb.model.model import Estimator, Model, predict_proba
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.tables import as_table
@@ -79,7 +79,7 @@ class Classifier:
         if sample_weight is not None:
             options["sample_weight"] = np.asarray(sample_weight)
         options.pop("C", None)
-        costs = [self.C] if self.C is not None and _takes_costs(self.function) else []
+        costs = [self.C] if self.C is not None and takes_costs(parameters_of(self.function)) else []
         model = self.function(X, y, *costs, **options)
         if not isinstance(model, Estimator):
             raise TypeError(f"function gave {shown(model)}, which is not a metacost_nb model")
@@ -98,9 +98,7 @@ class Classifier:
         if isinstance(model, Model):
             return model.predict(X)
         probabilities, C = predict_proba(model, X), {} if self.C is None else self.C
-        classes, matrix = bind_costs(
-            C, model.classes, len(probabilities), X=X, schema=model._schema
-        )
+        classes, matrix = bind_costs(C, model.classes, len(probabilities), X=X, schema=model.schema)
         return classes[least_risk(probabilities, matrix, positions_in(classes, model.classes))]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -170,13 +168,6 @@ def _defaults(function: Any) -> dict[str, Any]:
         for name, parameter in parameters_of(function).items()
         if parameter.default is not parameter.empty and name not in _DATA
     }
-
-
-def _takes_costs(function: Any) -> bool:
-    parameters = list(parameters_of(function).values())[2:]
-    return bool(parameters) and (
-        parameters[0].name == "C" or parameters[0].default is parameters[0].empty
-    )
 
 
 def _is_parameter(name: str) -> bool:

@@ -83,7 +83,7 @@ class BlackBoxLearner(Learner):
         if (weights != 1).any() and self.takes_weights and (keyword or not sample.is_drawn):
             options[keyword or "sample_weight"] = weights
         else:
-            rows = np.repeat(rows, weights.astype(np.int64))
+            rows = np.repeat(rows, weights.astype(np.intp))
         schema = training.schema if self._needs_pandas(training) else None
         box = replaced(box, config=self._config, pandas_schema=schema)
         X, y = box.readable(training.table.take_rows(rows)), training.classes[sample.labels[rows]]

@@ -74,4 +74,4 @@ def _entropy(weights: Array) -> float:
     """In nats, times the total weight."""
     weights = weights[weights > 0]
     with np.errstate(under="ignore"):
-        return float(weights @ (np.log(weights.sum() or 1.0) - np.log(weights)))
+        return float((weights * (np.log(weights.sum() or 1.0) - np.log(weights))).sum())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.util import find_spec
 from typing import Any
@@ -18,6 +18,7 @@ from metacost_nb.table.schema import Schema
 # Their classifiers take categories from a pandas frame, and from no other kind of table.
 _BOOSTERS = ("lightgbm", "xgboost")
 _PANDAS_READERS = (*_BOOSTERS, "sklearn")
+_GRIDS = {"param_grid", "param_distributions", "search_spaces"}
 
 
 def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
@@ -26,6 +27,17 @@ def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):
         return {}
+
+
+def takes_costs(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    """Whether a fit's third argument is the costs. An optional one is more often, say, weights."""
+    given = parameters.values()
+    placed = [p for p in given if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if len(placed) < 3:
+        return any(p.kind is p.VAR_POSITIONAL for p in given)
+    third = placed[2]
+    is_required = third.default is third.empty and third.name != "sample_weight"
+    return is_required or (third.default is None and third.name in ("C", "costs"))
 
 
 def has_params(value: Any) -> bool:
@@ -74,10 +86,20 @@ def weight_keyword(classifier: Any) -> str | None:
             return None  # the weights would not follow its rows
         name, last = parameters["steps"][-1]
         return (keyword := weight_keyword(last)) and f"{name}__{keyword}"
-    if {"estimator", "scoring", "refit"} <= parameters.keys():  # a search passes on its keywords
-        return weight_keyword(parameters["estimator"])
+    for name in _GRIDS & parameters.keys():  # a search passes on its keywords
+        keywords = set(map(weight_keyword, _candidates(parameters["estimator"], parameters[name])))
+        return keywords.pop() if len(keywords) == 1 else None
     fits = [each.fit for each in (classifier, *inner)]
     return "sample_weight" if all("sample_weight" in parameters_of(f) for f in fits) else None
+
+
+def _candidates(estimator: Any, grids: Any) -> Iterator[Any]:
+    """A search's estimator, and a copy of it with each part that its grids would swap in."""
+    yield estimator
+    for grid in [grids] if isinstance(grids, Mapping) else grids:
+        for name, values in grid.items():
+            for part in filter(has_params, values if isinstance(values, (list, tuple)) else ()):
+                yield cloned(estimator).set_params(**{name: part})
 
 
 def current_config() -> dict[str, Any] | None:

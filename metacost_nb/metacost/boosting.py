@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats
+from metacost_nb.common.arrays import Bools, Floats, replaced
 from metacost_nb.metacost.members import JobMaker, Member
 from metacost_nb.metacost.recipe import Recipe
+from metacost_nb.metacost.schemes import Bootstrap
 from metacost_nb.metacost.votes import Panel, RowsToScore
 from metacost_nb.runtime.parallel import Workers, stream
-from metacost_nb.table.resample import RowSampler
 from metacost_nb.table.training import Sample, TrainingSet
 
 # The vote weight of a model no better than chance: above 0, since all of them may be so.
@@ -21,7 +21,7 @@ _CORRECTION_ROUNDS = 12
 
 
 def boost(
-    training: TrainingSet, recipe: Recipe, workers: Workers, keep: bool = True
+    training: TrainingSet, recipe: Recipe, workers: Workers, keep: bool
 ) -> tuple[Panel, Floats]:
     """The models if they are to be kept, and the probabilities of the training rows."""
     sample, jobs = training.sample, JobMaker(training, recipe, is_remote=False)
@@ -31,13 +31,14 @@ def boost(
 
     def next_member(number: int) -> Member:
         random = stream(recipe.seed, number)
-        draw = RowSampler(sample.rows, row_weights).draw(recipe.n, random)
+        scheme = Bootstrap(replaced(training, sample=replaced(sample, weights=row_weights)), recipe)
+        draw = scheme.draw(number, random)
         member = jobs.job(draw, random).run()
         is_wrong = member.decide(scored.data, rows) != sample.labels
         vote_weight = _update_weights(row_weights, is_wrong, sample)
         votes = vote_weight * member.vote(scored.data, rows, recipe.p, sample.n_classes)
         np.add(from_all, votes, out=from_all)
-        votes[draw.rows] = 0.0
+        votes[scheme.in_bag(draw)] = 0.0
         np.add(out_of_bag, votes, out=out_of_bag)
         return member._replace(weight=vote_weight)
 

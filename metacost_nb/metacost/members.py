@@ -42,7 +42,7 @@ class Member(NamedTuple):
         """The votes as a table, and each row's position in it."""
         if p:
             return self.predictor.probability_table(*self._view(data, rows))
-        return self.vote(data, rows, p, n_classes), np.arange(len(rows), dtype=np.int64)
+        return self.vote(data, rows, p, n_classes), np.arange(len(rows))
 
     def _view(self, data: Encoded, rows: Ints) -> tuple[Encoded, Ints]:
         if self.columns is None or len(rows) == 0:
@@ -50,7 +50,7 @@ class Member(NamedTuple):
         if self.reads_user_table:
             return data._replace(positions=[data.positions[j] for j in self.columns]), rows
         matrix = read_only(data.matrix[rows[:, None], self.columns])
-        return data._replace(matrix=matrix), np.arange(len(rows), dtype=np.int64)
+        return data._replace(matrix=matrix), np.arange(len(rows))
 
 
 class Job(NamedTuple):

@@ -1,6 +1,6 @@
 """The two loops of the paper's Table 1: fit a model to each resample, and average their votes.
 
-Unless `q`, a row gets only out-of-bag votes: those of the models that did not train on it.
+Unless `q`, a row gets only out-of-bag votes: those of the models that did not train on its group.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from metacost_nb.table.training import TrainingSet
 
 # A table on disk is voted on in chunks of about this many values (4 MB), which stay in cache.
 VALUES_PER_CHUNK = 2**19
-_NO_ROWS = np.empty(0, np.int64)
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class _Fitted(NamedTuple):
@@ -37,25 +37,21 @@ class Bagging:
     def __init__(self, training: TrainingSet, recipe: Recipe, workers: Workers) -> None:
         self._training, self._recipe, self._workers = training, recipe, workers
         self._jobs = JobMaker(training, recipe, workers.is_remote)
-        self._scheme = scheme_for(training.sample, recipe)
+        self._scheme = scheme_for(training, recipe)
         self._in_all = _NO_ROWS if recipe.q else rows_in_all(self._scheme, recipe)
         self._panel = Panel((), recipe.p, len(training.classes), self._scheme.correction)
 
-    def estimate(self, rows: Ints | None) -> Floats:
-        """The probabilities of these rows, or of all. Each model is dropped once it has voted."""
-        return self._count(rows, keep=False)[1]
-
-    def panel(self) -> tuple[Panel, Floats]:
-        """The models, and the probabilities of all rows."""
-        return self._count_in_chunks() if self._training.is_on_disk else self._count(None, True)
-
-    def _count(self, rows: Ints | None, keep: bool) -> tuple[Panel, Floats]:
+    def count(self, rows: Ints | None, keep: bool) -> tuple[Panel, Floats]:
+        """The models if they are to be kept, and the probabilities of these rows, or of all."""
+        if keep and self._training.is_on_disk:
+            return self._count_in_chunks()
         scored = RowsToScore(self._training, rows, self._recipe.learner)
         members, total = [], scored.no_votes()
         with closing(self._fit_all(scored)) as fitted:
             for member, in_bag, votes in fitted:
                 (votes or scored.votes(member, in_bag, self._recipe.p)).add_to(total)
-                members += [member] * keep
+                if keep:
+                    members.append(member)
                 del member, in_bag, votes  # or they would live while the next is fitted
         return self._panel._replace(members=tuple(members)), self._panel.normalised(total)
 
@@ -104,7 +100,7 @@ class Bagging:
     def _job(self, number: int) -> tuple[Job, Ints]:
         random = stream(self._recipe.seed, number)
         draw = self._scheme.draw(number, random)
-        in_bag = _NO_ROWS if self._recipe.q else draw.rows
+        in_bag = _NO_ROWS if self._recipe.q else self._scheme.in_bag(draw)
         if len(self._in_all):  # on these every model votes, as none is better placed
             in_bag = np.delete(in_bag, np.searchsorted(in_bag, self._in_all))
         return self._jobs.job(draw, random, self._scheme.has_counts), in_bag

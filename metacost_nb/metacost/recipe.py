@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Floats
-from metacost_nb.common.checks import flag, one_of, shown, whole_number
+from metacost_nb.common.checks import flag, one_of, real_number, shown, whole_number
 from metacost_nb.common.pickling import pickled
 from metacost_nb.model.predictor import Learner
+from metacost_nb.model.record import FitRecord
 from metacost_nb.runtime.parallel import root_seed
 from metacost_nb.table.repeats import Repeats
-from metacost_nb.table.training import TrainingSet
+from metacost_nb.table.training import Sample, TrainingSet
 
 # Far more than is ever useful. Model k uses random stream k, so the other streams start here.
 MAX_RESAMPLES = 1_000_000
@@ -28,6 +29,7 @@ class Variant(NamedTuple):
     features_per_model: Any = None
     features_per_split: Any = None
     final_rows: int | None = None
+    smoothing: Any = 0
 
 
 TABLE_1 = Variant()
@@ -49,11 +51,18 @@ class Recipe(NamedTuple):
     variant: Variant
     repeats: Repeats | None = None  # of the user's rows, which the training set has merged
     class_factors: Floats | None = None  # from the classes' shares of the rows to their real ones
+    record: FitRecord | None = None
+
+    def counts(self, sample: Sample) -> Floats:
+        """The weights as numbers of observations: the heaviest row counts at least once."""
+        heaviest = sample.weights.max() * (1.0 if self.repeats is None else self.repeats.divisor)
+        return np.asarray(sample.weights / min(heaviest, 1.0))
 
     def __str__(self) -> str:
         bagging = f"m={self.m}, n={self.n}, p={self.p}, q={self.q}"
         settings = [bagging if self.m else "probabilities given"]
-        for name, value, usual in zip(Variant._fields, self.variant, TABLE_1, strict=True):
+        defaults = TABLE_1._replace(smoothing="auto" if self.m else 0)
+        for name, value, usual in zip(Variant._fields, self.variant, defaults, strict=True):
             settings += [f"{name}={value}"] * (value != usual)
         if self.repeats is not None:
             settings.append(f"weights divided by {self.repeats.divisor:.3g}")
@@ -88,20 +97,26 @@ def recipe_for(
 
 def without_bagging(recipe: Recipe) -> Recipe:
     """The recipe for probabilities that the user supplies."""
-    if recipe.variant._replace(final_rows=None) != TABLE_1:
+    variant = recipe.variant._replace(smoothing=0)
+    if variant._replace(final_rows=None) != TABLE_1 or recipe.variant.smoothing not in ("auto", 0):
         raise ValueError(
-            "with probabilities= nothing is bagged, so leave out resampling, "
+            "with probabilities= nothing is bagged, so leave out resampling, smoothing, "
             "features_per_model and features_per_split"
         )
-    return recipe._replace(m=0, p=True, q=True)
+    return recipe._replace(m=0, p=True, q=True, variant=variant)
 
 
 def _checked(variant: Variant, n_columns: int) -> Variant:
-    resampling, per_model, per_split, final_rows = variant
+    resampling, per_model, per_split, final_rows, smoothing = variant
     per_model = _column_count(per_model, "features_per_model", n_columns)
     per_split = _column_count(per_split, "features_per_split", per_model or n_columns)
     final_rows = None if final_rows is None else whole_number(final_rows, "final_rows")
-    return Variant(one_of(resampling, "resampling", RESAMPLINGS), per_model, per_split, final_rows)
+    if isinstance(smoothing, str):
+        one_of(smoothing, "smoothing, unless it is a share from 0 to 1,", ("auto",))
+    elif not 0 <= (smoothing := real_number(smoothing, "smoothing") or 0) <= 1:
+        raise ValueError(f"smoothing must be 'auto' or a share from 0 to 1, not {smoothing:g}")
+    resampling = one_of(resampling, "resampling", RESAMPLINGS)
+    return Variant(resampling, per_model, per_split, final_rows, smoothing)
 
 
 def _column_count(value: Any, name: str, n_columns: int) -> int | None:

@@ -65,9 +65,9 @@ def row_stakes(y: Any, C: Any) -> tuple[Array, Ints, Floats]:
 
 def _draw(labels: Ints, copies: Floats, random_state: Seed) -> Ints:
     """Give each row its number of copies rounded up or down, and each class its total rounded."""
-    random, every_row = stream(root_seed(random_state)), np.arange(len(labels), dtype=np.int64)
+    random, every_row = stream(root_seed(random_state)), np.arange(len(labels))
     copies = copies.round(12)  # so that the units of the costs cannot tip a rounding
-    counts = np.zeros(len(labels), np.int64)
+    counts = np.zeros(len(labels), np.intp)
     for rows in shuffled_by_class(every_row, labels, random):
         reached = np.floor(np.cumsum(copies[rows]) + 0.5 + 1e-7)
         counts[rows] = np.diff(reached, prepend=0.0)

@@ -17,18 +17,23 @@ from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.training import TrainingSet
 
+_BISECTIONS = 20  # to within a millionth
+
 
 @pickled
 class Panel(NamedTuple):
     """The models of a bag, and how their votes are averaged.
 
-    `correction` multiplies each class's total, to undo the bias of the resamples.
+    `correction` multiplies each class's total, to undo the bias of the resamples. Then the share
+    `smoothing` of the votes is replaced by the classes' `shares` of the training rows.
     """
 
     members: Sequence[Member]
     p: bool
     n_classes: int
     correction: Floats | None = None
+    smoothing: float = 0.0
+    shares: Floats | None = None
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
         total = np.zeros((len(rows), self.n_classes))
@@ -37,7 +42,7 @@ class Panel(NamedTuple):
             votes = member.vote(data, rows, self.p, self.n_classes)
             with np.errstate(under="ignore"):
                 total += member.weight * votes
-        return self.normalised(total)
+        return self.smoothed(self.normalised(total))
 
     def normalised(self, total: Floats) -> Floats:
         """Turn summed votes into probabilities, in place."""
@@ -45,6 +50,29 @@ class Panel(NamedTuple):
         with np.errstate(under="ignore"):
             _normalise.sized(total.size)(total, read_only(correction))
         return total
+
+    def smoothed(self, probabilities: Floats) -> Floats:
+        """In place. A vote of exactly 0 would rule out a class, however costly it is to miss."""
+        if self.shares is not None:
+            with np.errstate(under="ignore"):
+                probabilities *= 1 - self.smoothing
+                probabilities += self.smoothing * self.shares
+        return probabilities
+
+
+def best_smoothing(votes: Floats, shares: Floats, counts: Floats) -> float:
+    """The smoothing of least log loss, given each row's vote and share for its own class.
+
+    As in Laplace's rule, one more row is counted, whose class got no vote: five cases that were all
+    caught do not show that none is ever missed. The loss is convex, so bisection finds its least.
+    """
+    gains, low, high = shares - votes, 0.0, 1.0
+    with np.errstate(under="ignore"):
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            slope = 1 / middle + (counts * gains / (votes + middle * gains)).sum()
+            low, high = (middle, high) if slope > 0 else (low, middle)
+    return low
 
 
 class Votes(NamedTuple):

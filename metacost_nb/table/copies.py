@@ -15,7 +15,7 @@ entities with `groups`, or else they are found as near-duplicates.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,19 +50,8 @@ class Observations(NamedTuple):
     is_separate: Bools  # for each row of the table, whether it is written out as several
 
 
-def _old(training: Any, old: Any) -> Any:
-    from types import SimpleNamespace as S
-
-    return (
-        S(matrix=training, sample=S(labels=old[0], weights=old[1]), groups=None)
-        if old
-        else training
-    )
-
-
-def independent_observations(training: Any, *old: Any) -> Observations:
+def independent_observations(training: TrainingSet) -> Observations:
     """The rows as units that may be held out. A weight of 3 gives the same as three copies."""
-    training = _old(training, old)
     matrix, labels, weights = training.matrix, training.sample.labels, training.sample.weights
     rows = np.flatnonzero(weights > 0)
     merged_into = np.where(weights > 0, np.arange(len(weights)), -1)
@@ -107,9 +96,8 @@ def independent_observations(training: Any, *old: Any) -> Observations:
     )
 
 
-def copy_groups(training: Any, *old: Any) -> Ints:
+def copy_groups(training: TrainingSet) -> Ints:
     """For splits that keep rows whole: a number for each row, shared by those of one group."""
-    training = _old(training, old)
     found = independent_observations(training)
     group_of_row = np.zeros(len(found.merged_into), np.intp)
     group_of_row[found.rows] = found.groups

@@ -61,6 +61,28 @@ def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
         return Repeats(divisor, first, sample.weights / np.where(totals, totals, 1.0)), is_count
 
 
+def with_entities(repeats: Repeats | None, training: TrainingSet, groups: Ints) -> Repeats | None:
+    """The repeats, counting too how far the rows of a group repeat one label.
+
+    That is the design effect: the variance of the class shares, over that of independent rows.
+    """
+    labels, n_rows = training.sample.labels, training.n_rows
+    known = repeats or Repeats(1.0, np.arange(n_rows), np.ones(n_rows))
+    weights, clustered, independent = known.merged(training.sample.weights), 0.0, 0.0
+    with np.errstate(under="ignore"):
+        weights /= weights.max()
+        for label in np.unique(labels):
+            residuals = weights * ((labels == label) - np.average(labels == label, weights=weights))
+            clustered += np.square(np.bincount(groups, residuals)).sum()
+            independent += np.square(residuals).sum()
+        size = np.square(np.bincount(groups, weights)).sum() / np.square(weights).sum()
+    effect = float(clustered / (independent or 1.0))
+    # The user's groups may be shops, whose rows are separate evidence unless most share a label.
+    if effect < max(_LEAST_DIVISOR, 0 if training.groups is None else size / 2):
+        return repeats
+    return known._replace(divisor=known.divisor * effect)
+
+
 def _is_mostly_copies(training: TrainingSet) -> bool:
     """Judged by each class's median row, since many real tables have a few that recur often."""
     sample = training.sample

@@ -61,7 +61,8 @@ def test_mean_cost_reads_rows_as_predictions():
     by_row = np.array([1, 2, 3, 4])[:, None, None] * EXPECTED.matrix
     assert mc.mean_cost(true, given, by_row) == (5 + 10 + 3) / 4
     assert mc.mean_cost(["good"], ["good"], {"bad": 5}) == 0
-    assert mc.mean_cost(true, given, [[1e308] * 2] * 2) == 1e308
+    with pytest.raises(ValueError, match=r"the limit is 1e\+100"):
+        mc.mean_cost(true, given, [[1e308] * 2] * 2)
     with pytest.raises(ValueError, match=r"pass model\.costs"):
         mc.mean_cost(["good"], ["good"], [[0, 1], [5, 0]])
     with pytest.raises(ValueError, match="y_true has 4 labels, but y_pred has 1"):

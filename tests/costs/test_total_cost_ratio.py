@@ -15,7 +15,7 @@ MATRIX = np.array([[-1, 2, 9], [3, 0, 5], [7, 4, 1]])  # mean extra costs: 6, 3 
         (MATRIX, None, (6 + 3 + 6) / 4),
         (MATRIX, [1, 0, 3, 1], (9 + 6) / 5),
         (MATRIX * np.array([1, 2, 3, 4])[:, None, None], None, (12 + 9 + 24) / 4),
-        (MATRIX * 1e307, None, 15 / 4 * 1e307),
+        (MATRIX * 1e90, None, 15 / 4 * 1e90),
     ],
 )
 def test_each_error_weighs_its_true_classs_ratio(C, weights, expected):

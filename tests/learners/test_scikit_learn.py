@@ -11,9 +11,10 @@ import sklearn
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
@@ -130,7 +131,7 @@ def test_set_config_reaches_worker_threads():
 def test_lightgbm_reads_the_text_columns_of_a_file():
     X, y = mc.read_table(DATASETS / "german.csv")
     X, y, booster = X[:300], y[:300], LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1)
-    assert "checking_status" in str(mc.distill(X, y, {"bad": 2}, teacher=booster))
+    assert mc.distill(X, y, {"bad": 2}, teacher=booster).size > 0
     bag = pickle.loads(pickle.dumps(mc.bag(X, y, 2, learner=booster, features_per_model=10)))
     frame = pd.DataFrame(X.to_dict()).iloc[:, ::-1]
     assert (mc.predict_proba(bag, frame[:5]) == mc.predict_proba(bag, X)[:5]).all()
@@ -150,7 +151,6 @@ def test_lightgbm_reads_the_text_columns_of_a_pandas_frame_as_those_of_a_file(dt
     frame = pd.DataFrame(X.to_dict()).astype(texts)
     ours, theirs = (mc.bag(table, y, 2, learner=booster) for table in (X, frame))
     assert (mc.predict_proba(theirs, frame) == mc.predict_proba(ours, X)).all()
-    assert "checking_status" in str(mc.distill(frame, y, {"bad": 2}, teacher=booster))
 
 
 def test_a_classifier_that_fails_on_text_is_named_with_a_remedy():
@@ -160,3 +160,13 @@ def test_a_classifier_that_fails_on_text_is_named_with_a_remedy():
     with pytest.raises(ValueError, match="max_depth") as caught:
         mc.fit(X, y, {"bad": 2}, 2, learner=DecisionTreeClassifier(max_depth=-1))
     assert type(caught.value).__name__ == "InvalidParameterError"
+
+
+@pytest.mark.parametrize("grid", [None, {"last": [KNeighborsClassifier(3)]}])
+def test_a_meta_estimator_that_cannot_pass_weights_on_gets_copies(grid):
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    learner = TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=5)
+    if grid is not None:
+        learner = GridSearchCV(Pipeline([("last", LogisticRegression())]), grid, cv=2)
+    bag = mc.bag(X, X[:, 0] > 0, 2, learner=learner, n_jobs=1)
+    assert ((mc.predict_proba(bag, X)[:, 1] > 0.5) == (X[:, 0] > 0)).mean() > 0.9

@@ -19,7 +19,7 @@ from tests.support import examples
 @pytest.mark.parametrize(("m", "n"), [(1, 30), (3, None), (4, 150), (12, 20)])
 def test_fit_is_table_1(m, n, p, q):
     X, y, C = numbered()
-    mc.fit(X, y, C, m, n, p, q, learner=(spy := Spy()), n_jobs=1)
+    mc.fit(X, y, C, m, n, p, q, learner=(spy := Spy()), smoothing=0, n_jobs=1)
     *members, final = spy.models
     assert [len(member.rows) for member in members] == [n or len(y)] * m
     assert all((member.y == y[member.rows]).all() for member in members)
@@ -28,7 +28,7 @@ def test_fit_is_table_1(m, n, p, q):
     assert final.rows.tolist() == list(range(len(y)))
     assert final.y.tolist() == np.argmin(risks, axis=1).tolist()
 
-    bag = mc.bag(X, y, m, n, p, q, learner=Neighbours)
+    bag = mc.bag(X, y, m, n, p, q, learner=Neighbours, smoothing=0)
     np.testing.assert_allclose(bag.probabilities, P, atol=1e-14)
     everyone = table_1(members, X, p, True, 3)
     np.testing.assert_allclose(mc.predict_proba(bag, X), everyone, atol=1e-14)
@@ -146,7 +146,7 @@ def test_fit_drops_each_model_once_it_has_voted(resampling):
         return model
 
     gc.collect()
-    mc.fit(*numbered(), 12, 200, learner=learner, n_jobs=1, resampling=resampling)
+    mc.fit(*numbered(), 12, 200, learner=learner, n_jobs=1, resampling=resampling, smoothing=0)
     assert len(counts) == 13
     assert max(counts) <= 2
 

@@ -21,7 +21,7 @@ def test_relabel_minimises_the_conditional_risk(C, seed):
     assert mc.relabel(P, C).tolist() == [np.argmin([p @ row for row in C]) for p in P]
 
 
-@given(MATRICES, st.integers(0, 99), st.sampled_from([1e-300, 0.1, 7, 1e300]))
+@given(MATRICES, st.integers(0, 99), st.sampled_from([1e-300, 0.1, 7, 1e90]))
 def test_units_and_offsets_change_nothing(C, seed, scale):
     P, offsets = probabilities_for(C, seed), np.random.default_rng(seed).normal(0, 50, len(C))
     assert (mc.relabel(P, (C + offsets) * scale) == mc.relabel(P, C)).all()

@@ -118,6 +118,6 @@ def test_drift_compares_with_the_real_population():
     (X, y), (X_new, _) = loans(6000, signal=3), loans(4000, signal=3, seed=1)
     kept = y | (np.arange(6000) % 5 == 0)
     model = fit(X[kept], y[kept], class_shares={True: y.mean()})
-    assert model._predictor.counts.sum(axis=0).tolist() == np.bincount(y[kept]).tolist()
+    assert model.predictor.counts.sum(axis=0).tolist() == np.bincount(y[kept]).tolist()
     assert not mc.drift(model, X_new).shifted
     assert mc.drift(model, X[kept]).shifted

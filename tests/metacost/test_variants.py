@@ -14,7 +14,7 @@ from tests.metacost.spies import Neighbours, Spy, fingerprint, numbered, table_1
 
 
 def members_of(X, y, m, n=None, **options):
-    bag = mc.bag(X, y, m, n, learner=(spy := Spy()), n_jobs=1, **options)
+    bag = mc.bag(X, y, m, n, learner=(spy := Spy()), n_jobs=1, smoothing=0, **options)
     return bag, spy.models
 
 
@@ -149,7 +149,9 @@ def test_built_in_models_vote_by_their_own_columns(learner):
 def test_tests_on_random_columns_vary_the_voters_but_not_the_final_model():
     y = np.arange(60) % 2
     X = np.tile(y[:, None], 6)
-    plain, varied = (mc.bag(X, y, 20, learner="tree", features_per_split=k) for k in (None, 1))
+    plain, varied = (
+        mc.bag(X, y, 20, learner="tree", features_per_split=k, smoothing=0) for k in (None, 1)
+    )
     only_first = [[1, 0, 0, 0, 0, 0]]
     assert mc.predict_proba(plain, only_first)[0, 1] == 1
     assert mc.predict_proba(varied, only_first)[0, 1] < 0.6
@@ -187,7 +189,7 @@ def test_the_final_model_learns_from_a_bounded_sample_and_only_that_is_voted_on(
     X, y, C = numbered()
     weights = np.arange(40) >= 10
     spy, options = Spy(), {"sample_weight": weights, "n_jobs": 1}
-    mc.fit(X, y, C, 3, learner=spy, final_rows=20, **options)
+    mc.fit(X, y, C, 3, learner=spy, final_rows=20, smoothing=0, **options)
     *members, final = spy.models
     assert len(set(final.rows)) == 20
     assert final.rows.min() >= 10

@@ -1,3 +1,0 @@
-from metacost_nb.metacost.fitting import relabel
-
-__all__ = ["relabel"]

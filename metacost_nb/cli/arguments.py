@@ -1,7 +1,4 @@
-"""The parser. Each command's module describes the command, adds its options and runs it.
-
-Those modules import the library only inside `run`, so that `--help` does not wait for NumPy.
-"""
+"""The parser and each command's options. `--help` need not wait for NumPy, so none imports it."""
 
 from __future__ import annotations
 
@@ -9,24 +6,25 @@ import argparse
 import os
 import re
 import textwrap
+from argparse import ArgumentParser
 from collections.abc import Sequence
-from types import ModuleType
+from functools import partial
 from typing import Any, NoReturn
 
 from metacost_nb import __version__
-from metacost_nb.cli import ahp, compare, drift, evaluate, export, fit, predict, rules, show
+from metacost_nb.cli import options
+from metacost_nb.export.sql_dialects import DIALECTS
 
-_COMMANDS = (fit, predict, evaluate, compare, show, rules, drift, export, ahp)
 # Each of these may be followed by several NAME=VALUE words.
 _LISTING_FLAGS = ("--miss", "--class-shares", "--max-share", "--monotone")
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
+def parsers() -> tuple[ArgumentParser, dict[str, Any]]:
     """The top parser, and each command's."""
     parser = _Parser(
         prog="metacost-nb",
@@ -38,8 +36,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     )
     parser.add_argument("--version", action="version", version=f"metacost-nb {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for module in _COMMANDS:
-        _add_command(commands, module)
+    for add in _fit, _predict, _evaluate, _compare, _show, _rules, _drift, _export, _ahp:
+        add(commands)
     return parser, commands.choices
 
 
@@ -76,17 +74,255 @@ def _is_assignment(word: str) -> bool:
     return bool(is_number) or not (re.search(r"\.[A-Za-z]\w*$", word) or os.path.exists(word))
 
 
-def _add_command(commands: Any, module: ModuleType) -> None:
-    name, summary, examples = module.__name__.rpartition(".")[2], module.SUMMARY, module.EXAMPLES
+def _command(commands: Any, place: str, summary: str, usage: str, *examples: str) -> Any:
+    """A new command's parser. At the `place` "fitting.fit", `run_fit` of `fitting` runs `fit`."""
+    module, _, name = place.partition(".")
     title = "examples" if examples[1:] else "example"
     parser = commands.add_parser(
         name,
         help=summary,
-        usage=f"%(prog)s {module.USAGE}",
+        usage=f"%(prog)s {usage}",
         description=textwrap.fill(f"{summary[0].upper()}{summary[1:]}.", 78),
         epilog="\n  ".join([f"{title}:", *(f"metacost-nb {name} {text}" for text in examples)]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or each new option could break someone's abbreviation
     )
-    parser.set_defaults(run=module.run)
-    module.add_options(parser)
+    parser.set_defaults(module=f"metacost_nb.cli.{module}")
+    return parser
+
+
+def _fit(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "fitting.fit",
+        "fit a model of low cost to a table, and print it",
+        "DATA (--costs FILE | --miss CLASS=COST ...) [options]",
+        "loans.csv --miss bad=5 --holdout 0.3",
+        "loans.csv --miss 'bad=0.6*amount' good=100 --method distill --max-conditions 16",
+        "loans.csv --miss bad=5 --method distill --monotone bad:income=-1 --max-share bad=0.2",
+        "loans.csv --target status --costs costs.csv -o model.json",
+    )
+    options.add_data(parser)
+    options.add_output(parser, "MODEL", "save the model to this JSON file")
+    group = parser.add_argument_group("testing on held-out rows")
+    group.add_argument(
+        "--holdout",
+        type=options.share,
+        metavar="SHARE",
+        help="keep back this share of the rows, such as 0.3, and report the model's cost on them",
+    )
+    options.add_splitting(group)
+    options.add_class_shares(options.add_costs(parser))
+    group = parser.add_argument_group("the method")
+    add, count = group.add_argument, partial(group.add_argument, type=options.count, metavar="N")
+    add(
+        "--method",
+        choices=["metacost", "distill", "ensemble"],
+        default="metacost",
+        help="(metacost)",
+    )
+    count("-m", help="metacost: how many models vote (50)")
+    count("-n", help="metacost: the rows drawn for each (as many as there are)")
+    add("--learner", metavar="NAME", help="metacost: the kind of model, such as tree (rules)")
+    add(
+        "--smoothing",
+        type=float,
+        metavar="SHARE",
+        help="metacost: 0 gives the paper's raw votes (chosen by the out-of-bag rows)",
+    )
+    count("--members", help="ensemble: how many members (10)")
+    options.add_running(group)
+    options.add_constraints(parser)
+    options.add_reading(parser, is_typed=False)
+
+
+def _predict(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "predict.predict",
+        "write a model's prediction for each row, as CSV",
+        "MODEL DATA [options]",
+        "model.json new.csv -o predictions.csv",
+        "model.json new.csv --keep customer --explain",
+    )
+    options.add_model(parser)
+    options.add_data(parser, "the class column, if DATA has one and no header")
+    options.add_output(parser, "FILE", "write here, not to standard output")
+    parser.add_argument("--explain", action="store_true", help="add the reason for each prediction")
+    parser.add_argument(
+        "--probabilities", action="store_true", help="add each class's estimated probability"
+    )
+    parser.add_argument(
+        "--rule-number",
+        action="store_true",
+        help="add the deciding rule's number, 0 for the default",
+    )
+    options.add_columns(parser, "--keep", "copy these columns of DATA, such as an ID")
+    options.add_reading(parser, is_typed=True, has_labels=False)
+
+
+def _evaluate(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "reporting.evaluate",
+        "report what a model costs on labelled rows",
+        "MODEL DATA [options]",
+        "model.json test.csv",
+        "model.json test.csv --baseline-column decision",
+        "model.json test.csv --miss bad=10 --json",
+    )
+    options.add_model(parser)
+    options.add_data(parser, "the class column (the one that holds the model's classes)")
+    options.add_report(parser)
+    either = parser.add_argument_group("what to compare it with").add_mutually_exclusive_group()
+    either.add_argument("--baseline", metavar="MODEL", help="another saved model")
+    either.add_argument(
+        "--baseline-column", metavar="COLUMN", help="a column of DATA that holds other decisions"
+    )
+    options.add_class_shares(options.add_costs(parser, "the model's own"))
+    options.add_reading(parser, is_typed=True)
+
+
+def _compare(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "fitting.compare",
+        "cross-validate the methods on a table, and rank them by cost",
+        "DATA (--costs FILE | --miss CLASS=COST ...) [options]",
+        "loans.csv --miss bad=5",
+        "loans.csv --miss bad=5 --methods distill --sizes 4,8,16,32 --groups customer",
+        "loans.csv --costs costs.csv --methods rules,metacost --plot costs.png",
+    )
+    options.add_data(parser)
+    options.add_report(parser)
+    options.add_class_shares(options.add_costs(parser))
+    group = parser.add_argument_group("the comparison")
+    group.add_argument(
+        "--methods", type=options.names, action="extend", metavar="A,B", help="only these (all)"
+    )
+    group.add_argument(
+        "--sizes",
+        type=options.counts,
+        metavar="N,N",
+        help="add the teacher, and a distilled list for each of these limits on its conditions",
+    )
+    group.add_argument("--folds", type=options.count, metavar="N", help="(5)")
+    group.add_argument("--repeats", type=options.count, metavar="N", help="(2)")
+    options.add_splitting(group)
+    options.add_running(group)
+    options.add_constraints(parser)
+    options.add_reading(parser, is_typed=False)
+
+
+def _show(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "reporting.show",
+        "print a saved model, its costs and the columns that it needs",
+        "MODEL [--plain]",
+        "model.json",
+        "model.json --plain > rules.txt",
+    )
+    options.add_model(parser)
+    parser.add_argument(
+        "--plain", action="store_true", help="leave out the columns, as the rules command needs"
+    )
+
+
+def _rules(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "fitting.rules",
+        "make a model from rules that you wrote or edited",
+        "RULES DATA [options]",
+        "rules.txt loans.csv --miss bad=5 -o model.json",
+    )
+    parser.add_argument(
+        "rules",
+        metavar="RULES",
+        help="a text file from show --plain, or of lines such as 'if income > 100 then good' and "
+        "then 'otherwise bad'; each rule's support is counted on DATA",
+    )
+    options.add_data(parser)
+    options.add_output(parser, "MODEL", "save the model to this JSON file")
+    options.add_class_shares(options.add_costs(parser, "none; those printed in RULES are not read"))
+    options.add_reading(parser, is_typed=False)
+
+
+def _drift(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "reporting.drift",
+        "check whether new rows still look like a model's training rows",
+        "MODEL DATA [options]",
+        "model.json this-month.csv",
+        "model.json this-month.csv --json --exit-code",
+    )
+    options.add_model(parser)
+    options.add_data(parser, "the class column, if DATA has one and no header")
+    options.add_json(parser)
+    parser.add_argument(
+        "--exit-code", action="store_true", help="exit with status 1 if something has shifted"
+    )
+    options.add_reading(parser, is_typed=True, has_labels=False)
+
+
+def _export(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "export.export",
+        "write a saved model as C, Python, SQL or a Graphviz graph",
+        "MODEL --to c|python|sql|dot [options]",
+        "model.json --to c --name loans -o loans.c",
+        "model.json --to c --dtype int16 --scale volts=1000 -o model.c --header model.h",
+        "model.json --to sql --dialect postgresql --table bank.loans",
+        "model.json --to dot | dot -Tsvg > model.svg",
+    )
+    options.add_model(parser)
+    parser.add_argument(
+        "--to", required=True, choices=["c", "python", "sql", "dot"], help="the language"
+    )
+    options.add_output(parser, "FILE", "write here, not to standard output")
+    switch: dict[str, Any] = {"action": "store_true", "default": None}
+    add = parser.add_argument_group("C").add_argument
+    add("--name", help="the prefix of each name (model)")
+    add("--dtype", choices=["float64", "float32", "int16", "int32"], help="the inputs (float64)")
+    add("--no-missing", **switch, help="leave out the code for missing values")
+    add(
+        "--scale",
+        type=options.scale,
+        action="append",
+        metavar="COLUMN=FACTOR",
+        help="an integer input is the column's value times this; repeat it, or give auto (1)",
+    )
+    add("--header", metavar="FILE", help="write a header too, with enums for the names")
+    add("--test-rows", metavar="DATA", help="build these rows in, for a self-test on the device")
+    add("--encoding", metavar="NAME", help="that of --test-rows, such as cp1252 (UTF-8)")
+    add = parser.add_argument_group("SQL").add_argument
+    add("--dialect", choices=DIALECTS, metavar="NAME", help=", ".join(DIALECTS))
+    add("--table", help="the alias, table or schema.table that qualifies each column")
+    add("--rule-number", **switch, help="give the deciding rule's number, not the class")
+    add("--probability-of", metavar="CLASS", help="give this class's probability, not the class")
+
+
+def _ahp(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "ahp.ahp",
+        "work out costs from judgements of which mistake is worse",
+        "(FILE ... | --classes A,B,C) [-o COSTS]",
+        "--classes fire,smoke,ok -o costs.csv",
+        "judgements.csv -o costs.csv",
+    )
+    parser.add_argument(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="a file for each judge: rows like fire,ok,9 under worse,than,times (missing a fire is "
+        "9 times as bad as missing an ok), or a labelled matrix",
+    )
+    parser.add_argument(
+        "--classes", type=options.names, metavar="A,B,C", help="ask about each pair of these"
+    )
+    options.add_output(parser, "COSTS", "write a cost file for --costs")
+    parser.add_argument("--encoding", metavar="NAME", help="such as cp1252 (UTF-8)")

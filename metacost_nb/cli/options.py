@@ -36,6 +36,18 @@ def share(text: str) -> float:
     return value
 
 
+def scale(text: str) -> tuple[str, float] | str:
+    if text == "auto":
+        return text
+    name, sign, factor = text.rpartition("=")
+    try:
+        return name, float(factor if sign else "")
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"takes COLUMN=FACTOR, such as volts=1000, or auto, not {text!r}"
+        ) from None
+
+
 def flag_of(name: str) -> str:
     return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
@@ -101,7 +113,7 @@ def add_constraints(parser: Any) -> None:
         metavar="N",
         help="the most conditions in all (the fewest that do as well as any)",
     )
-    add("--max-size", type=count, metavar="N", help="the most rules (32)")
+    add("--max-size", type=count, metavar="N", help="the most rules (no limit)")
     add(
         "--monotone",
         action="append",
@@ -170,7 +182,7 @@ def add_reading(parser: Any, is_typed: bool, has_labels: bool = True) -> None:
         add("--drop-unlabelled", action="store_true", help="skip the rows that have no class")
     add("--format", choices=["csv", "arff", "c4.5", "parquet", "excel"])
     add("--sheet", metavar="NAME", help="the sheet of an Excel workbook (the first)")
-    add("--encoding", metavar="NAME", help="such as cp1251")
+    add("--encoding", metavar="NAME", help="such as cp1252 (UTF-8, or as its byte order mark says)")
     add("--separator", metavar="MARK", help="one character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")

@@ -1,4 +1,4 @@
-"""Where a command's results go. A file is written whole or not at all."""
+"""A command's results: what was read, in words, and files, each written whole or not at all."""
 
 from __future__ import annotations
 
@@ -8,17 +8,26 @@ import json
 import os
 import re
 import sys
+import textwrap
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any, BinaryIO
 
-from metacost_nb.cli.console import Console
+import metacost_nb as mc
 from metacost_nb.cli.inputs import INPUT_FILES
+from metacost_nb.cli.main import Console
+from metacost_nb.common.arrays import Array
 from metacost_nb.common.atomic import atomic_file
+from metacost_nb.common.wording import name_text
 from metacost_nb.files.model.document import save
-from metacost_nb.files.tables.text.words import defused
+from metacost_nb.files.tables.spelling import defused
 from metacost_nb.model.model import Model
+from metacost_nb.table.frame import Frame
+
+_MOST_NAMED = 24  # about three lines of names
+_WIDTH = 100
 
 
 def check_output(path: str | None, args: Namespace) -> None:
@@ -104,7 +113,36 @@ def _draw(report: Any, path: str) -> None:
     import matplotlib
 
     matplotlib.use("agg")  # no window, so no display is needed
-    from metacost_nb.report.plots import plot
-
     with atomic_file(path) as file:
-        plot(report).savefig(file, format=path.rpartition(".")[2].lower())
+        mc.plot(report).savefig(file, format=path.rpartition(".")[2].lower())
+
+
+def table_summary(X: Frame, y: Array) -> str:
+    counts = [f"{name_text(label)} {n:,}" for label, n in Counter(y.tolist()).most_common()]
+    lines = [
+        f"Read {len(X):,} rows.",
+        _listing(f"class column {name_text(X.target)}", counts),
+        *column_lines(X.types),
+        *(f"  {note}" for note in X.notes if note not in X._warned),
+    ]
+    return "\n".join(lines)
+
+
+def column_lines(types: Mapping[str, str]) -> list[str]:
+    groups = {
+        kind: [name_text(name) for name in types if types[name] == kind]
+        for kind in ("numeric", "categorical")
+    }
+    return [_listing(f"{len(names):,} {kind}", names) for kind, names in groups.items() if names]
+
+
+def _listing(title: str, items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return textwrap.fill(
+        f"{title}: {', '.join(items[:_MOST_NAMED])}{more}",
+        _WIDTH,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,49 +1,30 @@
-"""`metacost-nb predict`."""
+"""`metacost-nb predict`. It writes block by block, so that memory does not grow with the file."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 
-from metacost_nb.cli import options
-from metacost_nb.cli.console import Console
-
-SUMMARY = "write a model's prediction for each row, as CSV"
-USAGE = "MODEL DATA [options]"
-EXAMPLES = (
-    "model.json new.csv -o predictions.csv",
-    "model.json new.csv --keep customer --explain",
-)
+from metacost_nb.cli.inputs import load_model, reading_options
+from metacost_nb.cli.main import Console
+from metacost_nb.cli.outputs import as_csv, check_output, opened
+from metacost_nb.files.tables.options import checked_options
+from metacost_nb.files.tables.table_file import stream_table
+from metacost_nb.model.model import Model, predict_proba
+from metacost_nb.report.explanation import explain_rows
+from metacost_nb.rules.rule_list import RuleList, deciding_rule
+from metacost_nb.table.frame import Frame
 
 # So much output is held back, so that a fault in any but a large file leaves none.
 _HELD_BYTES = 2**18
 
 
-def add_options(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_data(parser, "the class column, if DATA has one and no header")
-    options.add_output(parser, "FILE", "write here, not to standard output")
-    parser.add_argument("--explain", action="store_true", help="add the reason for each prediction")
-    parser.add_argument(
-        "--probabilities", action="store_true", help="add each class's estimated probability"
-    )
-    parser.add_argument(
-        "--rule-number",
-        action="store_true",
-        help="add the deciding rule's number, 0 for the default",
-    )
-    options.add_columns(parser, "--keep", "copy these columns of DATA, such as an ID")
-    options.add_reading(parser, is_typed=True, has_labels=False)
-
-
-def run(args: Namespace, console: Console) -> None:
-    from metacost_nb.cli.inputs import load_model
-    from metacost_nb.cli.outputs import check_output, opened
-    from metacost_nb.cli.predictions import as_csv_blocks
+def run_predict(args: Namespace, console: Console) -> None:
 
     check_output(args.output, args)
     model, held = load_model(args), bytearray()
     with opened(args.output) as file:
-        for text in as_csv_blocks(model, args, console):
+        for text in _csv_blocks(model, args, console):
             held += text
             if len(held) > _HELD_BYTES:
                 console.clear()
@@ -51,3 +32,33 @@ def run(args: Namespace, console: Console) -> None:
                 held.clear()
         console.clear()
         file.write(held)
+
+
+def _csv_blocks(model: Model, args: Namespace, console: Console) -> Iterator[bytes]:
+    if args.rule_number and not isinstance(model.predictor, RuleList):
+        raise ValueError("--rule-number needs a list of rules; --explain works for any model")
+    options, n_rows = checked_options(**reading_options(args)), 0
+    console.begin("Predicting")
+    for X, kept in stream_table(args.data, model, options, args.keep or ()):
+        if len(X) == 0:
+            yield as_csv([name] for name in _header(model, args, list(kept)))
+            continue
+        yield as_csv([*_columns(model, X, args), *kept.values()])
+        n_rows += len(X)
+        console.begin(f"Predicted {n_rows:,} rows")
+
+
+def _header(model: Model, args: Namespace, kept: list[str]) -> list[str]:
+    shares = [f"p({label})" for label in model.classes.tolist()] if args.probabilities else []
+    return ["predicted", *shares, *["rule"] * args.rule_number, *["reason"] * args.explain, *kept]
+
+
+def _columns(model: Model, X: Frame, args: Namespace) -> Iterator[Sequence[str]]:
+    yield list(map(str, model.predict(X).tolist()))
+    if args.probabilities:
+        for shares in predict_proba(model, X).T:
+            yield [f"{share:.6g}" for share in shares.tolist()]
+    if args.rule_number:
+        yield list(map(str, deciding_rule(model, X).tolist()))
+    if args.explain:
+        yield [each.summary for each in explain_rows(model, X, with_risks=False)]

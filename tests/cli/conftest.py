@@ -30,7 +30,7 @@ def loans():
 @pytest.fixture(scope="session")
 def model(loans):
     X, y = mc.read_table(io.StringIO(loans), ignore="customer")
-    return mc.fit(X, y, {"bad": 9}, m=3, n_jobs=1)
+    return mc.fit(X, y, {"bad": 9}, m=3, smoothing=0, n_jobs=1)
 
 
 @pytest.fixture

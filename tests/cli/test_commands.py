@@ -11,8 +11,8 @@ import pytest
 
 import metacost_nb as mc
 from metacost_nb.cli.arguments import parse
-from metacost_nb.cli.holdout import held_out
-from metacost_nb.files.tables.text import lines as text
+from metacost_nb.cli.fitting import held_out
+from metacost_nb.files.tables import raw_table
 
 FIT = "fit loans.csv --ignore customer --jobs 1"
 
@@ -135,27 +135,23 @@ def test_predict_on_few_rows_or_none(run):
     assert "skipped 1 blank row" in err
 
 
-def test_predict_warns_of_a_column_without_values(run):
-    for row, name in (("1,\n", "home"), (",own\n", "debt")):
-        assert run("predict model.json -", "debt,home\n" + row * 10).err.endswith(f"for '{name}'\n")
-        assert run("predict model.json -", "debt,home\n" + row * 10 + "1,own\n").err == ""
-
-
-def test_a_few_missing_values_close_together_get_no_warning(run):
-    assert run("predict model.json -", "debt,home\n" + ",own\n" * 20 + "1,own\n" * 300).err == ""
+def test_predict_warns_once_of_a_blank_that_training_never_had(run):
+    err = run("predict model.json -", "debt,home\n" + ",own\n" * 20 + "1,own\n" * 300).err
+    assert (err.count("\n"), "'debt'" in err) == (1, True)
+    assert run("predict model.json -", "debt,home\n1,own\n").err == ""
 
 
 def test_predict_streams(run, monkeypatch):
     """Predictions are out before the end of the file is read."""
     monkeypatch.setattr("metacost_nb.cli.predict._HELD_BYTES", 10)
-    monkeypatch.setattr(text, "_READ_SIZE", 100)
+    monkeypatch.setattr(raw_table, "_CELLS_PER_BLOCK", 1)
     content = "debt,home\n" + "1,own\n" * 500 + "oops,own\n"
     status, out, err = run("predict model.json -", content)
     assert (status, out.count("good") > 300, "line 502" in err) == (2, True, True)
 
 
 def test_a_failed_predict_leaves_no_part(run, folder, monkeypatch):
-    monkeypatch.setattr(text, "_READ_SIZE", 100)
+    monkeypatch.setattr(raw_table, "_CELLS_PER_BLOCK", 1)
     content = "debt,home\n" + "1,own\n" * 500 + "oops,own\n"
     assert run("predict model.json -", content)[:2] == (2, "")
     monkeypatch.setattr("metacost_nb.cli.predict._HELD_BYTES", 10)
@@ -253,7 +249,7 @@ def test_inconsistent_judgements_give_no_costs(run, revision):
         ("fit loans.csv", "--miss --costs is required"),
         ("fit loans.csv --miss bad=5 --hold 0.3", "unrecognized arguments: --hold"),
         ("fit absent.csv --miss bad=5", "absent.csv: No such file"),
-        ("fit . --miss bad=5", "Is a directory"),
+        ("fit . --miss bad=5", "a folder, but not of Parquet files"),
         ("fit - --costs -", "only one file"),
         ("fit loans.csv --ignore 0,1,2 --miss bad=5", "no columns left"),
         (f"{FIT} --miss dab=5", "names 'dab', but the classes are 'bad', 'good'; if 'class'"),

@@ -1,1 +1,0 @@
-from metacost_nb.files.tables.options import naming_flags as naming_flags

@@ -12,6 +12,7 @@ from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, real_number, shown, whole_number
 from metacost_nb.common.wording import name_text, weight_text
 from metacost_nb.distilling.bin_conditions import ABOVE, AT_MOST, CATEGORIES, PRESENCE
+from metacost_nb.model.record import StatedConstraints
 from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, condition_text
 from metacost_nb.rules.parsing import read_rules
 from metacost_nb.rules.rule_list import RuleList
@@ -44,6 +45,22 @@ class Constraints(NamedTuple):
         flags = ABOVE * may_be_above + AT_MOST * may_be_at_most
         is_unordered = [_is_unordered(schema, j) for j in range(len(schema.names))]
         return (np.where(is_unordered, CATEGORIES, flags) | PRESENCE).astype(np.uint8)
+
+    def stated(self, training: TrainingSet) -> StatedConstraints:
+        labels, names = training.classes.tolist(), training.schema.names
+        monotone = {
+            label: {names[j]: int(own[j]) for j in np.flatnonzero(own)}
+            for label, own in zip(labels, self.directions, strict=True)
+            if own.any()
+        }
+        limited = np.flatnonzero(self.max_shares < np.inf)
+        return StatedConstraints(
+            monotone=monotone or None,
+            min_support=self.min_support or None,
+            max_share={labels[k]: float(self.max_shares[k]) for k in limited} or None,
+            max_conditions=self.max_conditions,
+            max_size=self.max_size,
+        )
 
     def first_matches(self, matrix: Floats, rows: Ints) -> Ints:
         """For each row, the user's own rule that decides it, or the number of those."""

@@ -16,6 +16,7 @@ from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.distilling.transfer_set import lookup_notes, transfer_set
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
+from metacost_nb.model.record import fit_record
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.class_shares import class_factors, shares_note
 from metacost_nb.table.labels import positions_in
@@ -96,6 +97,8 @@ def distill(
         costs,
         notes=notes + of_lookups,
         class_factors=factors,
+        constraints=constraints.stated(training),
+        record=fit_record(whole, seed, {"class_shares": class_shares, "teacher": teacher}),
     )
     if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:
         within = " and within these constraints" if notes else ""

@@ -25,7 +25,6 @@ def fitted_model(
     costs: BoundCosts | None = None,
     *,
     notes: Sequence[str] = (),
-    saves_counts: bool = False,
     class_factors: Floats | None = None,
     constraints: StatedConstraints | None = None,
     record: FitRecord | None = None,

@@ -16,8 +16,7 @@ from metacost_nb.model.profile import Profile, warn_of_new_missing
 from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.cells import Value
 from metacost_nb.table.labels import positions_in
-from metacost_nb.table.one_row import row_reader
-from metacost_nb.table.schema import Encoded, Schema
+from metacost_nb.table.schema import Encoded, Schema, row_reader
 
 
 class Estimator(Frozen):

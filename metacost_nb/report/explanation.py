@@ -286,7 +286,7 @@ def _as_rows(row: Any) -> Any:
         return row if row and all(map(is_vector, row.values())) else [row]
     if library_of(row) == "pandas" and hasattr(row, "to_frame"):
         frame = row.to_frame().T.infer_objects()
-        return [row.tolist()] if is_default_axis(list(row.index)) else frame
+        return [list(row.to_numpy())] if is_default_axis(list(row.index)) else frame
     if isinstance(row, (np.ndarray, np.void)) and row.dtype.names:
         return np.asarray(row).reshape(-1)
     if not is_vector(row):

@@ -155,3 +155,9 @@ def test_a_near_miss_on_a_missing_value_reads_as_a_sentence():
         "rule 1 (1) needs a to be missing (it is 7)",
         "rule 2 (1) needs b to be known (it is missing or unseen)",
     ]
+
+
+def test_a_float32_series_is_explained_as_it_is_predicted():
+    table = np.column_stack([np.ones(44), np.tile(np.arange(11) / 10, 4)])
+    model = mc.fit_rules(table, table[:, 1] > 0.35)
+    assert mc.explain(model, pd.DataFrame(table.astype("f4")).iloc[3]).label is False

@@ -135,7 +135,7 @@ def by_dtype() -> Iterator[list[object]]:
         "LVQ": mc.fit_lvq(X, y, {"yes": 5}),
     }
     for kind, model in models.items():
-        matrix = model._schema.encode(X[:_N_ROWS]).matrix
+        matrix = model.schema.encode(X[:_N_ROWS]).matrix
         expected = np.searchsorted(model.classes, model.predict(X[:_N_ROWS]))
         size = f"{model.n_conditions} conditions" if model.n_conditions else "50 prototypes"
         forms = [("int16", False), ("int16", True), ("float32", True), ("float64", True)]
@@ -146,7 +146,7 @@ def by_dtype() -> Iterator[list[object]]:
 
 
 def on_this_host(model: mc.Model, rows: Rows, folder: Path, passes: int) -> list[object]:
-    matrix = model._schema.encode(rows).matrix
+    matrix = model.schema.encode(rows).matrix
     (folder / "model.c").write_text(mc.to_c(model))
     (folder / "timer.c").write_text(_TIMER)
     shape = [f"-DROWS={len(matrix)}", f"-DCOLUMNS={matrix.shape[1]}", f"-DPASSES={passes}"]

@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from string import Template
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats
-from metacost_nb.common.checks import shown
+from metacost_nb.common.arrays import Ints
+from metacost_nb.common.checks import listed, one_of, shown
 from metacost_nb.export.c_header import declarations, enums, probability_signature
 from metacost_nb.export.c_inputs import Inputs
 from metacost_nb.export.c_source import CSource
-from metacost_nb.export.kinds import export_predictor
+from metacost_nb.export.kinds import export_predictor, wrong_kind
 from metacost_nb.model.model import Model, require_exportable
 
 _FLASH = """
@@ -53,7 +53,7 @@ int32_t ${name}_category_code(int feature, const char *text)
         } while (letter);
         if (rest) return code;
     }
-    return -1;
+    return $unseen;
 }
 """
 
@@ -76,6 +76,8 @@ int ${name}_self_test(void)
 }
 """
 
+Scale = Mapping[str, float] | float | Literal["auto"] | None
+
 _LARGEST_INT = 2**15 - 1  # that C promises
 # An AVR's flash pointers reach 64 KB. The rest is left for the vectors and the user's constants.
 _NEAR_FLASH_BYTES = 60_000
@@ -87,7 +89,7 @@ def to_c(
     name: str = "model",
     dtype: str = "float64",
     missing: bool = True,
-    scale: Mapping[str, float] | float | None = None,
+    scale: Scale = None,
     test_rows: Any = None,
 ) -> str:
     """C source with `int <name>_predict(const double *x)`, giving a position in `model.classes`.
@@ -97,20 +99,10 @@ def to_c(
     rule lists "int16" or "int32", which use no floating point. NaN is missing, and so is an
     integer type's least value; `missing=False` leaves out the code for that. `scale` gives the
     factor by which an integer is larger than its column's value: `{"volts": 1000}` takes
-    millivolts. `test_rows` is a table for `<name>_self_test()` to check on the device.
+    millivolts, and "auto" chooses powers of ten, which the header states. `test_rows` is a table
+    for `<name>_self_test()` to check on the device.
     """
-    out = _new_source(model, name, dtype, missing, scale)
-    predictor, arguments = model._predictor, f"(const {out.inputs.c_type} *x)"
-    label = export_predictor(predictor, "c", out, predictor.outcome_labels(out.n_classes))
-    _define(out, f"int {name}_predict{arguments}", label)
-    if predictor.kind == "rules":
-        _define(out, f"int {name}_rule{arguments}", export_predictor(predictor, "c_rule", out))
-    probability = export_predictor(predictor, "c_probability", out)
-    is_class = f"position >= 0 && position < {name}_n_classes"
-    _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
-    if test_rows is not None:
-        _define_self_test(model, test_rows, out)
-    _define_names(model, out)
+    out = _written(model, name, dtype, missing, scale, test_rows)
     head = [declarations(model, out, test_rows is not None), Template(_FLASH).substitute(name=name)]
     return "\n\n".join(part.strip() for part in (*head, *_guards(out), *out.parts)) + "\n"
 
@@ -121,29 +113,48 @@ def to_c_header(
     name: str = "model",
     dtype: str = "float64",
     missing: bool = True,
-    scale: Mapping[str, float] | float | None = None,
+    scale: Scale = None,
     test_rows: Any = None,
 ) -> str:
     """The header for `to_c` with the same arguments: its functions, and enums that name the
     features, the classes and each feature's categories."""
-    out = _new_source(model, name, dtype, missing, scale)
+    out = _written(model, name, dtype, missing, scale, test_rows)
     return declarations(model, out, test_rows is not None) + "\n" + enums(model, out)
 
 
-def _new_source(model: Model, name: str, dtype: str, missing: bool, scale: Any) -> CSource:
-    kind = require_exportable(model, "exported")._predictor.kind
-    inputs = Inputs(model._schema, dtype, missing, scale)
+def _written(
+    model: Model, name: str, dtype: str, missing: bool, scale: Scale, test_rows: Any
+) -> CSource:
+    predictor = require_exportable(model, "exported").predictor
+    out = CSource(name, inputs := Inputs(model, dtype, missing))
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(
             f"name must be a letter followed by letters, digits or _, not {shown(name)}"
         )
-    if kind not in ("tree", "rules") and (inputs.is_integer or not inputs.missing):
-        option = f"dtype={dtype!r}" if inputs.is_integer else "missing=False"
-        raise ValueError(
-            f"{option} cannot export a model of the kind {kind!r}; it takes a tree or rules, "
-            "which distill can make from the same data"
+    if predictor.kind not in ("tree", "rules") and (inputs.is_integer or not missing):
+        raise wrong_kind(f"dtype={dtype!r}" if inputs.is_integer else "missing=False", predictor)
+    if scale is not None and not inputs.is_integer:
+        raise ValueError("scale is for fixed-point inputs: use dtype='int16' or 'int32'")
+    if isinstance(scale, str) and one_of(scale, "scale", ["auto"]):
+        inputs.choose_scales(
+            _written(model, name, "float64", True, None, None).thresholds, test_rows
         )
-    return CSource(name, inputs, len(model.classes))
+    elif scale is not None:
+        inputs.set_scales(scale)
+
+    arguments = f"(const {inputs.c_type} *x)"
+    label = export_predictor(predictor, "c", out, predictor.outcome_labels(out.n_classes))
+    inputs.check_thresholds(out.thresholds)
+    _define(out, f"int {name}_predict{arguments}", label)
+    if predictor.kind == "rules":
+        _define(out, f"int {name}_rule{arguments}", export_predictor(predictor, "c_rule", out))
+    probability = export_predictor(predictor, "c_probability", out)
+    is_class = f"position >= 0 && position < {name}_n_classes"
+    _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
+    if test_rows is not None:
+        _define_self_test(model, test_rows, out)
+    _define_names(model, out)
+    return out
 
 
 def _define(out: CSource, signature: str, expression: str) -> None:
@@ -163,7 +174,13 @@ def _define_names(model: Model, out: CSource) -> None:
     counts = list(map(len, categories))
     start = out.integers("category_starts", [starts[n] for n in accumulate(counts[:-1], initial=0)])
     count = out.integers("category_counts", counts)
-    out.define("category_code", _CATEGORY_CODE, texts=texts, start=start, count=count)
+    unseen = "-1"
+    if out.inputs.has_unseen_code:
+        is_category = [known is not None for known in out.schema.categories]
+        unseen = f"{out.integers('is_category', is_category)}(feature) ? code : -1"
+    out.define(
+        "category_code", _CATEGORY_CODE, texts=texts, start=start, count=count, unseen=unseen
+    )
 
 
 def _guards(out: CSource) -> Iterator[str]:
@@ -197,14 +214,33 @@ def _guards(out: CSource) -> Iterator[str]:
 
 
 def _define_self_test(model: Model, test_rows: Any, out: CSource) -> None:
-    """Each row is rounded to the type of the inputs, and Python predicts the rounded row."""
-    (data, rows), inputs, used = model._encode(test_rows), out.inputs, list(model._used_features)
+    """Each row is rounded to the type of the inputs, which must not change its prediction."""
+    (data, rows), inputs, used = model.encode(test_rows), out.inputs, list(model.used_features)
     if len(rows) == 0:
         raise ValueError("test_rows has no rows, so the self-test could not fail")
     stored, rounded = np.zeros((len(rows), len(used))), data.matrix.copy()
     for at, feature in enumerate(used):
-        stored[:, at], rounded[:, feature] = _rounded(data.matrix[:, feature], feature, inputs)
-    expected = model._predictor.decide(data._replace(matrix=rounded), rows)
+        stored[:, at], rounded[:, feature] = inputs.rounded(feature, data.matrix[:, feature])
+    expected = model.predictor.decide(data, rows)
+
+    def changed_by(features: list[int]) -> Ints:
+        matrix = data.matrix.copy()
+        matrix[:, features] = rounded[:, features]
+        return np.flatnonzero(
+            model.predictor.decide(data._replace(matrix=matrix), rows) != expected
+        )
+
+    if len(changed := changed_by(used)):
+        moved = [j for j in used if (abs(rounded - data.matrix)[changed, j] > 0).any()]
+        causes = [j for j in moved if len(changed_by([j]))] or moved
+        can_choose = inputs.is_integer and not inputs.saturates
+        raise ValueError(
+            f"rounding {listed(model.feature_names[j] for j in causes)} to {inputs.dtype} changes "
+            f"the prediction for {len(changed):,} of the {len(rows):,} test_rows, such as row "
+            f"{changed[0]}; use "
+            + "scale='auto', a larger scale or " * can_choose
+            + "a wider dtype"
+        )
     out.define(
         "self_test",
         _SELF_TEST,
@@ -216,24 +252,3 @@ def _define_self_test(model: Model, test_rows: Any, out: CSource) -> None:
         missing=f"{inputs.sentinel + 1} - 1" if inputs.is_integer else "zero / zero",
         expected=out.integers("test_classes", expected),
     )
-
-
-def _rounded(column: Floats, feature: int, inputs: Inputs) -> tuple[Floats, Floats]:
-    """The column as the device gets it, with 0 where it is missing; and what that stands for."""
-    is_missing, name = np.isnan(column), shown(inputs.schema.names[feature])
-    if is_missing.any() and not inputs.missing:
-        raise ValueError(
-            f"row {is_missing.argmax()} of test_rows has a missing or unseen value in column "
-            f"{name}, but missing is False"
-        )
-    with np.errstate(all="ignore"):
-        stored = np.where(is_missing, 0.0, column) * inputs.scales.get(feature, 1)
-        stored = np.rint(stored) if inputs.is_integer else stored.astype(inputs.dtype)
-    if not inputs.is_integer:
-        if np.isinf(stored).any():
-            raise ValueError(f"column {name} of test_rows has a value too large for float32")
-        return stored, np.where(is_missing, np.nan, stored)
-    if (is_beyond := (stored < inputs.numbers[0]) | (stored > inputs.numbers[-1])).any():
-        raise inputs.beyond_range(feature, f"row {is_beyond.argmax()} of test_rows")
-    meanings = [inputs.meaning(feature, int(number)) for number in stored]
-    return stored, np.where(is_missing, np.nan, meanings)

@@ -32,7 +32,7 @@ $functions
 /* Names, in UTF-8; a null pointer for a position that does not exist. */
 const char *${name}_class_name(int position);
 const char *${name}_feature_name(int position);
-/* The code of a feature's category, or -1 if training did not see it. */
+/* The code of a feature's category, or $unseen if training did not see it. */
 int32_t ${name}_category_code(int feature, const char *text);
 #ifdef __cplusplus
 }
@@ -55,21 +55,25 @@ def probability_signature(out: CSource) -> str:
 def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
     inputs, name, sentinel = out.inputs, out.name, ""
     notes = ["A category is given as its code, and any other value, such as -1, counts as missing."]
+    if inputs.has_unseen_code:
+        notes.append("One that training did not see has the code after its column's last.")
     if not inputs.is_integer:
         notes.append("NaN is missing.")
     elif inputs.missing:
         notes.append(f"{name.upper()}_MISSING, the least value of the type, is missing.")
         sentinel = f"#define {name.upper()}_MISSING ({inputs.sentinel + 1} - 1)\n"
-    if not inputs.missing and model._predictor.kind == "tree":
+    if not inputs.missing and model.predictor.kind == "tree":
         notes.append("Where the prediction depends on a missing value, the result is -1.")
     for feature, scale in sorted(inputs.scales.items()):
         text = string(utf8(model.feature_names[feature]))
         notes.append(f"x[{feature}] is {text} multiplied by {literal(scale)}.")
+    if inputs.saturates:
+        notes.append(f"Round each product, and limit it to the range +-{inputs.numbers[-1]}.")
     functions = [
         "/* The probability of the class at a position, or -1 if there is no such class. */",
         probability_signature(out) + ";",
     ]
-    if model._predictor.kind == "rules":
+    if model.predictor.kind == "rules":
         functions.append("/* The printed number of the deciding rule, or 0 for the default. */")
         functions.append(f"int {name}_rule(const {inputs.c_type} *x);")
     if has_self_test:
@@ -80,6 +84,7 @@ def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
         input=inputs.c_type,
         notes="\n".join(f" * {note}" for note in notes),
         sentinel=sentinel,
+        unseen="the code after the last" if inputs.has_unseen_code else -1,
         n_features=len(model.feature_names),
         n_classes=out.n_classes,
         functions="\n".join(functions),
@@ -110,8 +115,9 @@ def enums(model: Model, out: CSource) -> str:
         enum(f"Results of {out.name}_predict.", "CLASS", model.classes.tolist()),
     ]
     for at, name in enumerate(model.feature_names):
-        if known := out.schema.categories[at]:
-            parts.append(enum(f"Codes for x[{at}].", _word(name) or str(at), known))
+        if (known := out.schema.categories[at]) is not None:
+            values = [*known, "(unseen)"] if out.inputs.has_unseen_code else known
+            parts += [enum(f"Codes for x[{at}].", _word(name) or str(at), values)] if values else []
         elif at in out.inputs.scales:
             parts.append(
                 f"#define {constant('SCALE', name, at)} {literal(out.inputs.scales[at])}\n"

@@ -53,9 +53,10 @@ class CSource:
     `table_bytes`, `stack_bytes` and `largest_int` say what the file needs of its target.
     """
 
-    def __init__(self, name: str, inputs: Inputs, n_classes: int) -> None:
-        self.name, self.inputs, self.n_classes = name, inputs, n_classes
-        self.schema = inputs.schema
+    def __init__(self, name: str, inputs: Inputs) -> None:
+        self.name, self.inputs = name, inputs
+        self.schema, self.n_classes = inputs.schema, len(inputs.model.classes)
+        self.thresholds: set[tuple[int, float]] = set()  # (feature, value): those that matter
         self.probability_type = "int" if inputs.is_integer else inputs.c_type
         self.parts: list[str] = []
         self.table_bytes = self.stack_bytes = self.largest_int = 0

@@ -70,12 +70,20 @@ class Program:
         self._steps: list[Step] = []
         self.thresholds: set[tuple[int, float]] = set()  # those that choose between two targets
 
-    def by_condition(self, condition: Condition, if_true: Target, if_false: Target) -> Target:
+    def by_conditions(self, tests: Sequence[Condition], if_all: Target, if_not: Target) -> Target:
+        for condition in reversed(tests):
+            if_all = self._by_condition(condition, if_all, if_not)
+        return if_all
+
+    def _by_condition(self, condition: Condition, if_true: Target, if_false: Target) -> Target:
         feature, known = condition.feature, self._out.schema.categories[condition.feature]
         if_missing = if_true if condition.holds(math.nan) else if_false
         if known is not None:
-            members = set(condition.members or filter(condition.holds, range(len(known))))
-            targets = [if_true if code in members else if_false for code in range(len(known))]
+            is_unseen_apart = condition.holds(len(known)) != condition.holds(math.nan)
+            is_unseen_apart &= not self._inputs.model.predictor.unseen_is_missing
+            self._inputs.has_unseen_code |= is_unseen_apart
+            codes = range(len(known) + is_unseen_apart)
+            targets = [if_true if condition.holds(code) else if_false for code in codes]
             return self.by_category(feature, targets, if_missing)
         if condition.low >= condition.high:
             return self.by_threshold(feature, 0.0, if_false, if_false, if_missing)
@@ -191,7 +199,7 @@ class Program:
 
     def _is_table_smaller(self) -> bool:
         """By an estimate of their bytes, fitted to what gcc -Os makes for a Cortex-M0."""
-        trial = CSource(self._out.name, self._inputs, self._out.n_classes)
+        trial = CSource(self._out.name, self._inputs)
         self.table(trial)
         n_kinds = len(self._kinds_of_test())
         n_tests = sum(len(self._jumps(step, trial)) - 1 for step in self._steps)

@@ -56,7 +56,7 @@ def _label(lines: Sequence[str], width: int = _WIDTH) -> str:
 
 def to_dot(model: Model) -> str:
     """Graphviz text for a tree or rules. Draw it with `dot -Tsvg`."""
-    predictor = require_exportable(model, "exported")._predictor
-    out = Graph(model._schema, model.classes.tolist())
+    predictor = require_exportable(model, "exported").predictor
+    out = Graph(model.schema, model.classes.tolist())
     export_predictor(predictor, "dot", out)
     return "digraph model {\n" + "".join(f"  {line}\n" for line in (*_STYLE, *out.lines)) + "}\n"

@@ -1,4 +1,4 @@
-"""The numbers that a condition states, and floats written with whole numbers alone.
+"""Thresholds for each type of input, and floats written with whole numbers alone.
 
 MicroPython and SQLite can read a decimal as the float next to the right one, which would move a
 threshold. They read whole numbers exactly, and their division is correctly rounded.
@@ -6,7 +6,11 @@ threshold. They read whole numbers exactly, and their division is correctly roun
 
 from __future__ import annotations
 
+import math
+import operator
 from decimal import Decimal
+
+import numpy as np
 
 from metacost_nb.rules.conditions import Condition
 
@@ -35,3 +39,28 @@ def as_binary(value: float) -> tuple[int, int]:
     top, bottom = value.as_integer_ratio()
     zeros = (top & -top).bit_length() - 1
     return top >> zeros, zeros - (bottom.bit_length() - 1)
+
+
+def as_float32(value: float) -> tuple[float, float]:
+    """The nearest 32-bit float, and what that stands for: the shortest decimal stored as it."""
+    with np.errstate(all="ignore"):
+        near = np.float32(value)
+    return float(near), float(np.format_float_scientific(near))
+
+
+def float32_stored(value: float) -> float:
+    """The 32-bit float that stands for the value, if one does; else the value."""
+    near, decimal = as_float32(value)
+    return near if decimal == value else value
+
+
+def for_float32(sign: str, threshold: float) -> float:
+    """A threshold that splits 32-bit floats as this one splits the decimals that they stand for.
+
+    Only the float nearest to the threshold can be on the other side of it from its decimal.
+    """
+    near, decimal = as_float32(threshold)
+    is_lower = operator.le if sign in ("<=", ">") else operator.lt
+    if is_lower(near, threshold) == is_lower(decimal, threshold):
+        return threshold
+    return math.nextafter(near, math.inf if is_lower(decimal, threshold) else -math.inf)

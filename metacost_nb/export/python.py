@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from string import Template
 from typing import Any
 
 from metacost_nb.export.kinds import export_predictor
-from metacost_nb.export.numbers import as_binary, as_decimal
+from metacost_nb.export.numbers import as_binary, as_decimal, inequalities
 from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition
 from metacost_nb.table.cells import is_whole
 
 _HEAD = '''\
@@ -17,24 +20,39 @@ Fractions are written with whole numbers, which every interpreter reads exactly.
 '''
 
 _PREDICT = '''\
+def _spelling(value):
+    """The same for 1, "1", "1.0" and "True"."""
+    text = {"true": "1", "false": "0"}.get(str(value).lower(), str(value))
+    whole, _, rest = text.replace(",", ".").partition(".")
+    is_whole = not rest.strip("0") and ("." in text or len(rest) < 3)
+    return whole.lstrip("+") if is_whole else text
+
+
 def _encoded(name, codes, value):
-    """A float, or a category's code; None if the value is missing or unseen."""
-    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
-        return None
+    """A float, or a category's code; NaN if the value is missing."""
+    kind = type(value).__name__
+    if value is None or kind in ("NAType", "NaTType") or value != value:
+        return float("nan")
     if isinstance(value, bytes):
         value = value.decode("utf-8")
+    if kind in ("float16", "float32", "Decimal", "Interval"):  # each stands for what it prints as
+        value = str(value) if kind == "Interval" else float(str(value))
     is_text = isinstance(value, str)
     if not is_text and value in (float("inf"), float("-inf")):
         raise ValueError("%r is infinite; write None if it is missing" % name)
     if codes is None:
-        if is_text:
+        if is_text and value.lower() not in ("true", "false"):
             raise TypeError("%r must be a number, not %r" % (name, value))
-        return float(value)
+        return float(_spelling(value) if is_text else value)
     if value in codes:
         return codes[value]
-    if codes and not any(isinstance(known, str) == is_text for known in codes):
+    others = [known for known in codes if isinstance(known, str) != is_text]
+    alike = [known for known in others if _spelling(known) == _spelling(value)]
+    if len(alike) == 1:
+        return codes[alike[0]]
+    if codes and len(others) == len(codes):
         raise TypeError("%r takes %s, not %r" % (name, "no text" if is_text else "text", value))
-    return None
+    return float("nan") if _UNSEEN_IS_MISSING else len(codes)
 
 
 def predict(row):
@@ -55,13 +73,13 @@ def predict(row):
         raise ValueError("row must have %d values: %r" % (len(FEATURES), FEATURES))
     row = list(row)
     x = dict((at, _encoded(FEATURES[at], codes, row[at])) for at, codes in _CODES.items())
-    return CLASSES[{prediction}]
+    return CLASSES[$prediction]
 '''
 
 
 def to_python(model: Model) -> str:
     """A module that imports nothing, with `predict(row)` on a sequence of raw values."""
-    predictor, k = require_exportable(model, "exported")._predictor, len(model.classes)
+    predictor, k = require_exportable(model, "exported").predictor, len(model.classes)
     out = PythonSource(k)
     prediction = export_predictor(predictor, "python", out)
     if (labels := predictor.outcome_labels(k)) != list(range(k)):
@@ -69,7 +87,7 @@ def to_python(model: Model) -> str:
     classes = tuple_literal(model.classes.tolist())
     if model.classes.dtype.kind == "f":
         classes = f"tuple(float(label) for label in {classes})"
-    used = {at: model._schema.categories[at] for at in model._used_features}
+    used = {at: model.schema.categories[at] for at in model.used_features}
     codes = [
         (at, None if known is None else {value: code for code, value in enumerate(known)})
         for at, known in used.items()
@@ -77,14 +95,15 @@ def to_python(model: Model) -> str:
     constants = [
         f"CLASSES = {classes}",
         f"FEATURES = {tuple_literal(model.feature_names)}",
-        f"_NAMED = {model._schema.is_named}",
+        f"_NAMED = {model.schema.is_named}",
+        f"_UNSEEN_IS_MISSING = {predictor.unseen_is_missing}",
         f"_CODES = dict({tuple_literal(codes)})",
         *(f"{name} = {text}" for text, name in out.constants.items()),
     ]
     blocks = [
         "\n".join([_HEAD, *constants]),
         *out.functions,
-        _PREDICT.format(prediction=prediction),
+        Template(_PREDICT).substitute(prediction=prediction),
     ]
     return "\n\n\n".join(blocks)
 
@@ -101,6 +120,24 @@ class PythonSource:
 
     def define(self, source: str) -> None:
         self.functions[source.strip()] = None
+
+    def function(self, hint: str, lines: Sequence[str]) -> str:
+        """Add a function of `x`, and give a call of it."""
+        call = f"_{hint}_{len(self.functions)}(x)"
+        self.define("\n    ".join([f"def {call}:", *lines]))
+        return call
+
+    def meets(self, conditions: Sequence[Condition]) -> str:
+        return " and ".join(map(_test, conditions)) or "True"
+
+
+def _test(condition: Condition) -> str:
+    value = f"x[{condition.feature}]"
+    if condition.operator in (IS_MISSING, IS_NOT_MISSING):
+        return f"{value} {'!=' if condition.operator == IS_MISSING else '=='} {value}"
+    if condition.members:
+        return f"{value} in {literal(list(map(int, condition.members)))}"
+    return " and ".join(f"{value} {sign} {literal(at)}" for sign, at in inequalities(condition))
 
 
 def tuple_literal(rows: Any) -> str:

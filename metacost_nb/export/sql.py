@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import math
-import operator
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from metacost_nb.common.checks import flag, listed, one_of, plain, shown
 from metacost_nb.export.kinds import export_predictor
-from metacost_nb.export.numbers import as_binary, as_decimal, inequalities
+from metacost_nb.export.numbers import (
+    as_binary,
+    as_decimal,
+    float32_stored,
+    for_float32,
+    inequalities,
+)
 from metacost_nb.export.sql_dialects import DIALECTS, STANDARD, Dialect
 from metacost_nb.model.model import Model, require_exportable
-from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
 from metacost_nb.table.cells import is_whole
 from metacost_nb.table.labels import spelt_as
-from metacost_nb.table.schema import Schema
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
 MAX_TERMS = 600
@@ -49,9 +50,9 @@ def to_sql(
     In place of the class, `rule_number=True` gives the deciding rule's number (0 for the default),
     and `probability_of` gives the probability of that class.
     """
-    predictor, classes = require_exportable(model, "exported")._predictor, model.classes.tolist()
+    predictor, classes = require_exportable(model, "exported").predictor, model.classes.tolist()
     syntax = STANDARD if dialect is None else DIALECTS[one_of(dialect, "dialect", DIALECTS)]
-    out = SqlSource(model._schema, syntax, _parts_of(table))
+    out = SqlSource(model, syntax, _parts_of(table))
     if flag(rule_number, "rule_number"):
         if probability_of is not None:
             raise ValueError("an expression gives rule_number or probability_of, not both")
@@ -88,15 +89,16 @@ class Relation(NamedTuple):
 
 
 class SqlSource:
-    def __init__(self, schema: Schema, dialect: Dialect, table: Sequence[str]) -> None:
+    def __init__(self, model: Model, dialect: Dialect, table: Sequence[str]) -> None:
         """`table` has the parts of the name that qualifies each column, or none."""
-        self.schema, self._dialect = schema, dialect
+        self.schema, self._dialect = model.schema, dialect
+        self._unseen_is_missing = model.predictor.unseen_is_missing
         parts = table if dialect.takes_schema else table[-1:]
         self._qualifier = "".join(dialect.identifier(_checked(part)) + "." for part in parts)
         self._definitions: list[str] = []
         self._length = self._n_tables = 0
         # No name of ours may hide one of the user's.
-        names, self._prefix = [name.casefold() for name in (*schema.names, *table)], "mc_"
+        names, self._prefix = [name.casefold() for name in (*self.schema.names, *table)], "mc_"
         while any(name.startswith(self._prefix) for name in names):
             self._prefix += "_"
         self._truths = ("FALSE", "TRUE") if dialect.has_booleans else ("0", "1")
@@ -144,11 +146,13 @@ class SqlSource:
         feature = condition.feature
         if condition.operator in (IS_MISSING, IS_NOT_MISSING):
             return (self.is_missing if condition.operator == IS_MISSING else self.is_known)(feature)
-        if self.schema.categories[feature] is not None:
-            return self.is_among(feature, condition.members)
+        if (known := self.schema.categories[feature]) is not None:
+            if condition.operator == NOT_IN and not self._unseen_is_missing:
+                return f"{self.is_known(feature)} AND NOT {self.is_among(feature, condition.named)}"
+            return self.is_among(feature, [m for m in condition.members if m < len(known)])
         value = self._as_number(feature)
         tests = (
-            f"{value} {sign} {self._by_type(feature, at, _for_float32(sign, at))}"
+            f"{value} {sign} {self._by_type(feature, at, for_float32(sign, at))}"
             for sign, at in inequalities(condition)
         )
         return self._counted(" AND ".join(tests))
@@ -163,26 +167,25 @@ class SqlSource:
             literals = [self._dialect.exact_literal.format(self.literal(v)) for v in values]
         elif self._has_fractions(values):
             column = self._as_number(feature)
-            literals = [self._by_type(feature, value, _float32_stored(value)) for value in values]
+            literals = [self._by_type(feature, value, float32_stored(value)) for value in values]
         else:
             literals = [self.literal(value) for value in values]
         test = f"= {literals[0]}" if len(values) == 1 else f"IN ({', '.join(literals)})"
         return self._counted(f"{column} {test}")
 
     def is_known(self, feature: int) -> str:
-        """True for a value that is neither missing nor unseen; else false or NULL."""
+        """True for a value that is not missing; else false or NULL."""
         known = self.schema.categories[feature]
-        if known is None:
-            return f"{self._as_number(feature)} IS NOT NULL"
-        return self.is_among(feature, range(len(known)))
+        if known is not None and self._unseen_is_missing:
+            return self.is_among(feature, range(len(known)))
+        return f"{self._null_if_blank(feature)} IS NOT NULL"
 
     def is_missing(self, feature: int) -> str:
-        """True for a value that is missing or unseen; else false."""
-        known = self.schema.categories[feature]
-        if known is None:
-            return f"{self._as_number(feature)} IS NULL"
-        value = self._as_number(feature) if self._has_fractions(known) else self.column(feature)
-        return f"({value} IS NULL OR NOT {self.is_known(feature)})"
+        """True for a value that is missing; else false."""
+        is_blank = f"{self._null_if_blank(feature)} IS NULL"
+        if self.schema.categories[feature] is not None and self._unseen_is_missing:
+            return f"({is_blank} OR NOT {self.is_known(feature)})"
+        return is_blank
 
     def hoisted(self, expression: str) -> str:
         """Move an expression to the WITH clause, since SQLite parses only so much nesting."""
@@ -271,6 +274,13 @@ class SqlSource:
     def _as_number(self, feature: int) -> str:
         return self._dialect.as_number.format(self.column(feature))
 
+    def _null_if_blank(self, feature: int) -> str:
+        """A column of numbers may hold NaN, even if they are categories."""
+        known = self.schema.categories[feature]
+        if known is None or {type(value) for value in known} in ({int}, {float}, {int, float}):
+            return self._as_number(feature)
+        return self.column(feature)
+
     def _has_fractions(self, categories: Sequence[Any]) -> bool:
         """Whether they must be compared as floats, because a 32-bit column would round them."""
         return bool(self._dialect.is_float32) and any(isinstance(c, float) for c in categories)
@@ -316,32 +326,6 @@ def _greatest(values: Sequence[str]) -> str:
     if len(values) > _MAX_ARGUMENTS:
         values = [*values[:_MAX_ARGUMENTS], _greatest(values[_MAX_ARGUMENTS:])]
     return values[0] if len(values) == 1 else f"GREATEST({', '.join(values)})"
-
-
-def _printed(value: np.float32) -> float:
-    """What a 32-bit float stands for: the shortest decimal that is stored as it."""
-    return float(np.format_float_scientific(value))
-
-
-def _float32_stored(value: float) -> float:
-    """The 32-bit float that stands for the value, if one does; else the value."""
-    with np.errstate(all="ignore"):
-        near = np.float32(value)
-    return float(near) if _printed(near) == value else value
-
-
-def _for_float32(sign: str, threshold: float) -> float:
-    """A threshold that splits 32-bit floats as this one splits the decimals that they stand for.
-
-    Only the float nearest to the threshold can be on the other side of it from its decimal.
-    """
-    with np.errstate(all="ignore"):
-        near = np.float32(threshold)
-    is_lower = operator.le if sign in ("<=", ">") else operator.lt
-    should_be_lower = is_lower(_printed(near), threshold)
-    if is_lower(float(near), threshold) == should_be_lower:
-        return threshold
-    return math.nextafter(float(near), math.inf if should_be_lower else -math.inf)
 
 
 def _checked(text: str) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from tests.export.models import document_of, thresholds
+from tests.export.models import document_of, thresholds, unseen_in
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -49,15 +49,17 @@ def run_c(source, given=b"", flags=SANITIZED):
 
 
 def coded(model, rows, dtype="float64"):
-    """As a C caller would: NaN if missing, and in turn each kind of code that is no category's."""
-    matrix = np.array([[math.nan if v is None else 0 for v in row] for row in rows], dtype)
+    """As a C caller would. A missing category is in turn each kind of value that is no code."""
+    matrix = np.empty((len(rows), len(model.feature_names)), dtype)
     for j, name in enumerate(model.feature_names):
         known = model.categories.get(name)
         codes = {value: code for code, value in enumerate(known or ())}
         for i, row in enumerate(rows):
-            if row[j] is not None:
-                unseen = (-1, len(codes), 0.5, 1e30)[i % 4]
-                matrix[i, j] = row[j] if known is None else codes.get(row[j], unseen)
+            if row[j] is None:
+                no_codes = math.nan, -1, len(codes) + 1, 0.5, 1e30
+                matrix[i, j] = math.nan if known is None else no_codes[i % 5]
+            else:
+                matrix[i, j] = row[j] if known is None else codes.get(row[j], len(codes))
     return matrix
 
 
@@ -106,16 +108,19 @@ def holds(text, values, model=None):
         r"(\S+) (is missing|is not missing|not in|\S+) ?(.*)", text
     ).groups()
     value, known = values[name], model and model.categories.get(name)
-    is_missing = value is None or (known is not None and value not in known)
+    is_unseen = known is not None and value is not None and value not in known
+    is_missing = value is None or (is_unseen and model.predictor.unseen_is_missing)
     if is_missing or "missing" in sign:
         return is_missing == (sign == "is missing")
     other = ast.literal_eval(other)
     if sign in ("in", "not in"):
         return (value in other) == (sign == "in")
+    if is_unseen:
+        return False
     if known is None:
         other = other if model is None and sign == "=" else float(other)
     elif sign != "=":
-        order = model._schema.orders[model.feature_names.index(name)]
+        order = model.schema.orders[model.feature_names.index(name)]
         value, other = (order.index(known.index(category)) for category in (value, other))
     return ("=" if value == other else "!" if sign == "=" else "<>"[value > other]) in sign
 
@@ -151,7 +156,7 @@ def integer_rows(model, dtype, missing=True, scale=None, count=80):
         if known is None:
             values = [None if missing and n == limits.min else n / factor for n in numbers]
         else:
-            values = [known[n] if 0 <= n < len(known) else None for n in numbers]
+            values = [dict(enumerate([*known, unseen_in(known)])).get(n) for n in numbers]
         columns.append((numbers, values))
     inputs, rows = zip(*columns, strict=True)
     return np.array(inputs, dtype).T.copy(), list(map(list, zip(*rows, strict=True)))

@@ -39,7 +39,8 @@ def document_of(model):
 
 
 def document(features, classes, model, version=1):
-    """`features` has each one's categories, or None, by name. Version 2 keeps their order."""
+    """`features` has each one's categories, or None, by name. From version 2 they keep their
+    order, and from version 3 a rule list tells a new category from a missing value."""
     return {
         "format": "metacost_nb model",
         "version": version,
@@ -197,7 +198,7 @@ def made_up(draw):
     """One model of each kind, and a rule list with every kind of condition."""
     classes = draw(st.sampled_from([["no", "yes"], [-2, 1, 4], ["a", "b", "c", "d"]]))
     maker = Maker(draw(st.integers(0, 2**32)), FEATURES, classes)
-    newer = Maker(draw(st.integers(0, 2**32)), ORDERED, classes, version=2)
+    newer = Maker(draw(st.integers(0, 2**32)), ORDERED, classes, version=draw(st.integers(2, 3)))
     return [*(maker.model(kind) for kind in KINDS), newer.model("rules", most=12)]
 
 
@@ -236,11 +237,15 @@ def thresholds(entry):
 
 
 def beside(value, dtype):
-    """The value and its two neighbours, in that type of float."""
+    """The value and its two neighbours in that type of float, as the decimals that they are."""
     with np.errstate(all="ignore"):
         near = np.array(float(value)).astype(dtype)
         steps = [near, *(np.nextafter(near, np.array(end, dtype)) for end in (-np.inf, np.inf))]
-    return [float(step) for step in steps if np.isfinite(step)]
+    return [float(str(step)) for step in steps if np.isfinite(step)]
+
+
+def unseen_in(known):
+    return "unseen" if known and isinstance(known[0], str) else 77
 
 
 def probes(model, rows=(), dtype="float64", count=100):
@@ -248,7 +253,7 @@ def probes(model, rows=(), dtype="float64", count=100):
     random, names = np.random.default_rng(0), model.feature_names
     choices = {name: [0.0, 0.5, 1.0, -1.0, 2.0**100] for name in names}
     for name, known in model.categories.items():
-        choices[name] = [*known, "unseen" if known and isinstance(known[0], str) else 77]
+        choices[name] = [*known, unseen_in(known)]
     edges = [(n, v) for n, at in thresholds(document_of(model)) for v in beside(at, dtype)]
     for name, value in edges:
         choices[name].append(value)

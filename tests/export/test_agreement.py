@@ -51,7 +51,7 @@ def check_others(model, rows, consumers=(by_python, by_sqlite)):
 
 def check_reading(model, rows):
     expected = model.predict(rows).tolist()
-    if model._predictor.kind == "rules":
+    if model.predictor.kind == "rules":
         assert by_hand(model, rows) == expected
     for row, label in list(zip(rows, expected, strict=True))[::9]:
         explanation = mc.explain(model, row)

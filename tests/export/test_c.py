@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
+from metacost_nb.export.c_inputs import C_TYPES
 from tests.export.consumers import STRICT, by_c, needs, run_c
 from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded, probes, tree_of
 
@@ -95,6 +96,27 @@ def test_names_and_category_codes_come_back_byte_for_byte():
     printed = run_c(mc.to_c(model) + main, b"\0".join(asked) + b"\0").decode().split("|")
     codes = [*range(len(texts)), -1, -1, -1, -1, 1, -1, -1]
     assert printed == [*sorted(TEXTS), *features, *map(str, codes), ""]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_a_new_category_has_a_code_that_meets_not_in(dtype):
+    X = {"age": [30, 40, 50, 60], "job": ["fixed", "temp", "own", None]}
+    text = "if job is missing then refer\nif job not in {'fixed', 'own'} then bad\notherwise good"
+    model = mc.parse_rules(text, X, ["good", "bad", "good", "refer"])
+    main = f"""
+    #include <stdio.h>
+    int main(void)
+    {{
+        {C_TYPES[dtype]} x[] = {{30, MODEL_JOB_UNSEEN}};
+        printf("%s ", model_class_name(model_predict(x)));
+        x[1] = -1;
+        printf("%s ", model_class_name(model_predict(x)));
+        if (model_category_code(0, "30") != -1) return 1;
+        return model_category_code(1, "pilot") != MODEL_JOB_UNSEEN;
+    }}
+    """
+    source = mc.to_c_header(model, dtype=dtype) + mc.to_c(model, dtype=dtype)
+    assert run_c(source + main) == b"bad refer "
 
 
 def test_prototypes_in_float32_agree_away_from_their_boundaries():

@@ -32,7 +32,7 @@ def check_all_functions(jobs):
     """For each (model, options, inputs, rows): the class, the rule and a probability."""
     sources, calls = [], []
     for at, (model, options, inputs, _) in enumerate(jobs):
-        name, is_rules = f"m{at}", model._predictor.kind == "rules"
+        name, is_rules = f"m{at}", model.predictor.kind == "rules"
         sources.append(mc.to_c(model, name=name, **options))
         unit = "_per_10000(x, 1) / 1e4" if inputs.dtype.kind == "i" else "(x, 1)"
         rule, c_type = f"{name}_rule(x)" if is_rules else "0", C_TYPES[inputs.dtype.name]
@@ -44,7 +44,7 @@ def check_all_functions(jobs):
     for model, options, inputs, rows in jobs:
         (labels, rules, odds), found = found[: len(rows)].T, found[len(rows) :]
         is_given = labels >= 0
-        if options.get("missing", True) or model._predictor.kind == "rules":
+        if options.get("missing", True) or model.predictor.kind == "rules":
             assert is_given.all()
         else:
             assert is_given[[not {None, "unseen", 77} & set(row) for row in rows]].all()
@@ -53,7 +53,7 @@ def check_all_functions(jobs):
         tolerance = {"float64": 1e-14, "float32": 1e-6}.get(inputs.dtype.name, 0.5001e-4)
         assert (abs(odds - mc.predict_proba(model, rows)[:, 1])[odds >= 0] <= tolerance).all()
         assert (odds >= 0)[[not {None, "unseen", 77} & set(row) for row in rows]].all()
-        if model._predictor.kind == "rules":
+        if model.predictor.kind == "rules":
             assert rules.tolist() == mc.deciding_rule(model, rows).tolist()
 
 
@@ -63,7 +63,7 @@ def test_both_forms_agree_with_predict(dtype, is_table, monkeypatch):
     monkeypatch.setattr(Program, "_is_table_smaller", lambda _: is_table)
     jobs = []
     for seed in range(8):
-        maker = Maker(seed, ORDERED, CLASSES, NUMBERS, version=2)
+        maker = Maker(seed, ORDERED, CLASSES, NUMBERS, version=3 - (seed % 3 == 0))
         for model in maker.model("tree", depth=3), maker.model("rules", most=12):
             options = {"dtype": dtype, "missing": seed % 2 == 0}
             if dtype.startswith("int"):
@@ -112,7 +112,7 @@ def test_software_sums_and_products_have_the_bits_of_the_hardware():
     digits = 2.0 ** random.choice([2, 27, 53], exponents.shape)  # few digits make ties
     a, b = np.ldexp(np.rint(random.random(exponents.shape) * digits) / digits, exponents)
     signed = a * random.choice([-1, 1, -(2.0**300)], len(a))
-    out = CSource("m", Inputs(stump(0)._schema, "int16", True, None), 2)
+    out = CSource("m", Inputs(stump(0), "int16"))
     add, multiply = c_binary64.adder(out), c_binary64.multiplier(out)
     main = f"""
     int main(void)
@@ -167,6 +167,7 @@ def test_thresholds_that_fall_together_ask_for_a_scale():
         ("prototypes", {"dtype": "int16"}, "dtype='int16' cannot export .* 'prototypes'"),
         ("ensemble", {"missing": False}, "missing=False cannot export .* 'ensemble'"),
         ("rules", {"scale": 10}, "scale is for fixed-point inputs"),
+        ("rules", {"dtype": "int16", "scale": "best"}, "scale must be one of 'auto'"),
         ("rules", {"dtype": "int16", "scale": {"wood": 2}}, "numeric columns are 'u', 'v'"),
         ("rules", {"dtype": "int16", "scale": {"u": 0}}, "the scale of 'u' must be from"),
     ],
@@ -184,6 +185,8 @@ def test_a_wrong_option_is_named(kind, options, message):
         ([[1.0], [4e4]], {"dtype": "int16"}, "column 'income' .* no room for row 1 of test_rows"),
         ([[1e40]], {"dtype": "float32"}, "too large for float32"),
         (np.empty((0, 1)), {}, "has no rows"),
+        ([[1.0], [5.4]], {"dtype": "int16"}, "rounding 'income' to int16 .* 1 of the 2 .* row 1;"),
+        ([[5 + 1e-9]], {"dtype": "float32"}, "rounding 'income' to float32 .* a wider dtype"),
     ],
 )
 def test_a_test_row_that_the_device_cannot_be_given_is_refused(rows, options, message):
@@ -191,9 +194,48 @@ def test_a_test_row_that_the_device_cannot_be_given_is_refused(rows, options, me
         mc.to_c(stump(5), test_rows=rows, **options)
 
 
+def measurements():
+    """Columns that need a large scale, a small one, and one at which the tail does not fit."""
+    random = np.random.default_rng(0)
+    X = {
+        "pH": random.uniform(6, 8, 400).round(2),
+        "trace": random.uniform(0, 4e-4, 400).round(7),
+        "price": random.integers(900, size=400) * 1000,
+        "fee": np.minimum(random.pareto(0.5, 400), 1e6).round(2),
+        "age": random.integers(18, 90, 400),
+    }
+    text = """
+        if pH > 7.5 and age < 40 then a
+        if trace <= 0.0001 and price >= 450000 then b
+        if fee > 2 then c
+        otherwise a
+    """
+    return mc.parse_rules(text, X, random.choice(CLASSES, 400)), X
+
+
+def test_only_the_columns_whose_rounding_matters_are_named():
+    model, X = measurements()
+    with pytest.raises(ValueError, match=r"rounding 'pH', 'fee' to int32 .* scale='auto'"):
+        mc.to_c(model, dtype="int32", scale={"trace": 1e6}, test_rows=X | {"trace": X["trace"] / 9})
+
+
+@pytest.mark.parametrize("dtype", ["int16", "int32"])
+@pytest.mark.parametrize("has_rows", [False, True])
+def test_auto_scales_keep_every_prediction(dtype, has_rows):
+    model, X = measurements()
+    options = {"dtype": dtype, "scale": "auto", "test_rows": X if has_rows else None}
+    scales = dict(re.findall(r"MODEL_SCALE_(\w+) (.*)", mc.to_c_header(model, **options)))
+    exact = np.column_stack([np.rint(X[name] * float(scales[name.upper()])) for name in X])
+    inputs = exact.clip(-np.iinfo(dtype).max, np.iinfo(dtype).max).astype(dtype)
+    assert {name for name, cut in zip(X, (inputs != exact).any(axis=0), strict=True) if cut} <= {
+        "fee"
+    }
+    check_all_functions([(model, options, inputs, np.column_stack([*X.values()]).tolist())])
+
+
 @pytest.mark.parametrize("dtype", C_TYPES)
 def test_the_self_test_counts_the_rows_that_a_fault_changes(dtype):
-    rows = [[1], [5], [5.4], [6], [7], [None]]
+    rows = [[1], [5], [4.6], [6], [7], [None]]
     source = mc.to_c(stump(5), dtype=dtype, test_rows=rows)
     main = '#include <stdio.h>\nint main(void) { printf("%d", model_self_test()); }\n'
     faulty = source.replace("<= operand", "< operand")

@@ -56,7 +56,7 @@ def test_a_fitted_model_agrees_in_float32_and_is_refused_in_float64(fit, credit)
     model, rows = fit(*credit), [list(row) for row in credit[0][::6]]
     rows = [[None if v != v else v for v in row] for row in rows]
     rows += [[None if (j + at) % 4 == 0 else v for j, v in enumerate(rows[at])] for at in range(20)]
-    rows = [[float(np.float32(v)) if isinstance(v, float) else v for v in row] for row in rows]
+    rows = [[float(str(np.float32(v))) if isinstance(v, float) else v for v in row] for row in rows]
     check(model, coded(model, rows, "float32"), rows)
     with pytest.raises(NotBuiltError, match="needs a 64-bit double"):
         on_atmega(mc.to_c(model), coded(model, rows[:1], "float32"))
@@ -65,7 +65,7 @@ def test_a_fitted_model_agrees_in_float32_and_is_refused_in_float64(fit, credit)
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32"])
 @pytest.mark.parametrize(("seed", "flags"), [(1, C99), (2, CPP11)], ids=["c", "c++"])
 def test_made_up_models_agree_at_their_thresholds_and_ties(dtype, seed, flags):
-    maker = Maker(seed, ORDERED, CLASSES, NUMBERS, version=2)
+    maker = Maker(seed, ORDERED, CLASSES, NUMBERS, version=1 + seed)
     models = [maker.model("tree"), maker.model("rules", most=20), maker.model("rules", most=3)]
     if dtype == "float32":
         models.append(maker.model("ensemble", members=[maker.tree(2), maker.rules(), maker.tree()]))
@@ -120,7 +120,7 @@ def sixteen_conditions(seed, n_rules):
         for at in range(n_rules)
     ]
     entry = {"kind": "rules", "rules": rules, "otherwise": maker.outcome() | {"class": "a"}}
-    return loaded(document(features, CLASSES, entry, version=2))
+    return loaded(document(features, CLASSES, entry, version=3))
 
 
 def three_deep(seed):

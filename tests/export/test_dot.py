@@ -46,7 +46,7 @@ def followed(boxes, at, values, model):
 @pytest.mark.parametrize("seed", range(3))
 def test_following_the_arrows_gives_the_predict(kind, seed):
     features = {name: ORDERED[name] for name in FEATURES}
-    model = Maker(seed, features, ["a", "b", "c"], [0.1, 1 / 3, -2.0], version=2).model(kind)
+    model = Maker(seed, features, ["a", "b", "c"], [0.1, 1 / 3, -2.0], version=3).model(kind)
     boxes, root = drawn(model)
     rows = [dict(zip(FEATURES, row, strict=True)) for row in probes(model, count=30)]
     if kind == "tree":

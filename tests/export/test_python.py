@@ -1,5 +1,6 @@
 import ast
 import subprocess
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,10 @@ def test_micropython_agrees(kind, tmp_path):
         {"u": np.nan, "wood": np.nan},
         {"v": pd.NA, "size": pd.NA},
         {"u": True, "v": np.float32(0.1), "size": 3.0},
+        {"u": "TRUE", "size": "3", "v": np.float32(-0.3)},
+        {"u": Decimal("0.1"), "size": Decimal("0.1")},
+        {"size": "0.1"},
+        {"size": "+3,00"},
         {"u": 2**53 + 1, "wood": b"oak", "size": np.int8(-1)},
     ],
 )
@@ -68,6 +73,7 @@ def test_it_reads_values_as_predict_does(model, change):
         (ROW | {"u": "1.0"}, TypeError),
         (ROW | {"wood": 1}, TypeError),
         (ROW | {"size": "big"}, TypeError),
+        (ROW | {"size": "3,000"}, TypeError),
         (ROW | {"v": -np.inf}, ValueError),
         ({"u": 1.0}, ValueError),
         ([1.0, 0.1, "elm"], ValueError),

@@ -10,10 +10,11 @@ import metacost_nb as mc
 from metacost_nb.export import sql
 from metacost_nb.export.python import literal
 from metacost_nb.export.sql_dialects import STANDARD
-from metacost_nb.table.schema import Schema
 from tests.export.consumers import by_sqlite
 from tests.export.models import FEATURES, KINDS, Maker, document, loaded, probes, tree_of
 from tests.support import examples
+
+ANY_MODEL = Maker(0, FEATURES, [0, 1]).model("rules")
 
 
 def ask(*statements):
@@ -27,7 +28,7 @@ def ask(*statements):
     | st.builds(lambda m, e: float(f"{m}e{e}"), st.integers(-(10**16), 10**16), st.integers(-20, 9))
 )
 def test_a_float_is_spelt_exactly(value):
-    [(read,)] = ask(f"SELECT {sql.SqlSource(Schema((), (), True), STANDARD, ()).number(value)}")
+    [(read,)] = ask(f"SELECT {sql.SqlSource(ANY_MODEL, STANDARD, ()).number(value)}")
     bits = {struct.pack("d", x + 0.0) for x in (value, read, eval(literal(value)))}
     assert len(bits) == 1
 

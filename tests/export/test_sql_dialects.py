@@ -49,13 +49,15 @@ def check(database, model, rows, number_type="double", is_thorough=False):
     if is_thorough:
         found = database.results(model, probability_of=model.classes[1])
         assert found == pytest.approx(mc.predict_proba(model, rows)[:, 1].tolist(), abs=1e-14)
-    if is_thorough and model._predictor.kind == "rules":
+    if is_thorough and model.predictor.kind == "rules":
         assert database.results(model, rule_number=True) == mc.deciding_rule(model, rows).tolist()
 
 
 def models_of_each_kind(seeds, numbers=DECIMALS):
     for seed in seeds:
-        maker = Maker(seed, ORDERED | {"city": None}, CLASSES[: 2 + seed % 2], numbers, version=2)
+        maker = Maker(
+            seed, ORDERED | {"city": None}, CLASSES[: 2 + seed % 2], numbers, 3 - seed // 2 % 2
+        )
         yield from (maker.model(kind) for kind in KINDS)
 
 

@@ -25,8 +25,12 @@ def export_predictor(predictor: Predictor, language: str, *arguments: Any) -> An
     """Call the function for `language` in the module for the predictor's kind."""
     writer = getattr(import_module(f"{__name__}.{predictor.kind}"), language, None)
     if writer is None:
-        raise ValueError(
-            f"to_{language} cannot export a model of the kind {predictor.kind!r}; "
-            "it takes a tree or rules, which distill can make from the same data"
-        )
+        raise wrong_kind(f"to_{language}", predictor)
     return writer(predictor, *arguments)
+
+
+def wrong_kind(export: str, predictor: Predictor) -> ValueError:
+    return ValueError(
+        f"{export} cannot export a model of the kind {predictor.kind!r}; "
+        "it takes a tree or rules, which distill can make from the same data"
+    )

@@ -54,7 +54,7 @@ def _nearest(axes, points, x):
     coordinates = []
     for feature, category, offset, span, fill in axes:
         value = x[feature]
-        if value is None:
+        if value != value:
             coordinates.append(float(fill))
         elif category >= 0:
             coordinates.append(1.0 if value == category else 0.0)

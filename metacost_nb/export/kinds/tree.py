@@ -70,41 +70,27 @@ static int $self(const $input *x)
 _LEVEL_BYTES = 12  # of stack in _BLEND, where an int has 16 bits
 
 _PYTHON = f'''
-def _follow(nodes, x, at):
-    """Down from a node, to a leaf or to a test of a missing value."""
-    while nodes[at][1]:
-        _, n_children, first_child, feature, test = nodes[at]
-        value = x[feature]
-        if value is None:
-            break
-        branch = test.get(value, n_children - 1) if isinstance(test, dict) else int(value > test)
-        at = first_child + branch
-    return at
-
-
 def _tree(nodes, x, n_classes):
     """A node is (share of its parent, children, first child, feature, test); a leaf is
     (share of its parent, 0, class, shares of the classes). A missing value takes every branch."""
-    at, forks = _follow(nodes, x, 0), []
-    if not nodes[at][1]:
-        return nodes[at][2]
-    while True:
-        _, n_children, first_child, below = nodes[at][:4]
-        if n_children:
-            forks.append([first_child, first_child + n_children, [0.0] * n_classes])
-        while not n_children:
-            child, end, sums = forks[-1]
-            for label, share in below.items():
-                sums[label] += nodes[child][0] * share
-            forks[-1][0] += 1
-            if child + 1 < end:
-                break
-            forks.pop()
-            if not forks:
-                least = max(sums) - {literal(BLEND_TOLERANCE)}
-                return [share >= least for share in sums].index(True)
-            below = dict(enumerate(sums))
-        at = _follow(nodes, x, forks[-1][0])
+    reached, taken, shares = [0], {{}}, {{}}
+    for at in reached:
+        if nodes[at][1]:
+            _, n, first, feature, test = nodes[at]
+            value, taken[at] = x[feature], range(first, first + n)
+            if value == value:
+                branch = test.get(value, n - 1) if isinstance(test, dict) else int(value > test)
+                taken[at] = [first + branch]
+            reached.extend(taken[at])
+    if len(reached) == len(taken) + 1:  # one leaf
+        return nodes[reached[-1]][2]
+    for at in reversed(reached):
+        shares[at] = dict.fromkeys(range(n_classes), 0.0) if at in taken else nodes[at][3]
+        for child in taken.get(at, ()):
+            for label, share in shares[child].items():
+                shares[at][label] += share * (nodes[child][0] if len(taken[at]) > 1 else 1)
+    least = max(shares[0].values()) - {literal(BLEND_TOLERANCE)}
+    return min(label for label, share in shares[0].items() if share >= least)
 '''
 
 
@@ -131,7 +117,7 @@ def python(tree: Tree, out: PythonSource) -> str:
 
 def sql(tree: Tree, out: SqlSource, results: Sequence[str]) -> str:
     if len(tree.nodes) == 1:
-        return results[tree.nodes["label"][0]]
+        return results[int(tree.nodes["label"][0])]
     return TreeSql(tree, out).prediction(results)
 
 
@@ -163,7 +149,7 @@ class TreeC:
     def prediction(self, results: Sequence[int]) -> str:
         out, labels = self._out, self._nodes["label"]
         program, entries = self._program([results[label] for label in labels])
-        out.inputs.check_thresholds(program.thresholds)
+        out.thresholds |= program.thresholds
         if not self._blends:
             return program.call(entries[0])
         blend, shared = self._blend(self._tree.votes)

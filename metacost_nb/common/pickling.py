@@ -30,6 +30,7 @@ _CLASSES = {
     "BlackBox": "learners.black_box.BlackBox",
     "BlackBoxLearner": "learners.adapter.BlackBoxLearner",
     "Booster": "distilling.teacher.boosting.Booster",
+    "Calibration": "rules.calibration.Calibration",
     "Classifier": "estimator.adapter.Classifier",
     "Coded": "table.frame.Coded",
     "Column": "costs.formulas.Column",
@@ -44,8 +45,10 @@ _CLASSES = {
     "Evaluation": "report.evaluation.Evaluation",
     "Explanation": "report.explanation.Explanation",
     "FitRecord": "model.record.FitRecord",
+    "Formula": "rules.definitions.Formula",
     "Frame": "table.frame.Frame",
     "Judgements": "judgements.reading.Judgements",
+    "Line": "rules.definitions.Line",
     "Lookup": "distilling.binning.Lookup",
     "LvqLearner": "lvq.learner.LvqLearner",
     "LvqOptions": "lvq.online.LvqOptions",
@@ -75,7 +78,11 @@ _CLASSES = {
     "RulesLearner": "c45.learners.RulesLearner",
     "Sample": "table.training.Sample",
     "Schema": "table.schema.Schema",
+    "Scorecard": "rules.definitions.Scorecard",
+    "StatedCondition": "rules.conditions.StatedCondition",
     "StatedConstraints": "model.record.StatedConstraints",
+    "StatedRule": "rules.printing.StatedRule",
+    "Steps": "rules.definitions.Steps",
     "Suggestion": "judgements.priorities.Suggestion",
     "Sweep": "experiments.sweeping.Sweep",
     "Teacher": "distilling.teacher.fitting.Teacher",
@@ -83,6 +90,7 @@ _CLASSES = {
     "Tree": "c45.tree.Tree",
     "TreeLearner": "c45.learners.TreeLearner",
     "Variant": "metacost.recipe.Variant",
+    "Verbatim": "rules.conditions.Verbatim",
 }
 _NAMES = {f"{_PACKAGE}.{place}": name for name, place in _CLASSES.items()}
 # The first release also pickled these, which a training set now rebuilds from the user's table.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from metacost_nb.common.checks import shown
 
 UNSIGNED_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\r\n]|\\.)*{mark}" for mark in "'\"`")
+QUOTED = "|".join(rf"{mark}(?:[^{mark}\\\r\n]|\\.)*{mark}" for mark in "'\"`")
 _SYMBOL = r"[<>=!]=|['\"`].*|\S"  # a quote that is never closed takes the rest of its line
 # Those that Python's repr writes. Any other backslash stands for itself.
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[nrt\\'\"`])")
@@ -19,6 +19,7 @@ class Token(NamedTuple):
     kind: str  # "word", "quoted", "symbol" or "end"
     source: str  # as it was written
     line: int
+    is_spaced: bool = True  # from what comes before it
 
     @property
     def text(self) -> str:
@@ -30,9 +31,14 @@ class Tokens:
     """A cursor over a text. `word` and `skipped` are regular expressions without groups."""
 
     def __init__(self, text: str, word: str, skipped: str = r"\s") -> None:
-        pattern = rf"{skipped}|(?P<quoted>{_QUOTED})|(?P<word>{word})|(?P<symbol>{_SYMBOL})"
+        pattern = rf"{skipped}|(?P<quoted>{QUOTED})|(?P<word>{word})|(?P<symbol>{_SYMBOL})"
         self._tokens = [
-            Token(match.lastgroup, match[0], number)
+            Token(
+                match.lastgroup,
+                match[0],
+                number,
+                not line[match.start() - 1 : match.start()].strip(),
+            )
             for number, line in enumerate(text.split("\n"), 1)
             for match in re.finditer(pattern, line)
             if match.lastgroup
@@ -49,9 +55,16 @@ class Tokens:
         self._at += 1
         return token
 
-    def accept(self, *choices: str) -> str | None:
-        """Take the next token if it is one of these keywords or symbols, in any case."""
-        return self.take().source.lower() if self.peek().source.lower() in choices else None
+    def has_next(self, phrase: str, ahead: int = 0) -> bool:
+        """Whether these keywords or symbols, parted by spaces, come next in any case."""
+        words = enumerate(phrase.split(), ahead)
+        return all(self.peek(at).source.lower() == word for at, word in words)
+
+    def accept(self, *phrases: str) -> str | None:
+        """Take the first of these that comes next."""
+        phrase = next(filter(self.has_next, phrases), None)
+        self._at += len(phrase.split()) if phrase else 0
+        return phrase
 
     def expect(self, choice: str, wanted: str | None = None) -> None:
         if not self.accept(choice):

@@ -15,7 +15,7 @@ import numpy as np
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import listed, real_number, shown, warn
 from metacost_nb.common.pickling import pickled
-from metacost_nb.common.tokens import UNSIGNED_NUMBER, Tokens
+from metacost_nb.common.tokens import QUOTED, UNSIGNED_NUMBER, Tokens
 from metacost_nb.table.cells import Cells
 from metacost_nb.table.schema import Schema, column_name
 from metacost_nb.table.tables import Table
@@ -104,7 +104,7 @@ def parse_formula(text: str) -> ParsedFormula:
     try:
         if len(text) > MAX_LENGTH or text.count("(") > MAX_BRACKETS:
             raise ValueError(f"it has over {MAX_LENGTH:,} characters or {MAX_BRACKETS} brackets")
-        if _THOUSANDS.search(text):
+        if _THOUSANDS.search(re.sub(QUOTED, "", text)):
             raise ValueError("write numbers without commas, and a space after any other comma")
         tokens = Tokens(text, f"{UNSIGNED_NUMBER}|{BARE_NAME}")
         steps = _sum(tokens)

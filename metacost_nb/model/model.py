@@ -105,10 +105,36 @@ class Model(Estimator):
     def n_conditions(self) -> int:
         """Its thresholds, category values named and tests for a missing value.
 
-        A tree counts the branches of each split less one, an ensemble sums its members, and
-        prototypes and black boxes count 0.
+        A formula adds 1, and a scorecard's lines count in place of its first cut-off. A tree counts
+        the branches of each split less one, an ensemble sums its members, and prototypes and black
+        boxes count 0.
         """
         return self._predictor.n_conditions
+
+    @property
+    def form(self) -> str:
+        """For a list, "scorecard" if it has one, "formulas" if a rule does arithmetic, or "rules".
+
+        Any other model is a "tree", "prototypes", an "ensemble" or a "black box".
+        """
+        if isinstance(self._predictor, RulePredictor):
+            return self._predictor.form
+        return self._predictor.kind or "black box"
+
+    @property
+    def rules(self) -> list[Any]:
+        """A list's rules as data, and last its default. `parse_rules` takes them back."""
+        return self._stated()[1]
+
+    @property
+    def definitions(self) -> list[str]:
+        """The lines that define a list's named formulas and its scorecard."""
+        return self._stated()[0]
+
+    def _stated(self) -> tuple[list[str], list[Any]]:
+        if not isinstance(self._predictor, RulePredictor):
+            raise AttributeError("only a list of rules has rules and definitions")
+        return self._predictor.stated(self._schema, self.classes.tolist())
 
     @property
     def weights(self) -> Floats:

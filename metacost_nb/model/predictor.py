@@ -103,6 +103,15 @@ class Predictor(Frozen, ABC):
 class RulePredictor(Predictor):
     """What a `Model` can ask besides of a list of rules."""
 
+    @property
+    @abstractmethod
+    def form(self) -> str:
+        """One of "rules", "formulas" and "scorecard"."""
+
+    @abstractmethod
+    def stated(self, schema: Schema, classes: Sequence[Any]) -> tuple[list[str], list[Any]]:
+        """The text of its definitions, and its rules as data."""
+
     @abstractmethod
     def decide_row(self, row: dict[int, float]) -> int:
         """One row's class from its values by feature, in plain Python, which beats any array."""

@@ -10,16 +10,17 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array
+from metacost_nb.common.arrays import Array, Bools, Floats
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import literal, name_text
 from metacost_nb.table.schema import Schema
 
 IS_MISSING, IS_NOT_MISSING, NOT_IN = "is missing", "is not missing", "not in"
+MOST_POINTS = "has most points"
 
 # The form that kernels read. Members are listed only where the interval alone would not do.
 CONDITION = np.dtype(
@@ -69,6 +70,13 @@ class Condition(NamedTuple):
         if not self.low < value <= self.high:
             return value != value and self.operator == IS_MISSING
         return not self.members or self.members[bisect_left(self.members, value)] == value
+
+    def holds_in(self, values: Floats) -> Bools:
+        if self.operator == IS_MISSING:
+            return np.isnan(values)
+        if self.members:
+            return np.isin(values, self.members)
+        return (self.low < values) & (values <= self.high)
 
 
 @pickled
@@ -148,13 +156,51 @@ def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
     return np.array(records, CONDITION), np.array(members, np.int64)
 
 
-def condition_text(condition: Condition, schema: Schema) -> str:
+@pickled
+class Verbatim(str):
+    """A formula, which is written as it stands where a name or a category would be quoted."""
+
+    __slots__ = ()
+
+
+@pickled
+class StatedCondition(NamedTuple):
+    """A condition in the user's terms, whose `str` is its rule text.
+
+    `value` is a tuple for "in", "not in" and "between", and None for a test of a missing value.
+    """
+
+    column: str
+    operator: str
+    value: Any = None
+
+    def __str__(self) -> str:
+        column, operator, value = self
+        start = f"{column if isinstance(column, Verbatim) else name_text(column)} {operator}"
+        if operator in (IS_MISSING, IS_NOT_MISSING):
+            return start
+        if operator == MOST_POINTS:
+            return f"{name_text(value)} {operator}"
+        if operator in ("in", NOT_IN):
+            return f"{start} {{{', '.join(map(literal, value))}}}"
+        if operator == "between":
+            return f"{start} {' and '.join(map(literal, value))}"
+        return f"{start} {value if isinstance(value, Verbatim) else literal(value)}"
+
+
+def stated(condition: Condition, schema: Schema) -> list[StatedCondition]:
+    """One, or two for an interval."""
     feature, _, _, members, operator, named = condition
-    name, categories = name_text(schema.names[feature]), schema.categories[feature]
+    name, categories = schema.names[feature], schema.categories[feature]
     if operator in (IS_MISSING, IS_NOT_MISSING):
-        return f"{name} {operator}"
-    if categories is not None:
-        values = ", ".join(literal(categories[code]) for code in named or members)
-        operator = operator or ("=" if len(members) == 1 else "in")
-        return f"{name} {operator} " + (f"{{{values}}}" if operator in ("in", NOT_IN) else values)
-    return " and ".join(f"{name} {sign} {literal(at)}" for sign, at in condition.comparisons)
+        return [StatedCondition(name, operator)]
+    if categories is None:
+        return [StatedCondition(name, *comparison) for comparison in condition.comparisons]
+    values = tuple(categories[code] for code in named or members)
+    operator = operator or ("=" if len(members) == 1 else "in")
+    return [StatedCondition(name, operator, values if operator in ("in", NOT_IN) else values[0])]
+
+
+def condition_text(condition: Condition, schema: Schema) -> str:
+    """Of a real column. A list of rules has a `wording` for the columns that it defines."""
+    return " and ".join(map(str, stated(condition, schema)))

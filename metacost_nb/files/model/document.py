@@ -169,7 +169,7 @@ def _model(top: JsonValue) -> Model:
         _schema=schema,
         classes=classes,
         costs=None if top["costs"].value is None else _costs(top["costs"], classes),
-        constraints=_constraints(top.get("constraints", {}), vocabulary, classes.tolist()),
+        constraints=_constraints(top.get("constraints", {}), schema, classes.tolist()),
         record=_record(top["fit"]) if "fit" in top else None,
         _notes=tuple(note.text() for note in top.get("notes", []).items()),
         _profile=_profile(top["training"], vocabulary) if "training" in top else None,
@@ -254,9 +254,9 @@ def _write_constraints(constraints: StatedConstraints) -> dict[str, Any]:
     return _given(**{key: list(v) if type(v) is tuple else v for key, v in entries.items()})
 
 
-def _constraints(source: JsonValue, vocabulary: Vocabulary, labels: list[Any]) -> StatedConstraints:
+def _constraints(source: JsonValue, schema: Schema, labels: list[Any]) -> StatedConstraints:
     source.only(" ".join(StatedConstraints._fields))
-    names = vocabulary.schema.names
+    names, vocabulary = schema.names, Vocabulary(schema, labels)  # which has no definitions
     monotone: dict[Any, dict[str, int]] = {}
     for entry in source.get("monotone", []).items():
         label = labels[vocabulary.label(entry.only("class feature direction")["class"])]

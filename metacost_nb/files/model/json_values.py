@@ -13,6 +13,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import listed, shown
+from metacost_nb.rules.definitions import with_column
 from metacost_nb.table.cells import Value, canonical, is_whole
 from metacost_nb.table.schema import Schema
 
@@ -129,11 +130,20 @@ class Vocabulary:
     """The features, categories and classes. A file names them, and a predictor numbers them."""
 
     def __init__(self, schema: Schema, classes: list[Any]) -> None:
-        self.schema = schema
+        self.schema, self.n_features = schema, len(schema.names)
         self.classes = [canonical(label) for label in classes]
         self._labels = _positions(self.classes)
         self._features = _positions(schema.names)
         self._categories = [_positions(known or ()) for known in schema.categories]
+
+    def define(self, name: str, categories: Any) -> None:
+        """Add a column that the model defines. One without a name goes by its place among those."""
+        key = name or len(self.schema.names) - self.n_features
+        if key in self._features:
+            raise ValueError(f"the name of the definition {shown(key)} is not new")
+        self._features[key] = len(self.schema.names)
+        self._categories.append(_positions(categories or ()))
+        self.schema = with_column(self.schema, key, categories)
 
     def label(self, source: JsonValue) -> int:
         return source.position(self._labels, "one of the classes")

@@ -214,6 +214,8 @@ def _read_ensemble(source: JsonValue, vocabulary: Vocabulary) -> Committee:
     members, ballots = [], []
     for entry in entries:
         entry.only("model ballots" if is_graded else "model")
+        if "definitions" in entry["model"]:
+            raise entry["model"]["definitions"].fault("left out of a member of an ensemble")
         members.append(read_predictor(entry["model"], vocabulary, MEMBER_KINDS))
         if is_graded:
             ballots.append(entry["ballots"].matrix(len(members[-1].outcome_labels(k)), k, SAFE))

@@ -1,4 +1,4 @@
-"""A list of rules in a model file."""
+"""A list of rules, with the columns that it defines, in a model file."""
 
 from __future__ import annotations
 
@@ -10,9 +10,21 @@ import numpy as np
 
 from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed
-from metacost_nb.files.model.json_values import JsonValue, Vocabulary
+from metacost_nb.costs.formulas import OPERATIONS, Column, Step
+from metacost_nb.files.model.json_values import SAFE, JsonValue, Vocabulary
 from metacost_nb.rules import conditions
+from metacost_nb.rules.calibration import Calibration
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition, Rule
+from metacost_nb.rules.definitions import (
+    MAX_STEPS,
+    MAX_TOTAL,
+    Definition,
+    Formula,
+    Line,
+    Scorecard,
+    Steps,
+    check_definition,
+)
 from metacost_nb.rules.rule_list import RuleList
 
 _KEYS = {">": "above", "<=": "at_most", "<": "below", ">=": "at_least", "=": "equals"}
@@ -20,6 +32,20 @@ _OPERATORS = {key: operator for operator, key in _KEYS.items()}
 
 
 def write_rule_list(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, Any]:
+    head: dict[str, Any] = {"unseen_is_missing": True} if rule_list.unseen_is_missing else {}
+    wording = rule_list.wording(vocabulary.schema, vocabulary.classes)
+    for feature, definition in wording.definitions.items():
+        name = definition.name and wording.schema.names[feature]
+        head.setdefault("definitions", []).append(
+            {"name": name or None, **_written_definition(definition, vocabulary)}
+        )
+        vocabulary.define(name, wording.schema.categories[feature])
+    if rule_list.calibration and rule_list.scorecard:
+        weights, costs = rule_list.calibration
+        head["calibration"] = {
+            "weights": weights.tolist(),
+            "costs": None if costs is None else costs.tolist(),
+        }
     outcomes = [
         {
             "class": vocabulary.classes[label],
@@ -35,8 +61,29 @@ def write_rule_list(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, An
         rate = {} if math.isnan(rule.error_rate) else {"error_rate": float(rule.error_rate)}
         tests = [_written(condition, vocabulary) for condition in rule.conditions]
         rules.append({"if": tests, "then": outcome, **rate})
-    unseen = {"unseen_is_missing": True} if rule_list.unseen_is_missing else {}
-    return {**unseen, "rules": rules, "otherwise": outcomes[-1]}
+    return {**head, "rules": rules, "otherwise": outcomes[-1]}
+
+
+def _written_definition(definition: Definition, vocabulary: Vocabulary) -> dict[str, Any]:
+    names = vocabulary.schema.names
+    if isinstance(definition, Formula):
+        return {
+            "postfix": [
+                {"feature": names[s.key]} if isinstance(s, Column) else s for s in definition.steps
+            ]
+        }
+    lines = []
+    for points, tests, steps in definition.lines:
+        asked: dict[str, Any] = {"if": [_written(condition, vocabulary) for condition in tests]}
+        if steps:
+            asked = {
+                "feature": names[steps.feature],
+                "from": steps.low,
+                "each": steps.step,
+                "steps": int(steps.n_steps),
+            }
+        lines.append({"points": list(map(int, points)), **asked})
+    return {"start": list(map(int, definition.start)), "lines": lines}
 
 
 def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -53,7 +100,17 @@ def _written(condition: Condition, vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def read_rule_list(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
-    source.only("kind unseen_is_missing rules otherwise")
+    source.only("kind unseen_is_missing definitions calibration rules otherwise")
+    definitions: list[Definition] = []
+    for entry in source.get("definitions", []).items():
+        definition = (_formula if "postfix" in entry else _scorecard)(entry, vocabulary)
+        try:
+            check_definition(definition, definitions)
+        except ValueError as error:
+            raise ValueError(f"in {entry.path}, {error}") from None
+        is_winner = isinstance(definition, Scorecard) and definition.is_by_class
+        vocabulary.define(definition.name, tuple(vocabulary.classes) if is_winner else None)
+        definitions.append(definition)
     rules, outcomes = [], []
     for entry in source["rules"].items():
         outcomes.append(entry.only("if then error_rate")["then"])
@@ -65,13 +122,77 @@ def read_rule_list(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
     estimates = np.array(
         [outcome["probabilities"].shares(len(vocabulary.classes)) for outcome in outcomes]
     )
-    rule_list = RuleList(rules, vocabulary.label(outcomes[-1]["class"]), counts, estimates)
-    return replaced(rule_list, unseen_is_missing=source.get("unseen_is_missing", False).flag())
+    default = vocabulary.label(outcomes[-1]["class"])
+    rule_list = RuleList(rules, default, counts, estimates, definitions, vocabulary.n_features)
+    return replaced(
+        rule_list,
+        unseen_is_missing=source.get("unseen_is_missing", False).flag(),
+        calibration=_calibration(source["calibration"], rule_list)
+        if "calibration" in source
+        else None,
+    )
+
+
+def _formula(source: JsonValue, vocabulary: Vocabulary) -> Formula:
+    name, depth = source.only("name postfix")["name"], 0
+    steps: list[Step] = []
+    for item in source["postfix"].items():
+        if isinstance(item.value, dict):
+            steps.append(Column(_numeric_feature(item.only("feature")["feature"], vocabulary)))
+        else:
+            steps.append(item.choice(OPERATIONS) if isinstance(item.value, str) else item.number())
+        if (depth := depth + (-1 if isinstance(item.value, str) else 1)) < 1:
+            break
+    if depth != 1:
+        raise source["postfix"].fault(
+            "one whole expression, with each operation after its two values"
+        )
+    return Formula("" if name.value is None else name.text(), tuple(steps))
+
+
+def _scorecard(source: JsonValue, vocabulary: Vocabulary) -> Scorecard:
+    if not source.only("name start lines")["name"].text():
+        raise source["name"].fault("a name")
+    width = 1 if len(source["start"].items()) == 1 else len(vocabulary.classes)
+
+    def points(entry: JsonValue) -> tuple[int, ...]:
+        return tuple(item.whole(-MAX_TOTAL, MAX_TOTAL) for item in entry.items(width, width))
+
+    def line(entry: JsonValue) -> Line:
+        if "if" in entry:
+            tests = entry.only("points if")["if"].items()
+            return Line(points(entry["points"]), tuple(_condition(t, vocabulary) for t in tests))
+        feature = _numeric_feature(
+            entry.only("points feature from each steps")["feature"], vocabulary
+        )
+        steps = entry["from"].number(), entry["each"].number(), entry["steps"].whole(1, MAX_STEPS)
+        return Line(points(entry["points"]), steps=Steps(feature, *steps))
+
+    return Scorecard(
+        points(source["start"]), tuple(map(line, source["lines"].items())), source["name"].text()
+    )
+
+
+def _numeric_feature(source: JsonValue, vocabulary: Vocabulary) -> int:
+    if not vocabulary.is_numeric(feature := vocabulary.feature(source)):
+        raise source.fault("a numeric feature")
+    return feature
+
+
+def _calibration(source: JsonValue, rule_list: RuleList) -> Calibration:
+    if rule_list.scorecard is None:
+        raise source.fault("left out, since there is no scorecard")
+    k, costs = rule_list.counts.shape[1], source.only("weights costs")["costs"]
+    weights = source["weights"].matrix(k, 1 + len(rule_list.scorecard.start), SAFE)
+    return Calibration(weights, None if costs.value is None else costs.matrix(k, k))
 
 
 def _condition(source: JsonValue, vocabulary: Vocabulary) -> Condition:
     feature = vocabulary.feature(source["feature"])
     known, order = vocabulary.schema.categories[feature], vocabulary.schema.orders[feature]
+    if known is not None and feature >= vocabulary.n_features:  # the class with most points
+        [winner] = source.only("feature in")["in"].items(1, 1)
+        return conditions.among(feature, [vocabulary.label(winner)])
     keys = ["missing", *(["equals"] if known is None else ["in", "not_in"])]
     if known is None or order is not None:
         keys += ["above", "at_most", "below", "at_least"]

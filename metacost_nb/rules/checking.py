@@ -12,6 +12,7 @@ import numpy as np
 from metacost_nb.common.wording import name_text, weight_text
 from metacost_nb.costs.formulas import fold
 from metacost_nb.model.model import Model
+from metacost_nb.model.record import StatedConstraints
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition, Rule
 from metacost_nb.rules.definitions import Formula, Line, Scorecard
 from metacost_nb.rules.printing import Wording
@@ -114,7 +115,7 @@ def check_constraints(model: Model, X: Any = None) -> list[ConstraintCheck]:
         n_given = next((n for n, lines in enumerate(heads) if lines == tuple(stated.first)), 0)
         text = f"The given rules come first: {'; '.join(stated.first)}"
         checks.append(ConstraintCheck(text, n_given > 0, "they do" if n_given else "they do not"))
-    checks += _monotone_checks(rule_list, rule_list.wording(schema, classes), stated)
+    checks += monotone_checks(rule_list, rule_list.wording(schema, classes), stated)
     checks += _learnt_rule_checks(rule_list, n_given, model)
     counts = rule_list.counts * (1 if model.class_factors is None else model.class_factors)
     decided = np.bincount(rule_list.labels, counts.sum(axis=1), len(classes))
@@ -166,8 +167,8 @@ def _learnt_rule_checks(
             yield ConstraintCheck(text.format(limit), count <= limit, f"there are {count}")
 
 
-def _monotone_checks(
-    rule_list: RuleList, wording: Wording, stated: Any
+def monotone_checks(
+    rule_list: RuleList, wording: Wording, stated: StatedConstraints
 ) -> Iterator[ConstraintCheck]:
     """With an order, a class at either end of it holds its direction along the whole order."""
     labels, order = [wording.classes[label] for label in rule_list.labels], list(stated.order or ())

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any
+from itertools import islice
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -66,26 +67,25 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save` wrote. Nothing in the file is run, and all of it is checked."""
-    path = _as_path(path)
+    with open(path := _as_path(path), "rb") as file:
+        return read_model(file, path)
+
+
+def read_model(file: BinaryIO, name: str) -> Model:
     try:
-        return _model(_checked(parsed(_content(path))))
+        # In pieces, since a pipe has no size to check beforehand.
+        content = b"".join(islice(iter(lambda: file.read(2**20), b""), MAX_BYTES // 2**20 + 1))
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is too large; a model file has at most {MAX_BYTES:,} bytes")
+        return _model(_checked(parsed(content)))
     except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None
+        raise ValueError(f"cannot load {name}: {error}") from None
 
 
 def _as_path(path: Any) -> str:
     if not isinstance(path, (str, os.PathLike)):
         raise TypeError(f"path must be the name of a file, not {shown(path)}")
     return os.fsdecode(path)
-
-
-def _content(path: str) -> bytes:
-    with open(path, "rb") as file:
-        # A pipe has no size to check beforehand.
-        size = os.fstat(file.fileno()).st_size or MAX_BYTES
-        if size <= MAX_BYTES and len(content := file.read(size + 1)) <= MAX_BYTES:
-            return content
-    raise ValueError(f"it is too large; a model file has at most {MAX_BYTES:,} bytes")
 
 
 def _document(model: Model) -> dict[str, Any]:

@@ -51,9 +51,6 @@ class Estimator(Frozen):
         data = self._schema.encode(X)
         return data, np.arange(len(data.matrix))
 
-    def _encode(self, X: Any) -> tuple[Encoded, Ints]:
-        return self.encode(X)
-
     def _probabilities(self, data: Encoded, rows: Ints) -> Floats:
         raise NotImplementedError
 
@@ -157,10 +154,6 @@ class Model(Estimator):
         """The positions in `feature_names` of the columns that it reads."""
         used = self._predictor.used_features()
         return tuple(range(len(self._schema.names)) if used is None else sorted(used))
-
-    @property
-    def _used_features(self) -> tuple[int, ...]:
-        return self.used_features
 
     @cached_property
     def _read_row(self) -> Callable[[Any], dict[int, float] | None]:

@@ -169,7 +169,9 @@ class _Planner:
                 self.witnesses[at] = witness
         if not self.witnesses:
             given = listed(model.classes[rule_list.possible_classes()])
-            raise ValueError(f"wanted is {shown(wanted)}, but no row could get it; the rules predict {given}")
+            raise ValueError(
+                f"wanted is {shown(wanted)}, but no row could get it; the rules predict {given}"
+            )
 
     def _witness(self, space: Space, boxes: list[Box], route: int) -> dict[int, float] | None:
         """A row that the route takes, with known values that meet few conditions against it."""
@@ -332,7 +334,7 @@ class _Planner:
 
     def worded(self, fact: Sequence[Condition], key: Any) -> tuple[Any, str]:
         """The slot and text of a fact about the column, or the line's conditions, `key`."""
-        features = [key] if isinstance(key, (int, np.integer)) else [c.feature for c in key]
+        features = [c.feature for c in key] if isinstance(key, tuple) else [key]
         rule_list = self.rule_list
         inputs = sorted(needed_features(features, rule_list.definitions, rule_list.n_features))
         for name in (self.schema.names[feature] for feature in (*features, *inputs)):

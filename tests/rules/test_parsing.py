@@ -116,7 +116,7 @@ def test_a_fitted_list_reads_back_with_its_support():
         ("if Job > chef then bad", "categories without an order"),
         ("if size >= XL then bad", "no category 'XL'"),
         ("if size > L then bad", "no category of the column would meet"),
-        ("if Net pay > 3 then bad", "put a name with spaces in quotes"),
+        ("if Net pay > 3 then bad", "put a name with spaces or signs in quotes"),
         ("if Age > 3 or Age < 1 then bad", "for 'or', write two rules"),
         ("if Job = 'chef then bad", "never closed"),
         ("if Job in {} then bad", "expected a value"),

@@ -59,7 +59,7 @@ class ClassTable:
         self.start = list(itertools.islice(self._rest, MOST_TITLE_ROWS))
 
     @staticmethod
-    def _filled(records: Iterator[Record]) -> Iterator[Record]:
+    def _filled(records: Iterable[Record]) -> Iterator[Record]:
         for line, row in records:
             cells = [undefused(tidy(cell)) for cell in row]
             if any(cells) and not (cells[0].startswith(("```", "#")) and not any(cells[1:])):

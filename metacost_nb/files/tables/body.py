@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from metacost_nb.common.checks import shown
 from metacost_nb.common.wording import counted
@@ -17,7 +17,7 @@ from metacost_nb.files.tables.raw_table import (
     RawTable,
     Record,
     as_block,
-    batches,
+    block_rows,
     unique_specs,
 )
 from metacost_nb.files.tables.spelling import Cell, is_number, mark_of, parse, text_of, tidy
@@ -33,10 +33,18 @@ _SUM = (
 TOTAL = re.compile(rf"{_SUM}:?", re.I)
 _LABEL = re.compile(rf"(?:(?P<before>.+?) )??{_SUM}(?::? (?:for |- )?(?P<after>.+?))?:?", re.I)
 
+TakeBlock = Callable[[int, list[type], Callable[[Block], bool]], Block | None]
+
 
 def table_of(
-    layout: Layout, sample: list[Record], records: Iterable[Record], separator: str, notes: Notes
+    layout: Layout,
+    sample: list[Record],
+    records: Iterable[Record],
+    separator: str,
+    notes: Notes,
+    take_block: TakeBlock | None = None,
 ) -> RawTable:
+    """`records` go on from where they stopped. `take_block` is a quicker way to the next ones."""
     if skipped := [(line, row) for line, row in layout.skipped if not row[0].startswith("```")]:
         notes.warn(
             f"skipped {quoted(skipped)} as not part of the table; to choose where it starts, "
@@ -57,9 +65,9 @@ def table_of(
     rows = [row for line, row in sample if line >= layout.first_line]
     marked = (c for row in rows for c in row if isinstance(c, str) and ("." in c or "," in c))
     decimal = mark_of(map(tidy, itertools.islice(marked, _MOST_CELLS_ASKED)))
-    data = itertools.dropwhile(lambda record: record[0] < layout.first_line, records)
-    blocks = _Body(layout, rows, separator, decimal, notes).blocks(data)
-    return RawTable(specs, blocks, decimal=decimal, separator=separator)
+    types: list[type] = [object] * layout.width
+    blocks = _Body(layout, rows, separator, decimal, notes).blocks(records, take_block, types)
+    return RawTable(specs, blocks, decimal=decimal, separator=separator, types=types)
 
 
 def quoted(records: list[Record]) -> str:
@@ -78,6 +86,7 @@ class _Body:
         notes: Notes,
     ) -> None:
         self._width, self._separator, self._mark, self._notes = layout.width, separator, mark, notes
+        self._first_line = layout.first_line
         self._header = [row[: layout.width] for _, row in layout.header if not is_number(row[-1])]
         columns = known_cells(list(map(texts_of, sample)))[: layout.width]
         # A table need not start in a spreadsheet's first column.
@@ -98,12 +107,18 @@ class _Body:
         self._totals: list[Record] = []
         self._n_blank = self._n_headers = 0
 
-    def blocks(self, records: Iterable[Record]) -> Iterator[Block]:
-        for batch in batches(records, self._width):
-            rows = [row for _, row in batch]
-            is_regular = set(map(len, rows)) == {self._width} and all(map(any, rows))
-            if is_regular and self._is_all_data(block := as_block(batch)):
-                self._remember(rows)
+    def blocks(
+        self, records: Iterable[Record], take_block: TakeBlock | None, types: list[type]
+    ) -> Iterator[Block]:
+        n_rows = block_rows(self._width)
+        while True:
+            take = None if self._keeps_rows() else take_block
+            if take and (block := take(n_rows, types, self._is_all_data)):
+                yield block
+            elif not (batch := list(itertools.islice(records, n_rows))):
+                break
+            elif self._is_regular(batch) and self._is_all_data(block := as_block(batch)):
+                self._group += [row for _, row in batch] if self._keeps_rows() else []
                 yield block
             elif data := list(self._data(batch)):
                 yield as_block(data)
@@ -116,12 +131,20 @@ class _Body:
         if self._notes.n_blank_rows:
             self._notes.remark(f"skipped {counted(self._notes.n_blank_rows, 'blank row')}")
 
+    def _keeps_rows(self) -> bool:
+        return len(self._group) * self._width < _MOST_CELLS_SUMMED
+
+    def _is_regular(self, batch: list[Record]) -> bool:
+        is_filled = all(len(row) == self._width and any(row) for _, row in batch)
+        return is_filled and batch[0][0] >= self._first_line
+
     def _is_all_data(self, block: Block) -> bool:
         """A quick test, which spares most rows a look of their own."""
         last = [column[-1] for column in block.columns]
         if self._held or self._n_blank or self._is_remark(texts_of(last)):
             return False
-        cells = set().union(*(block.columns[j] for j in self._label_columns))
+        columns = (block.columns[j] for j in self._label_columns)
+        cells = set().union(*(each for each in columns if isinstance(each, Sequence)))
         texts = {cell.strip() for cell in cells if isinstance(cell, str)} - self._values
         if any(row[self._margin] in texts for row in self._header):
             return False
@@ -129,6 +152,8 @@ class _Body:
 
     def _data(self, records: list[Record]) -> Iterator[Record]:
         for line, row in records:
+            if line < self._first_line:
+                continue
             texts = [cell.strip() if isinstance(cell, str) else text_of(cell) for cell in row]
             if not any(texts):
                 self._n_blank += 1
@@ -199,12 +224,9 @@ class _Body:
             )
         texts = texts_of([row[j] for j in self._label_columns])
         self._values.update(filter(_LABEL.fullmatch, texts))
-        self._remember([row])
+        if self._keeps_rows():
+            self._group.append(row)
         return line, row[: self._width]
-
-    def _remember(self, rows: list[list[Cell]]) -> None:
-        if len(self._group) * self._width < _MOST_CELLS_SUMMED:
-            self._group += rows
 
 
 def _is_only_word(word: str, texts: list[str]) -> bool:

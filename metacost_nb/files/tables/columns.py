@@ -148,6 +148,11 @@ class Numbers:
         self._doubt: str | None = None  # a cell such as 1.234 that nothing in the file explains
         self._n_missing: Counter[str] = Counter()  # by spelling
 
+    @property
+    def takes_floats(self) -> bool:
+        """Whether its cells have been plain numbers with a decimal point, and none missing."""
+        return self.unit == "" and self._mark == "." and not self._n_missing
+
     def add(self, cells: Sequence[Cell] | Floats | Tally, lines: Sequence[int] = ()) -> None:
         self.floats.frombytes(self.convert(cells, lines).tobytes())
 
@@ -159,7 +164,11 @@ class Numbers:
             numbers = self._convert_plain(cells)
             if rest := np.flatnonzero(~np.isfinite(numbers)).tolist():
                 odd = cells[rest] if isinstance(cells, np.ndarray) else [cells[r] for r in rest]
-                numbers[rest] = self._convert_distinct(Tally().add(odd, [lines[r] for r in rest]))
+                if self._n_missing.keys() >= set(odd):  # missing values, spelt as before
+                    self._n_missing.update(odd)
+                else:
+                    tally = Tally().add(odd, [lines[row] for row in rest])
+                    numbers[rest] = self._convert_distinct(tally)
         for text in self._reading.missing.added:  # -999 is also missing when written as -999.0
             if number := parse(text, self._mark or "."):
                 self._n_missing[text] += int((numbers == number[0]).sum())

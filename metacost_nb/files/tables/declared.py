@@ -17,7 +17,7 @@ from metacost_nb.files.tables.raw_table import (
     RawTable,
     Record,
     as_block,
-    batches,
+    block_rows,
     check_width,
     long_cell,
 )
@@ -328,8 +328,9 @@ def _table(
             raise ValueError(long_cell(line))
         return line, cells
 
-    blocks = map(as_block, batches(itertools.starmap(checked, records), len(specs)))
-    return RawTable(specs, blocks, target, missing_mark="?")
+    rows, n_rows = itertools.starmap(checked, records), block_rows(len(specs))
+    batches = iter(lambda: list(itertools.islice(rows, n_rows)), [])
+    return RawTable(specs, map(as_block, batches), target, missing_mark="?")
 
 
 def _check_specs(specs: list[ColumnSpec]) -> None:

@@ -7,14 +7,23 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from metacost_nb.files.tables.body import table_of
 from metacost_nb.files.tables.decoding import Text
 from metacost_nb.files.tables.layout import SAMPLE_ROWS, find_layout
 from metacost_nb.files.tables.options import ReadingOptions
-from metacost_nb.files.tables.raw_table import MAX_CELL, RawTable, Record, check_width, long_cell
+from metacost_nb.files.tables.raw_table import (
+    MAX_CELL,
+    Block,
+    RawTable,
+    Record,
+    check_width,
+    long_cell,
+)
 from metacost_nb.files.tables.spelling import name_key
 
 # The rarer first: where two split every line alike, commas are decimal marks or punctuation.
@@ -30,12 +39,12 @@ def read_delimited(text: Text, options: ReadingOptions, expected: Collection[str
     if not any(any(row) for _, row in sample):
         list(itertools.islice(records, SAMPLE_ROWS))  # says why, if a fault is the reason
     layout = find_layout(sample, options, expected)
-    return table_of(layout, sample, records, separator, text.notes)
+    return table_of(layout, sample, records, separator, text.notes, records.block)
 
 
 def split_text(
     text: Text, options: ReadingOptions, expected: Collection[str] = ()
-) -> tuple[str, list[Record], Iterator[Record]]:
+) -> tuple[str, list[Record], Rows]:
     """The separator, the first rows, and all the rows."""
     hint = _EXCEL_HINT.match(text.head)
     skip = options.skip_rows or int(hint is not None)
@@ -48,7 +57,7 @@ def split_text(
     separator = options.separator or (hint[1] if hint else _guess_separator(start, expected))
     if separator != " ":
         check_width(max((line.count(separator) + 1 for line in start), default=0))
-    records = _records(itertools.chain(start, lines), separator, skip + 1)
+    records = Rows(itertools.chain(start, lines), separator, skip + 1)
     return separator, _sample_records(start, separator, skip + 1), records
 
 
@@ -90,24 +99,60 @@ def _sample_records(lines: list[str], separator: str, first_line: int) -> list[R
     return records
 
 
-def _records(lines: Iterator[str], separator: str, number: int) -> Iterator[Record]:
-    """`number` is that of the first line. A line without quotes or padding is split as it is."""
-    padded, dialect = separator + " ", _reader([], separator).dialect
-    for line in lines:
-        if '"' not in line and padded not in line and separator != " " and len(line) < MAX_CELL:
-            yield number, line[:-1].split(separator)
-            number += 1
-            continue
-        taken = [_spaced(line) if separator == " " else line]
+class Rows:
+    """The rows that are still to be read. `number` is that of the next line."""
+
+    def __init__(self, lines: Iterator[str], separator: str, number: int) -> None:
+        self._source, self._separator, self._number = lines, separator, number
+        self._lines = lines  # the source, after any lines that were given back
+
+    def __iter__(self) -> Iterator[Record]:
+        lines, separator = self._lines, self._separator
+        dialect = _reader([], separator).dialect
+        for line in lines:
+            taken, number = [_spaced(line) if separator == " " else line], self._number
+            try:
+                row = next(csv.reader(_continued(taken, lines), dialect))
+                if len(taken) > 1:  # a stray quote would swallow every row up to the next one
+                    list(_reader([re.sub('" +', '"', "".join(taken))], separator, is_strict=True))
+            except csv.Error:
+                fault = f'line {number:,} opens a quote (") that is not closed at the end of a cell'
+                raise ValueError(fault if len(taken) > 1 else long_cell(number)) from None
+            self._number += len(taken)
+            yield number, row
+
+    def block(
+        self, n_rows: int, types: list[type], is_good: Callable[[Block], bool]
+    ) -> Block | None:
+        """The next rows, parsed by NumPy in half the time, unless one of them needs more care.
+
+        `types` has `float` or `object` for each column. After None, read `n_rows` one by one.
+        """
+        lines, separator = list(itertools.islice(self._source, n_rows)), self._separator
+        self._lines, text = itertools.chain(lines, self._source), "".join(lines)
+        has_odd_quote = '"' in text and (' "' in text or text.count('"') % 2)
+        is_filled = all(line.strip(separator + ' \t\n"') for line in lines)
+        if (
+            has_odd_quote
+            or not is_filled
+            or separator == " "
+            or not lines
+            or max(map(len, lines)) > MAX_CELL
+        ):
+            return None
         try:
-            row = next(csv.reader(_continued(taken, lines), dialect))
-            if len(taken) > 1:  # a stray quote would swallow every row up to the next one
-                list(_reader([re.sub('" +', '"', "".join(taken))], separator, is_strict=True))
-        except csv.Error:
-            fault = f'line {number:,} opens a quote (") that is not closed at the end of a cell'
-            raise ValueError(fault if len(taken) > 1 else long_cell(number)) from None
-        yield number, row
-        number += len(taken)
+            rows = np.loadtxt(
+                lines, [("", each) for each in types], None, separator, quotechar='"', ndmin=1
+            )
+        except ValueError:
+            return None
+        columns = [rows[name] for name in rows.dtype.names or ()]
+        columns = [each.tolist() if each.dtype == object else each for each in columns]
+        block = Block(columns, range(self._number, self._number + len(lines)))
+        if len(rows) < len(lines) or not is_good(block):
+            return None
+        self._lines, self._number = self._source, block.lines[-1] + 1
+        return block
 
 
 def _continued(taken: list[str], lines: Iterator[str]) -> Iterator[str]:

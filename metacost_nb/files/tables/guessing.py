@@ -75,6 +75,10 @@ class Feature:
     def unit(self) -> str | None:
         return self._numbers.unit if self._numbers else None
 
+    @property
+    def takes_floats(self) -> bool:
+        return self._numbers is not None and self._numbers.takes_floats and not self._may_be_codes
+
     def add(self, cells: Sequence[Cell] | Floats, lines: Sequence[int]) -> None:
         if self._numbers and self._may_be_codes and not isinstance(cells, np.ndarray):
             texts = "\n".join(cell for cell in cells if isinstance(cell, str))

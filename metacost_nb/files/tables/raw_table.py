@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from metacost_nb.common.checks import listed, shown
@@ -52,6 +51,8 @@ class RawTable(NamedTuple):
     decimal: str | None = "."  # what the file as a whole shows its decimal mark to be
     separator: str = ","
     missing_mark: str | None = None  # what the format itself defines as a missing value
+    # Where its reader sets a column's entry to `float`, plain numbers may come already parsed.
+    types: list[type] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -111,10 +112,8 @@ def unique_specs(header: list[str], notes: Notes) -> list[ColumnSpec]:
     return list(specs.values())
 
 
-def batches(records: Iterable[Record], width: int) -> Iterator[list[Record]]:
-    rest = iter(records)
-    while batch := list(itertools.islice(rest, max(_FEWEST_ROWS, _CELLS_PER_BLOCK // width))):
-        yield batch
+def block_rows(width: int) -> int:
+    return max(_FEWEST_ROWS, _CELLS_PER_BLOCK // width)
 
 
 def as_block(records: list[Record]) -> Block:

@@ -280,6 +280,10 @@ def _add_blocks(table: RawTable, readers: list[tuple[int, Any]]) -> int:
         for j, reader in readers:
             reader.add(block.columns[j], block.lines)
         n_rows += len(block.lines)
+        if table.types:
+            texts = {j for j, reader in readers if not getattr(reader, "takes_floats", False)}
+            for j, _ in readers:
+                table.types[j] = object if j in texts else float
     if not n_rows:
         raise ValueError("it has no data rows")
     return n_rows

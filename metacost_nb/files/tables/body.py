@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from metacost_nb.common.checks import shown
 from metacost_nb.common.wording import counted
@@ -117,9 +118,6 @@ class _Body:
                 yield block
             elif not (batch := list(itertools.islice(records, n_rows))):
                 break
-            elif self._is_regular(batch) and self._is_all_data(block := as_block(batch)):
-                self._group += [row for _, row in batch] if self._keeps_rows() else []
-                yield block
             elif data := list(self._data(batch)):
                 yield as_block(data)
         if self._totals:
@@ -134,10 +132,6 @@ class _Body:
     def _keeps_rows(self) -> bool:
         return len(self._group) * self._width < _MOST_CELLS_SUMMED
 
-    def _is_regular(self, batch: list[Record]) -> bool:
-        is_filled = all(len(row) == self._width and any(row) for _, row in batch)
-        return is_filled and batch[0][0] >= self._first_line
-
     def _is_all_data(self, block: Block) -> bool:
         """A quick test, which spares most rows a look of their own."""
         last = [column[-1] for column in block.columns]
@@ -151,6 +145,8 @@ class _Body:
         return not any(_LABEL.fullmatch(text) for text in texts if text[-1:] > "9" or " " in text)
 
     def _data(self, records: list[Record]) -> Iterator[Record]:
+        rows = [*self._group, *(row for _, row in records)]
+        values_in = cache(lambda j: set(texts_of([*{row[j] for row in rows if j < len(row)}])))
         for line, row in records:
             if line < self._first_line:
                 continue
@@ -161,7 +157,7 @@ class _Body:
                 continue
             elif texts[: self._width] in self._header:
                 self._n_headers += 1
-            elif (label := self._label(texts)) and self._is_total(row, *label, records):
+            elif (label := self._label(texts)) and self._is_total(row, *label, values_in):
                 self._totals.append((line, row))
                 self._group.clear()
             elif self._may_end(texts, label) and len(self._held) < _MOST_FOOTER_ROWS:
@@ -179,12 +175,13 @@ class _Body:
                 return j, match
         return None
 
-    def _is_total(self, row: list[Cell], j: int, label: re.Match[str], near: list[Record]) -> bool:
+    def _is_total(
+        self, row: list[Cell], j: int, label: re.Match[str], values_in: Callable[[int], set[str]]
+    ) -> bool:
         """`Total loss` may be a category, so a total must name a group, stand alone or add up."""
-        if group := label["before"] or label["after"]:
-            rows = itertools.chain((each for _, each in near), self._group)
-            if not any(texts_of(each[j : j + 1]) == [group] for each in rows):
-                return False
+        group = label["before"] or label["after"]
+        if group and group not in values_in(j):
+            return False
         lacks_words = label["sum"] and any(k != j for k in self._word_columns)
         if (group or label["grand"] or lacks_words) and _is_only_word(label[0], texts_of(row)):
             return True

@@ -47,7 +47,8 @@ if TYPE_CHECKING:
     from metacost_nb.report.evaluation import Evaluation, evaluate
     from metacost_nb.report.explanation import Explanation, explain
     from metacost_nb.rules.parsing import parse_rules
-    from metacost_nb.rules.rule_list import deciding_rule
+    from metacost_nb.rules.reasons import reasons
+    from metacost_nb.rules.rule_list import deciding_rule, points
     from metacost_nb.search.optimisers import ga, pso, sa
     from metacost_nb.search.optimum import Optimum
 else:
@@ -83,7 +84,8 @@ else:
         "report.evaluation": ("Evaluation", "evaluate"),
         "report.explanation": ("Explanation", "explain"),
         "rules.parsing": ("parse_rules",),
-        "rules.rule_list": ("deciding_rule",),
+        "rules.reasons": ("reasons",),
+        "rules.rule_list": ("deciding_rule", "points"),
         "search.optimisers": ("ga", "pso", "sa"),
         "search.optimum": ("Optimum",),
     }

@@ -97,7 +97,7 @@ _NAMES = {f"{_PACKAGE}.{place}": name for name, place in _CLASSES.items()}
 _REBUILT = "Ranks _Columns _FromFile _Matrix _Pandas _Polars _Records _Rows _Structured"
 _FORMER_MODULES = """
     core core.costs core.frame core.model core.ranks core.schema core.tables core.training
-    c45.conditions c45.rules.rule_list metacost.black_box
+    c45.conditions c45.rules.rule_list metacost.black_box report.ranking report.sweeping
 """
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +19,7 @@ from metacost_nb.distilling.teacher.fitting import fit_teacher
 from metacost_nb.ensemble.fitting import fit_ensemble
 from metacost_nb.experiments.folds import Fold, Study, timed
 from metacost_nb.learners.adapter import BlackBoxLearner
+from metacost_nb.learners.scikit_learn import takes_costs
 from metacost_nb.metacost.fitting import bag, refit
 from metacost_nb.metacost.stratify import oversample, row_stakes, undersample
 from metacost_nb.model.model import Estimator, Model
@@ -103,9 +103,7 @@ def _metacost(fold: Fold) -> Score:
 
 def _bag(fold: Fold) -> Score:
     models, seconds = _shared(bag, fold)
-    members = [member.predictor for member in models._panel.members]
-    size, n_conditions = sum(m.size for m in members), sum(m.n_conditions for m in members)
-    return Score(_least_risk(models, fold), seconds, size, n_conditions)
+    return Score(_least_risk(models, fold), seconds, models.size, models.n_conditions)
 
 
 def _ensemble(fold: Fold) -> Score:
@@ -165,7 +163,7 @@ class OwnMethod(BlackBoxLearner):
 
     def __init__(self, name: str, method: Any, study: Study) -> None:
         super().__init__(method, {}, f"{shown(name)} method")
-        self._study, self._takes_costs = study, _takes_costs(list(self.parameters.values()))
+        self._study, self._takes_costs = study, takes_costs(self.parameters)
         # What the user has set, as with functools.partial, stays as they set it.
         self._is_required = {
             name: found.default is found.empty
@@ -234,13 +232,3 @@ class OwnMethod(BlackBoxLearner):
 def _size_of(model: Any) -> int | None:
     size = getattr(model, "size", None)
     return int(size) if isinstance(size, (int, np.integer)) and 0 <= int(size) <= 2**53 else None
-
-
-def _takes_costs(parameters: list[inspect.Parameter]) -> bool:
-    """An optional third argument is more often something else, such as weights."""
-    placed = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if len(placed) < 3:
-        return any(p.kind is p.VAR_POSITIONAL for p in parameters)
-    if (third := placed[2]).name == "sample_weight":
-        return False
-    return third.default is third.empty or (third.default is None and third.name in ("C", "costs"))

@@ -103,9 +103,9 @@ def sweep(
     C = as_named_costs({} if C is None else C)
     if (number_array(C, "C") if is_vector(C) else getattr(C, "matrix", np.eye(1))).ndim == 3:
         raise ValueError("sweep takes one cost matrix or formulas, not a matrix for each row")
-    classes, in_training, stated = with_costs(bag._training, C)[1]
+    classes, in_training, stated = with_costs(bag.training, C)[1]
     in_test = bind_costs(stated, classes, len(read_labels(y)[1]), X=X, schema=bag.schema)[1]
-    if np.array_equal(bag.encode(X)[0].matrix, bag._training.matrix, equal_nan=True):
+    if np.array_equal(bag.encode(X)[0].matrix, bag.training.matrix, equal_nan=True):
         warn("X is the bag's own training rows, so the costs will look too low; pass test rows")
     at, models, reports = int(positions_in(classes, [positive])[0]), [], []
     for ratio in ratios.tolist():
@@ -116,7 +116,7 @@ def sweep(
             if isinstance(bag, Bag):
                 models.append(refit(bag, fitted_for))
             else:
-                models.append(distill(bag._training, None, fitted_for, teacher=bag))
+                models.append(distill(bag.training, None, fitted_for, teacher=bag))
         weighting = {"class_shares": class_shares, "sample_weight": sample_weight}
         reports.append(evaluate(models[-1], X, y, scored_by, **weighting))
     rates = np.array([_roc_point(report.confusion, at) for report in reports])
@@ -146,7 +146,7 @@ def _checked_ratios(given: Any) -> Floats:
 def _positive_class(bag: Bag | Teacher, positive: Any) -> Any:
     labels = bag.classes.tolist()
     if positive is None:
-        weights = bag._training.sample.class_weights()
+        weights = bag.training.sample.class_weights()
         return labels[np.where(weights > 0, weights, np.inf).argmin()]
     if not isinstance(plain(positive), (str, Number)) or plain(positive) not in labels:
         raise ValueError(f"positive is {shown(positive)}, but the classes are {listed(labels)}")

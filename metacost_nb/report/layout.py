@@ -1,5 +1,0 @@
-"""Moved."""
-
-from metacost_nb.common.layout import figure, percent
-
-__all__ = ["figure", "percent"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from metacost_nb.plotting import plot
-
-__all__ = ["plot"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from metacost_nb.experiments.ranking import Comparison
-
-__all__ = ["Comparison"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from metacost_nb.experiments.sweeping import Sweep, sweep
-
-__all__ = ["Sweep", "sweep"]

@@ -15,7 +15,6 @@ from metacost_nb.common.arrays import Bools, Floats, read_only
 from metacost_nb.common.checks import listed, plain, shown, warn
 from metacost_nb.table.cells import MISSING_WORDS, Cells, Value, category_key, is_numeral
 from metacost_nb.table.floats import EXACT_INTEGERS, as_floats
-from metacost_nb.table.frame import Frame
 from metacost_nb.table.schema import (
     Categories,
     Order,
@@ -151,8 +150,7 @@ def _learn_column(
     is_declared = is_declared or cells.has_category_dtype
     if not is_declared and not _is_categorical(cells):
         numbers = cells.numbers()
-        # `read_table` has asked this already, and may have been told to keep the column.
-        if not isinstance(table.source, Frame) and is_row_id(name, numbers[in_use]):
+        if not table.keeps_row_ids and is_row_id(name, numbers[in_use]):
             warn(
                 f"{cells.where} holds {LeftOut.ROW_NUMBERS}, so it was left out; drop it, or "
                 "rename it if it is a measurement"

@@ -23,6 +23,7 @@ class Table(ABC):
     """The user's `source`, with its shape and its column names (None if it has none)."""
 
     is_numbered = False  # whether its columns have pandas' default labels, 0, 1, 2, ...
+    keeps_row_ids = False  # whether numbers that only name the rows stay a column of numbers
     units: Mapping[str, str] | None = None  # by column; None if the source cannot show units
 
     def __init__(self, source: Any, shape: Sequence[int], names: Sequence[Any] | None) -> None:
@@ -236,6 +237,8 @@ class _Arrow(Table):
 
 
 class _FromFile(Table):
+    keeps_row_ids = True  # `read_table` has left them out, unless it was told not to
+
     def __init__(self, source: Frame) -> None:
         super().__init__(source, source.shape, source.columns)
         self.units = source._units

@@ -170,11 +170,14 @@ def training_set(
     feature_names: Any,
     categorical_features: Any,
     groups: Any = None,
+    *,
+    keeps_row_ids: bool = False,
 ) -> TrainingSet:
     """Check and encode the user's data. A `TrainingSet` as `X` is returned as it is."""
     if isinstance(X, TrainingSet):
         return X if groups is None else replaced(X, groups=read_groups(groups, X.n_rows))
     table = as_table(X)
+    table.keeps_row_ids |= keeps_row_ids
     if table.n_rows == 0 or table.n_columns == 0:
         raise ValueError(f"X has no {'columns' if table.n_rows else 'rows'} to learn from")
     if table.n_rows > MAX_ROWS:

@@ -115,6 +115,7 @@ def test_row_numbers_are_left_out_of_frames_and_named_arrays(name):
             schema = training_set(X, y, None, list(frame), None).schema
         assert schema.categories == ((), None)
     assert frame[name].tolist() == n.tolist()
+    assert training_set(frame, y, None, None, None, keeps_row_ids=True).schema.categories[0] is None
 
 
 def test_measurements_and_repeated_ids_are_kept():

@@ -11,6 +11,8 @@ from metacost_nb.common.layout import figure, printable
 from metacost_nb.common.wording import counted
 from metacost_nb.experiments.ranking import Comparison, ranked, sized_name
 from metacost_nb.experiments.sweeping import Sweep
+from metacost_nb.model.model import Model
+from metacost_nb.report.charts import most_points
 from metacost_nb.report.evaluation import Evaluation, classes_shown
 from metacost_nb.search.optimum import Optimum
 
@@ -27,14 +29,18 @@ _MOST_RATIOS_NAMED = 12
 _LARGEST_ON_LOG_AXIS = 1e150  # Matplotlib's ticks can overflow past this
 
 
-def plot(report: Comparison | Evaluation | Sweep | Optimum) -> Figure:
-    """Draw the result of `compare`, `evaluate`, `sweep`, `pso`, `ga` or `sa`.
+def plot(report: Comparison | Evaluation | Sweep | Optimum | Model) -> Figure:
+    """Draw the result of `compare`, `evaluate`, `sweep`, `pso`, `ga` or `sa`, or a scorecard.
 
     Returns a Matplotlib figure: call its `savefig`, or `matplotlib.pyplot.show()`.
     """
+    if isinstance(report, Model) and not most_points(report):
+        raise TypeError(
+            "plot draws a model only if it has a scorecard; print this one, or use to_dot"
+        )
     if (draw := _DRAWERS.get(type(report))) is None:
         raise TypeError(
-            "plot needs the result of compare, evaluate, sweep, pso, ga or sa, "
+            "plot needs a scorecard, or the result of compare, evaluate, sweep, pso, ga or sa, "
             f"not a {type(report).__name__}"
         )
     try:
@@ -178,6 +184,23 @@ def _optimum(picture: Figure, report: Optimum) -> None:
     axes.set_title(f"Best value {figure(report.value)} in {report.evaluations:,} evaluations")
 
 
+def _scorecard(picture: Figure, model: Model) -> None:
+    """A bar for each line, in one panel, or in one for each class."""
+    texts, points = zip(*most_points(model), strict=True)
+    by_panel = np.array(points).T
+    picture.set_size_inches(min(6 + 2 * len(by_panel), 30), min(1.6 + 0.3 * len(texts), 60))
+    panels = picture.subplots(1, len(by_panel), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, label, most in zip(panels, model.classes.tolist(), by_panel, strict=False):
+        bars = axes.barh(range(len(most)), most, color=[_RED if p > 0 else _BLUE for p in most])
+        axes.bar_label(bars, [f"{p:+}" if p else "" for p in most], padding=2, size=9)
+        axes.axvline(0, color=_GREY, lw=0.8)
+        axes.set(xmargin=0.25, title=_literal(label) if len(panels) > 1 else "")
+        axes.use_sticky_edges = False
+    panels[0].set_yticks(range(len(texts)), [_literal(text, 2 * _LONGEST_NAME) for text in texts])
+    panels[0].invert_yaxis()
+    picture.suptitle("The most points that each line can add or take")
+
+
 def _name_points(picture: Figure, axes: Any, points: list[tuple[float, float, str]]) -> None:
     """Write each name in the nearest place where it covers no point and no other name."""
     from matplotlib.transforms import Bbox
@@ -199,10 +222,10 @@ def _name_points(picture: Figure, axes: Any, points: list[tuple[float, float, st
         taken.append(box)
 
 
-def _literal(label: Any) -> str:
+def _literal(label: Any, longest: int = _LONGEST_NAME) -> str:
     """Matplotlib would read what lies between dollar signs as a formula."""
     text = printable(str(label))
-    short = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    short = text if len(text) <= longest else text[: longest - 1] + "…"
     return short.replace("$", r"\$")
 
 
@@ -211,4 +234,5 @@ _DRAWERS: dict[type, Callable[[Figure, Any], None]] = {
     Evaluation: _evaluation,
     Sweep: _sweep,
     Optimum: _optimum,
+    Model: _scorecard,
 }

@@ -57,6 +57,14 @@ def span(ends: tuple[float, float], written: Callable[[float], str] | None = Non
     return " to ".join(written(end) if written else figure(end, 3) for end in ends)
 
 
+def ranged(
+    value: float, ends: tuple[float, float], written: Callable[[float], str] | None = None
+) -> str:
+    """A figure with its interval, unless that is unknown or has no width."""
+    text = "-" if math.isnan(value) else written(value) if written else figure(value, 3)
+    return f"{text} ({span(ends, written)})" if ends[0] < ends[1] else text
+
+
 def printable(name: str) -> str:
     return name if name.isprintable() and name.strip() else repr(name)
 
@@ -98,7 +106,8 @@ def _width(text: str) -> int:
 
 
 def as_html(blocks: Iterable[Block]) -> str:
-    return f'<div class="{_NO_MATHS}">{"".join(map(_block_as_html, blocks))}</div>'
+    inner = "".join(map(_block_as_html, blocks))
+    return inner and f'<div class="{_NO_MATHS}">{inner}</div>'
 
 
 def _block_as_html(block: Block) -> str:

@@ -50,8 +50,8 @@ from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import training_set
 
 MAX_SPLITS = 10_000  # far past any use, so more is a slip that would run for days
-_POLICIES = ("monotone", "first", "min_support", "max_share")
-_DISTILL_OPTIONS = ("max_conditions", "max_size", *_POLICIES)
+_POLICIES = ("monotone", "first", "min_support", "max_share", "order", "exclude")
+_DISTILL_OPTIONS = ("max_conditions", "max_size", "form", "derived", *_POLICIES)
 
 
 class _FoldResult(NamedTuple):
@@ -67,6 +67,7 @@ def compare(
     *,
     methods: Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | None = None,
     sizes: Sequence[int] | None = None,
+    form: str | None = None,
     distill_options: Mapping[str, Any] | None = None,
     folds: int = 5,
     repeats: int = 2,
@@ -89,7 +90,7 @@ def compare(
     A list of names and such dicts runs only those, and "constant".
 
     `sizes` adds the teacher, and a distilled list for each of those limits on its conditions.
-    `distill_options` are keywords for every distilled list, such as `monotone`.
+    `form`, and the keywords in `distill_options` such as `monotone`, hold for each distilled model.
 
     `groups` and `time` each hold a value for every row. The rows of a group stay on one side of
     every split, as copies of a row always do. With `time`, each fold trains on the past and tests
@@ -104,7 +105,7 @@ def compare(
     factors = class_factors(class_shares, training)
     factors = np.ones(len(costs.classes)) if factors is None else factors
     splitter, seed = Splitter(training, time), root_seed(random_state)
-    options = _checked_options(distill_options)
+    options = _checked_options(distill_options, form)
     max_share = _max_share(options.get("max_share"), training.classes)
     study = Study(
         training, costs.matrix, C, class_shares, factors, splitter, max_share, folds, seed
@@ -166,14 +167,18 @@ def _chosen(methods: Any, study: Study) -> dict[str, Method]:
     return chosen
 
 
-def _checked_options(options: Any) -> dict[str, Any]:
+def _checked_options(options: Any, form: Any) -> dict[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise TypeError(f"distill_options must be a dict, not {shown(options)}")
     if unknown := [name for name in options or () if name not in _DISTILL_OPTIONS]:
         raise ValueError(
             f"distill_options has {listed(unknown)}, but takes {listed(_DISTILL_OPTIONS)}"
         )
-    return dict(options or {})
+    if form is None:
+        return dict(options or {})
+    if (options or {}).get("form", form) != form:
+        raise ValueError(f"form is {shown(form)}, but distill_options has {shown(options['form'])}")
+    return {**(options or {}), "form": form}
 
 
 def _max_share(given: Any, classes: Array) -> dict[Any, float]:

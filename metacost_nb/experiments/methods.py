@@ -90,10 +90,10 @@ def _cost_blind(fit: Callable[..., Model], fold: Fold, weights: Floats) -> Score
     )
 
 
-def _shared(fit: Callable[..., T], fold: Fold) -> tuple[T, float]:
+def _shared(fit: Callable[..., T], fold: Fold, **options: Any) -> tuple[T, float]:
     """The fold's one bag or teacher, and the seconds that it took to fit."""
-    options = {"class_shares": fold.study.shares_among(fold.train), **_running(fold)}
-    return fold.shared(fit, partial(fit, fold.training, None, **options))
+    usual = {"class_shares": fold.study.shares_among(fold.train), **_running(fold)}
+    return fold.shared((fit, *options), partial(fit, fold.training, None, **usual, **options))
 
 
 def _metacost(fold: Fold) -> Score:
@@ -118,7 +118,8 @@ def _teacher(fold: Fold) -> Score:
 
 
 def distilled(options: Mapping[str, Any], fold: Fold) -> Score:
-    (teacher, seconds), costs = _shared(fit_teacher, fold), fold.study.costs(fold.train)
+    excluded = {"exclude": options["exclude"]} if options.get("exclude") is not None else {}
+    (teacher, seconds), costs = _shared(fit_teacher, fold, **excluded), fold.study.costs(fold.train)
     options = {"class_shares": fold.study.shares_among(fold.train), **_running(fold), **options}
     return _fitted(
         partial(distill, fold.training, None, costs, teacher=teacher, **options), fold, seconds

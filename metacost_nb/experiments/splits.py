@@ -7,17 +7,14 @@ table of counts hold each of its patterns.
 
 from __future__ import annotations
 
-import datetime
-import numbers
-import re
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Ints
-from metacost_nb.common.checks import shown
 from metacost_nb.common.wording import counted
+from metacost_nb.report.segments import read_times
 from metacost_nb.table.copies import copy_groups, independent_observations
 from metacost_nb.table.resample import stratified_folds
 from metacost_nb.table.training import TrainingSet, check_column
@@ -54,7 +51,8 @@ class Splitter:
         self.class_counts = np.bincount(sample.labels[self._rows])
         self._times = None
         if time is not None:
-            self._times = np.unique(_times(time, self._n_rows)[self._rows], return_inverse=True)[1]
+            check_column(time, "time", self._n_rows)
+            self._times = np.unique(read_times(time)[self._rows], return_inverse=True)[1]
 
     @property
     def is_by_time(self) -> bool:
@@ -158,35 +156,3 @@ def _rarest_classes(groups: Ints, labels: Ints) -> Ints:
     ranks = np.full(groups.max() + 1, len(by_rarity))
     np.minimum.at(ranks, groups, np.argsort(by_rarity)[labels])
     return by_rarity[ranks]
-
-
-def _times(time: Any, n_rows: int) -> Any:
-    """Values that sort in order of time. Text would not: 10/1/2024 sorts before 9/1/2024."""
-    check_column(time, "time", n_rows)
-    values = np.asarray(time)
-    if values.dtype.kind not in "iufMm":
-        moments = [_moment(value, row) for row, value in enumerate(values.tolist())]
-        values = np.array(moments, object)
-        zones = [getattr(moment, "tzinfo", "number") for moment in moments if moment == moment]
-        if len({zone if zone in (None, "number") else "zoned" for zone in zones}) > 1:
-            raise ValueError("time mixes numbers with dates, or dates with and without a time zone")
-    if (is_missing := values != values).any():
-        raise ValueError(f"time has no value in row {is_missing.argmax()}")
-    return values
-
-
-def _moment(value: Any, row: int) -> Any:
-    value = getattr(value, "start_time", value)  # a pandas period
-    if isinstance(value, (numbers.Real, datetime.datetime)):
-        return value
-    text = str(value)
-    if found := re.fullmatch(r"(\d{4})(?:-(\d\d)|[- ]?Q([1-4]))?", text):
-        year, month, quarter = found.groups()
-        text = f"{year}-{month or 3 * int(quarter or 1) - 2:0>2}-01"
-    try:
-        return datetime.datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(
-            f"time has {shown(value)} in row {row}; it needs numbers, dates, or text like "
-            "2024-01-31, 2024-01 or 2024Q1"
-        ) from None

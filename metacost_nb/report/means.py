@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.costs.scores import row_costs, weighted_mean
 
 Interval = tuple[float, float]
+UNKNOWN = math.nan, math.nan
 
 _TAIL = 0.025  # on each side of a 95% interval
 _STEPS = np.linspace(-1, 1, 401)  # enough to put a beta quantile right to three digits
@@ -36,6 +38,16 @@ class ScoredRows(NamedTuple):
     def take(self, rows: Ints) -> ScoredRows:
         matrix = self.matrix[rows] if self.matrix.ndim == 3 else self.matrix
         return ScoredRows(matrix, self.true[rows], self.weights[rows], self.factors)
+
+    def merged(self, kinds: Ints) -> tuple[ScoredRows, Ints]:
+        """The rows of positive weight, one for each kind and true class, and their positions."""
+        rows = np.flatnonzero(self.weights)
+        if self.matrix.ndim == 3:
+            return self.take(rows), rows
+        keys = (kinds.astype(np.int64) * len(self.factors) + self.true)[rows]
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        weights = np.asarray(np.bincount(places, self.weights[rows]), np.float64)
+        return self.take(rows[firsts])._replace(weights=weights), rows[firsts]
 
     def mean(self, values: Floats) -> float:
         return weighted_mean(values, self.real_weights)
@@ -73,6 +85,18 @@ class ScoredRows(NamedTuple):
         ours, theirs = (self.matrix[..., np.unique(each), :] for each in (predicted, other))
         possible = np.stack([theirs.min(-2) - ours.max(-2), theirs.max(-2) - ours.min(-2)])
         return self.interval(self.costs(other) - self.costs(predicted), possible)
+
+    def rate_intervals(self, classes: Iterable[int]) -> tuple[Interval, ...]:
+        """For the real share of each of these classes."""
+        counts = np.asarray(np.bincount(self.true, self.weights, len(self.factors)), np.float64)
+        present = np.flatnonzero(counts)
+        rows = ScoredRows(np.empty((0, 0)), present, counts[present], self.factors)
+        # Classes alike in count and factor, as the many without rows are, have the same interval.
+        alike, found = {j: (counts[j], self.factors[j]) for j in classes}, {}
+        for key, j in {key: j for j, key in alike.items()}.items():
+            is_class = 1.0 * (np.arange(len(counts)) == j)
+            found[key] = rows.interval(is_class[present], is_class)
+        return tuple(found[key] for key in alike.values())
 
     def interval(self, values: Floats, possible: Floats) -> Interval:
         """A 95% interval for the mean of `values`, one for each row.
@@ -115,6 +139,14 @@ def _quantile(shares: Floats, weights: Floats, factors: Floats, level: float) ->
     size = max(centre * (1 - centre) / variance - 1, 1e-3) if variance else 1e-3
     found = beta_quantile(max(centre * size, 1e-9), max((1 - centre) * size, 1e-9), level)
     return found * up / (found * up + (1 - found) * down)
+
+
+def share_interval(count: float, total: float) -> Interval:
+    """Clopper and Pearson's."""
+    if not total:
+        return UNKNOWN
+    low = beta_quantile(count, total - count + 1, _TAIL) if count > 1e-9 else 0.0
+    return low, beta_quantile(count + 1, total - count, 1 - _TAIL) if total - count > 1e-9 else 1.0
 
 
 def beta_quantile(a: float, b: float, level: float) -> float:

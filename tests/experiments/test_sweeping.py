@@ -72,7 +72,7 @@ def test_training_rows_get_a_warning(bag):
         ({"ratios": 3}, "ratios must be"),
         ({"positive": "z"}, "the classes are 'a'"),
         ({"C": np.ones((80, 3, 3))}, "one cost matrix"),
-        ({"C": {"b": 1e300}, "ratios": [1e300]}, "must be finite"),
+        ({"C": {"b": 1e99}, "ratios": [1e300]}, "must be finite"),
     ],
 )
 def test_bad_options_are_refused(bag, options, message):

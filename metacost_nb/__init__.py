@@ -43,9 +43,11 @@ if TYPE_CHECKING:
     from metacost_nb.model.model import Model, expected_costs, predict, predict_proba
     from metacost_nb.plotting import plot
     from metacost_nb.precompiling import precompile
+    from metacost_nb.report.diff import Diff, diff
     from metacost_nb.report.drift import Drift, drift
     from metacost_nb.report.evaluation import Evaluation, evaluate
     from metacost_nb.report.explanation import Explanation, explain
+    from metacost_nb.report.validation import ValidationReport, validation_report
     from metacost_nb.rules.parsing import parse_rules
     from metacost_nb.rules.reasons import reasons
     from metacost_nb.rules.rule_list import deciding_rule, points
@@ -80,9 +82,11 @@ else:
         "model.model": ("Model", "expected_costs", "predict", "predict_proba"),
         "plotting": ("plot",),
         "precompiling": ("precompile",),
+        "report.diff": ("Diff", "diff"),
         "report.drift": ("Drift", "drift"),
         "report.evaluation": ("Evaluation", "evaluate"),
         "report.explanation": ("Explanation", "explain"),
+        "report.validation": ("ValidationReport", "validation_report"),
         "rules.parsing": ("parse_rules",),
         "rules.reasons": ("reasons",),
         "rules.rule_list": ("deciding_rule", "points"),

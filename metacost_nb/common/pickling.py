@@ -53,6 +53,7 @@ _CLASSES = {
     "Judgements": "judgements.reading.Judgements",
     "Line": "rules.definitions.Line",
     "Lookup": "distilling.binning.Lookup",
+    "LinePoints": "report.explanation.LinePoints",
     "LvqLearner": "lvq.learner.LvqLearner",
     "LvqOptions": "lvq.online.LvqOptions",
     "Member": "metacost.members.Member",

@@ -186,7 +186,9 @@ class Model(Estimator):
     @property
     def heading(self) -> list[str]:
         """The lines that are printed above the model: its method, costs and notes."""
-        return [self._method, *([] if self.costs is None else [str(self.costs)]), *self._notes]
+        if self.costs is None:
+            return [self._method, *self._notes]
+        return [self._method, str(self.costs), *self._notes]
 
     def _repr_html_(self) -> str | None:
         if not isinstance(self._predictor, RulePredictor):

@@ -91,6 +91,14 @@ class Predictor(Frozen, ABC):
         """The columns that it reads, or None if it may read any."""
         return None
 
+    def defined_numbers(self, matrix: Floats) -> dict[int, Floats]:
+        """The values of each numeric column that it defines, by feature."""
+        return {}
+
+    def class_weights(self) -> Floats | None:
+        """The weight of its training rows by real class, if it keeps that."""
+        return None
+
     def deciders(self, data: Encoded, rows: Ints) -> Ints:
         """What decides each row: its rule in a list, and otherwise its class."""
         return self.decide(data, rows)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,9 @@ from metacost_nb.costs.forms import stated_costs
 from metacost_nb.model.model import Model, as_model, risks_of
 from metacost_nb.model.predictor import Part
 from metacost_nb.model.profile import given_values
-from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition, condition_text
+from metacost_nb.rules.checking import rule_space
+from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, MOST_POINTS, Condition
+from metacost_nb.rules.definitions import needed_features, with_defined_columns
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.schema import Encoded
 from metacost_nb.table.tables import as_table, is_default_axis, is_frame, is_vector, library_of
@@ -52,7 +56,7 @@ class Reason(NamedTuple):
 
 @pickled
 class NearMiss(NamedTuple):
-    """A rule with another prediction that the row would have matched, but for `conditions`.
+    """A rule whose other prediction the row would get, if only it met `conditions`.
 
     `values` has the row's own value for each of those, or None where it is missing or unseen.
     """
@@ -67,6 +71,14 @@ class NearMiss(NamedTuple):
         pairs = zip(map(_as_need, self.conditions), values, strict=True)
         needs = (f"{text} (it is {value})" for text, value in pairs)
         return f"rule {self.rule} ({name_text(self.label)}) needs {' and '.join(needs)}"
+
+
+@pickled
+class LinePoints(NamedTuple):
+    """What a row got from one line of a scorecard: one number, or one for each class."""
+
+    text: str
+    points: tuple[int, ...]
 
 
 def _as_need(condition: str) -> str:
@@ -84,7 +96,9 @@ class Explanation(Frozen):
     met a missing value; a black box has none. `missing` names the row's missing or unseen values.
     `probabilities` and `risks` are dicts by class, or None where they are not known. When a list's
     default decides, `near_misses` has the rules with another prediction that the row fails by the
-    fewest conditions.
+    fewest conditions, and that no earlier rule would take it from. `also` has the later rules that
+    would give the same prediction anyway. `points` has a scorecard's start, each line that gave
+    the row points, and the total.
     """
 
     label: Any
@@ -93,6 +107,8 @@ class Explanation(Frozen):
     probabilities: dict[Any, float] | None
     risks: dict[Any, float] | None
     near_misses: tuple[NearMiss, ...] = ()
+    also: tuple[Reason, ...] = ()
+    points: tuple[LinePoints, ...] = ()
 
     @property
     def conditions(self) -> tuple[str, ...]:
@@ -122,7 +138,13 @@ class Explanation(Frozen):
         first = next((r for r in self.reasons if r.label == self.label), self.reasons[0])
         others = f" (and {len(self.reasons) - 1} more)" if len(self.reasons) > 1 else ""
         grounds = f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
-        return "; ".join([grounds, *map(str, self.near_misses)])
+        lines = [f"{' '.join(map(str, line.points))} {line.text}" for line in self.points]
+        grounds += f" ({'; '.join(lines)})" if lines else ""
+        also = (
+            f"also {rule.title}: {' and '.join(rule.conditions) or 'every row'}"
+            for rule in self.also
+        )
+        return "; ".join([grounds, *also, *map(str, self.near_misses)])
 
     def __str__(self) -> str:
         return "\n".join(map(as_text, self._blocks()))
@@ -134,17 +156,25 @@ class Explanation(Frozen):
 
     def _blocks(self) -> list[Block]:
         lines = [f"Prediction: {name_text(self.label)}", *(f"  {g}" for g in self._grounds())]
-        table = self._table()
+        tables = (table for table in (self._points_table(), self._table()) if table)
         return [
             "\n".join(lines),
-            *([TextTable(table[0], table[1:])] if table else []),
+            *(TextTable(table[0], table[1:]) for table in tables),
             *self._notes(),
         ]
+
+    def _points_table(self) -> list[list[str]]:
+        if not self.points:
+            return []
+        is_by_class = len(self.points[0].points) > 1
+        header = ["line", *(map(name_text, self.support) if is_by_class else ["points"])]
+        return [header, *([line.text, *map(str, line.points)] for line in self.points)]
 
     def _grounds(self) -> list[str]:
         lines = [str(reason) for reason in self.reasons[:_MOST_REASONS_SHOWN]]
         if rest := self.reasons[_MOST_REASONS_SHOWN:]:
             lines.append(f"and {len(rest):,} more ({100 * sum(r.share for r in rest):.3g}%)")
+        lines += [f"also {rule}" for rule in self.also]
         lines += map(str, self.near_misses)
         return lines or ["A black box gave it, so there are no conditions to show."]
 
@@ -206,19 +236,23 @@ def explain_rows(
     def value(row: int, feature: int) -> Any:
         if is_missing[row, feature]:
             return None
-        if model.schema.categories[feature] is None:
-            return float(data.matrix[row, feature])
         return column(feature).values[column(feature).codes[row]]
 
+    explainer = (
+        _ListExplainer(predictor, model, data.matrix) if isinstance(predictor, RuleList) else None
+    )
     for row in rows.tolist():
-        parts = sorted(predictor.parts(data, row, model.schema), key=lambda part: -part.share)
+        if explainer:
+            grounds = explainer.grounds(row, partial(value, row))
+        else:
+            parts = sorted(predictor.parts(data, row, model.schema), key=lambda part: -part.share)
+            grounds = {"reasons": tuple(_reason(part, classes) for part in parts)}
         yield Explanation(
             label=classes[labels[row]],
-            reasons=tuple(_reason(part, classes) for part in parts),
             missing=tuple(model.feature_names[j] for j in is_missing[row].nonzero()[0]),
             probabilities=None if probabilities is None else _by(classes, probabilities[row]),
             risks=None if risks is None else _by(choices.tolist(), risks[row]),
-            near_misses=_near_misses(model, data.matrix[row].tolist(), partial(value, row)),
+            **grounds,
         )
 
 
@@ -240,33 +274,104 @@ def _encoded(model: Model, X: Any) -> tuple[Encoded, Bools]:
     return data, is_missing
 
 
-def _near_misses(
-    model: Model, row: list[float], value: Callable[[int], Any]
-) -> tuple[NearMiss, ...]:
-    rule_list, schema = model.predictor, model.schema
-    if not isinstance(rule_list, RuleList):
-        return ()
-    failed = {}
-    for at, rule in enumerate(rule_list.rules):
-        if not (conditions := tuple(c for c in rule.conditions if not c.holds(row[c.feature]))):
-            return ()
-        if rule.label != rule_list.labels[-1]:
-            failed[at] = conditions
+class _ListExplainer:
+    """The grounds that a list of rules has, for each row of one table."""
 
-    fewest = min(map(len, failed.values()), default=0)
-    nearest: dict[tuple[Condition, ...], int] = {}
-    for at, conditions in failed.items():
-        if len(conditions) == fewest and len(nearest) < _MOST_NEAR_MISSES:
-            nearest.setdefault(conditions, at)  # two rules may give the same reason
-    return tuple(
-        NearMiss(
-            at + 1,
-            model.classes.tolist()[rule_list.rules[at].label],
-            tuple(condition_text(condition, schema) for condition in conditions),
-            tuple(value(condition.feature) for condition in conditions),
+    def __init__(self, rule_list: RuleList, model: Model, matrix: Floats) -> None:
+        self.rule_list, self.classes = rule_list, model.classes.tolist()
+        self.wording = rule_list.wording(model.schema, self.classes)
+        self.matrix = with_defined_columns(matrix, rule_list.definitions)
+        self.boxes = rule_space(rule_list.rules, self.wording.schema)[1]
+        self.inputs = {
+            feature: needed_features([feature], rule_list.definitions, rule_list.n_features)
+            for box in self.boxes
+            for feature in box
+        }
+
+    def grounds(self, at: int, category: Callable[[int], Any]) -> dict[str, Any]:
+        """`category` gives the row's own value in a categorical column."""
+        row, labels = dict(enumerate(self.matrix[at].tolist())), self.rule_list.labels
+        failed = [
+            tuple(c for c in rule.conditions if not c.holds(row[c.feature]))
+            for rule in self.rule_list.rules
+        ]
+        decider, *later = [rule for rule, own in enumerate(failed) if not own] or [len(failed)]
+        also = takewhile(lambda rule: labels[rule] == labels[decider], later)
+        is_default = decider == len(failed)
+        return {
+            "reasons": (self._reason(decider),),
+            "also": tuple(map(self._reason, also)),
+            "near_misses": tuple(self._near_misses(row, failed, category)) if is_default else (),
+            "points": tuple(self._points(row)),
+        }
+
+    def _reason(self, at: int) -> Reason:
+        rule_list = self.rule_list
+        label, rows = self.classes[rule_list.labels[at]], _by(self.classes, rule_list.counts[at])
+        if at < rule_list.size:
+            tests = tuple(map(self.wording.condition, rule_list.rules[at].conditions))
+            return Reason(f"rule {at + 1}", tests, label, rows, 1.0)
+        is_winner = rule_list.n_before_winner is not None
+        test = f"{name_text(label)} {MOST_POINTS}" if is_winner else "no rule matches"
+        return Reason("the default", (test,), label, rows, 1.0)
+
+    def _points(self, row: dict[int, float]) -> Iterator[LinePoints]:
+        if (card := self.rule_list.scorecard) is None:
+            return
+        lines = [LinePoints("to start", card.start)]
+        for line in card.lines:
+            if times := line.times_in(row):
+                lines.append(
+                    LinePoints(self.wording.line(line), tuple(times * p for p in line.points))
+                )
+        yield from lines
+        yield LinePoints(
+            "in all", tuple(map(sum, zip(*(each.points for each in lines), strict=True)))
         )
-        for conditions, at in nearest.items()
-    )
+
+    def _near_misses(
+        self,
+        row: dict[int, float],
+        failed: list[tuple[Condition, ...]],
+        category: Callable[[int], Any],
+    ) -> Iterator[NearMiss]:
+        labels, categories = self.rule_list.labels, self.wording.schema.categories
+        nearest: dict[tuple[Condition, ...], int] = {}
+        for at in sorted(
+            range(len(failed))[: self.rule_list.n_before_winner], key=lambda at: len(failed[at])
+        ):
+            if len(nearest) == _MOST_NEAR_MISSES or len(failed[at]) > len(
+                next(iter(nearest), failed[at])
+            ):
+                break
+            if labels[at] != labels[-1] and self._would_decide(at, failed):
+                nearest.setdefault(failed[at], at)  # two rules may give the same reason
+
+        def value(feature: int) -> Any:
+            if feature < self.wording.n_features and categories[feature] is not None:
+                return category(feature)
+            return None if math.isnan(row[feature]) else row[feature]
+
+        for needs, at in nearest.items():
+            texts, values = map(self.wording.condition, needs), (value(c.feature) for c in needs)
+            yield NearMiss(at + 1, self.classes[labels[at]], tuple(texts), tuple(values))
+
+    def _would_decide(self, at: int, failed: list[tuple[Condition, ...]]) -> bool:
+        """Whether the row gets the rule's prediction, however it comes to meet its conditions."""
+        box, labels, changed = (
+            self.boxes[at],
+            self.rule_list.labels,
+            {c.feature for c in failed[at]},
+        )
+        moved = set().union(*(self.inputs[feature] for feature in changed))
+        shaken = {feature for feature, inputs in self.inputs.items() if inputs & moved}
+        rivals = (
+            self.boxes[rival]
+            for rival in range(at)
+            if labels[rival] != labels[at] and all(c.feature in shaken for c in failed[rival])
+        )
+        is_taken = any(all(own.get(f, -1) & box[f] for f in changed) for own in rivals)
+        return all(box.values()) and not is_taken and shaken & box.keys() == changed
 
 
 def _reason(part: Part, classes: list[Any]) -> Reason:

@@ -93,7 +93,8 @@ def parse_rules(
     """
     if like is not None and categorical_features is None:
         categorical_features = _categorical_like(as_model(like), X)
-    training, costs = training_set(X, y, sample_weight, feature_names, categorical_features), None
+    typing = feature_names, categorical_features
+    training, costs = training_set(X, y, sample_weight, *typing, keeps_row_ids=True), None
     if like is not None:
         training, C = _typed_like(as_model(like), training), like.costs if C is None else C
         class_shares = _class_shares_of(like) if class_shares is None else class_shares
@@ -180,9 +181,9 @@ def _typed_like(model: Model, training: TrainingSet) -> TrainingSet:
 
 
 def _class_shares_of(model: Model) -> dict[Any, float] | None:
-    if model.class_factors is None or not isinstance(model.predictor, RuleList):
+    if model.class_factors is None or (weights := model.predictor.class_weights()) is None:
         return None
-    real = model.predictor.counts.sum(axis=0) * model.class_factors
+    real = weights * model.class_factors
     shares = zip(model.classes.tolist(), (real / real.sum()).tolist(), strict=True)
     return {label: share for label, share in shares if share}
 

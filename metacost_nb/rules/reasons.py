@@ -159,7 +159,7 @@ class _Planner:
         label = spelt_as(named_labels([wanted], "wanted"), model.classes)
         self.wanted = int(positions_in(model.classes, label)[0])
         self.wording = rule_list.wording(model.schema, model.classes.tolist())
-        self.schema, self.codes = self.wording.schema, _checked_codes(codes, self.wording.schema)
+        self.schema, self.codes = self.wording.schema, checked_codes(codes, self.wording.schema)
         self.conditions = [*(rule.conditions for rule in rule_list.rules), ()]
         self.against = [at for at, label in enumerate(rule_list.labels) if label != self.wanted]
         space, boxes = rule_space(rule_list.rules, self.schema)
@@ -347,7 +347,7 @@ def _all(*parts: Any) -> Logic:
     return Logic("all", parts)
 
 
-def _checked_codes(codes: Any, schema: Schema) -> Mapping[str, str]:
+def checked_codes(codes: Any, schema: Schema) -> Mapping[str, str]:
     if codes is None:
         return {}
     if not isinstance(codes, Mapping) or not all(isinstance(text, str) for text in codes.values()):

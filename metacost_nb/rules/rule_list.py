@@ -22,6 +22,7 @@ from metacost_nb.rules.conditions import (
     Condition,
     Rule,
     among,
+    condition_text,
     not_among,
     packed,
 )
@@ -227,6 +228,20 @@ class RuleList(RulePredictor):
             return super().probability_table(data, rows)
         return self.estimates, self.first_matches(data.matrix, rows)
 
+    def defined_numbers(self, matrix: Floats) -> dict[int, Floats]:
+        wide, numbered = (
+            with_defined_columns(matrix, self.definitions),
+            enumerate(self.definitions, self.n_features),
+        )
+        return {
+            f: wide[:, f]
+            for f, each in numbered
+            if not (isinstance(each, Scorecard) and each.is_by_class)
+        }
+
+    def class_weights(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=0))
+
     def totals(self, matrix: Floats, rows: Ints | None = None) -> Ints:
         """Rows x (1 or classes): the scorecard's points."""
         card, feature = self.scorecard, self.scorecard_feature
@@ -260,12 +275,11 @@ class RuleList(RulePredictor):
         return matches
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
+        """For a member of an ensemble, which has no definitions."""
         at = int(self.first_matches(data.matrix, np.array([row], np.intp))[0])
         if at == self.size:
             return [Part("the default", ("no rule matches",), self.labels[at], self.counts[at])]
-        # `parts` knows no labels, so an explanation words a scorecard's winner afresh.
-        wording = self.wording(schema, range(self.counts.shape[1]))
-        tests = tuple(map(wording.condition, self.rules[at].conditions))
+        tests = tuple(condition_text(c, schema) for c in self.rules[at].conditions)
         return [Part(f"rule {at + 1}", tests, self.labels[at], self.counts[at])]
 
     def recounted(self, training: TrainingSet, sample: Sample) -> RuleList:

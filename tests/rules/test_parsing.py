@@ -178,6 +178,8 @@ def test_a_rule_may_predict_a_reject_option():
     costs = mc.cost_matrix({"refer": {"bad": 0.4, "good": 0.4}}, rows="predicted")
     model = parsed("if Age is missing then refer\notherwise good", X, Y, costs)[0]
     assert model.predict(X).tolist() == ["good"] * 5 + ["refer"]
+    assert "Predicting refer when" in str(model)
+    assert "the truth is refer" not in str(model)
 
 
 def test_only_a_list_has_a_deciding_rule():
@@ -219,3 +221,8 @@ def test_class_shares_shift_the_probabilities_and_drift_but_not_the_support(tmp_
         assert mc.predict_proba(model, {"x": [0, 1]})[:, 1] == pytest.approx([2 / 74, 8 / 26])
         assert not mc.drift(model, {"x": np.repeat([0, 1], [740, 260])}).shifted
         assert mc.drift(model, table).shifted
+
+
+def test_a_rule_may_compare_a_row_number():
+    model, warned = parsed("if id > 100 then a otherwise b", {"id": range(200)}, ["a", "b"] * 100)
+    assert (model.predict({"id": [7, 500]}).tolist(), warned) == (["b", "a"], "")

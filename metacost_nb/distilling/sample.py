@@ -53,6 +53,12 @@ class BinnedSample(NamedTuple):
     def prior(self) -> Floats:
         return np.asarray(np.bincount(self.labels, self.weights) / self.weights.sum())
 
+    @property
+    def minority_rows(self) -> float:
+        """The effective number of rows outside the commonest class."""
+        share = 1 - np.bincount(self.labels).max() / len(self.labels)
+        return float(self.effective_rows * share)
+
     def folds(self, n_folds: int, random: np.random.Generator) -> Ints:
         """Each row's fold, stratified. A group stays whole, and counts as its rarest class."""
         rarity = np.argsort(np.argsort(-np.bincount(self.labels), kind="stable"))
@@ -102,19 +108,19 @@ def row_regrets(
     means, places = matrix[None], np.zeros(1, np.intp)
     if matrix.ndim == 3:
         own, places = np.unique(sample.observations.rows[rows], return_inverse=True)
-        means = mean_of_copies(
-            matrix, sample.observations.merged_into, training.sample.weights, own
-        )
-    wide = means[:, :, classes].transpose(1, 2, 0)  # as one wide matrix, all rows share a scale
-    rounded = regrets(wide.reshape(len(wide), -1)).astype(np.float32).astype(np.float64)
-    return rounded.reshape(wide.shape)[:, :, places]
+        owners, weights = sample.observations.merged_into, training.sample.weights
+        has_copies = (owners != np.arange(len(owners))).any()
+        means = mean_of_copies(matrix, owners, weights, own) if has_copies else matrix[own]
+    wide = means.transpose(1, 2, 0)[:, classes]  # as one wide matrix, all rows share a scale
+    rounded = regrets(wide.reshape(len(wide), -1)).astype(np.float32).reshape(wide.shape)
+    return rounded.take(places, axis=2).astype(np.float64)
 
 
 def expected_regrets(costs: Floats, probabilities: Floats) -> Floats:
     """Predictions x rows, from `row_regrets`."""
     if costs.shape[2] == 1:
         return matmul(costs[:, :, 0], probabilities)
-    return np.asarray((costs * probabilities).sum(axis=1))
+    return np.array([(own * probabilities).sum(axis=0) for own in costs])
 
 
 def excluded_columns(exclude: Any, schema: Schema) -> list[int]:

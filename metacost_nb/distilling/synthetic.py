@@ -25,14 +25,16 @@ from metacost_nb.table.training import TrainingSet
 # fits the luck of the draw; more only take time.
 _SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
 _MOST_REAL = 12_000
+# With dozens of classes and a matrix for each row, fewer are drawn, to hold about this many costs.
+_MOST_COSTS = 20_000_000
 # The real rows' share of the weight. A few would each weigh too much, so a table of this size gives
-# them half of that share.
-_REAL_SHARE, _ROWS_FOR_HALF_THE_SHARE = 0.33, 500
+# them half of that share. It counts as no larger than so many rows for each of the rarer classes'.
+_REAL_SHARE, _ROWS_FOR_HALF_THE_SHARE, _ROWS_A_MINORITY_ROW = 0.33, 500, 10
 # A row's stakes are its risk under the teacher plus that under the best constant prediction. This
 # share of the mean is added, so that no kind of row is left out.
 _LEAST_STAKES = 0.02
 # A column prices the rows if its bins explain this share of the variance in their costs.
-_PRICING_SHARE = 0.1
+_PRICING_SHARE, _ENOUGH_GROUPS = 0.1, 100
 # Rows that are close in a tree's left-to-right order are alike in the columns that matter. A few
 # trees give each row several such neighbours.
 _N_TREES = 4
@@ -69,13 +71,18 @@ def drawn_rows(
     stakes = risks.min(axis=0) + risks[(risks * scored.weights).sum(axis=1).argmin()]
     importances = scored.weights * np.sqrt(stakes + _LEAST_STAKES * stakes.mean() + 1e-30)
     n_synthetic = np.clip(_SYNTHETIC_PER_REAL * n_rows, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC)
+    if costs.shape[2] > 1:
+        n_synthetic = min(
+            n_synthetic, max(_MOST_COSTS // costs[:, :, 0].size, _FEWEST_SYNTHETIC // 4)
+        )
     expected = importances * (n_synthetic / importances.sum())
     sources, chances = _systematic_draws(expected, random), np.ones(n_rows)
     if n_rows > _MOST_REAL:
         labels = sample.labels[scored.rows]
         for_rare_classes = class_thinning(labels, _MOST_REAL / 10)[labels]
         chances = np.clip(importances * (_MOST_REAL / importances.sum()), for_rare_classes, 1)
-    real, effective = _systematic_draws(chances, random), sample.effective_rows
+    real = _systematic_draws(chances, random)
+    effective = min(sample.effective_rows, _ROWS_A_MINORITY_ROW * sample.minority_rows)
     real_share = _REAL_SHARE * effective / (effective + _ROWS_FOR_HALF_THE_SHARE)
     weights = np.concatenate(
         [
@@ -98,6 +105,9 @@ def _pricing_columns(sample: BinnedSample, rows: Ints, costs: Floats) -> Bools:
     is_pricing = np.zeros(len(sample.table.columns), bool)
     if costs.shape[2] > 1:
         sizes = np.sqrt(np.sqrt(costs.sum(axis=(0, 1))))  # the roots tame a heavy tail
+        # Any column that tells customers apart would seem to explain their amounts.
+        if len(firsts := np.unique(sample.groups[rows], return_index=True)[1]) >= _ENOUGH_GROUPS:
+            rows, sizes = rows[firsts], sizes[firsts]
         sizes -= sizes.mean()
         for j, column in enumerate(sample.table.columns):
             counts, sums = np.bincount(column[rows]), np.bincount(column[rows], sizes)
@@ -140,14 +150,16 @@ def _neighbours(
 ) -> Ints:
     bins = sample.teacher_table.bins[rows]
     neighbours, places = np.empty_like(sources), np.empty(len(bins), np.intp)
-    reach = np.clip(_LEAST_REACH * _ROWS_FOR_LEAST_REACH // len(bins), _LEAST_REACH, _MOST_REACH)
+    effective = sample.effective_rows * len(rows) / len(sample.labels)
+    reach = np.clip(_LEAST_REACH * _ROWS_FOR_LEAST_REACH / effective, _LEAST_REACH, _MOST_REACH)
+    reach = round(reach * len(rows) / effective)  # past the rest of its own group
     for turn, (tree, ranks, _) in enumerate(random_trees(sample, _N_TREES, random)):
         shuffled = random.permutation(len(bins))
         leaves = tree.leaves_of(bins, shuffled)
         order = shuffled[np.argsort(ranks[leaves].astype(np.uint16), kind="stable")]
         places[order] = np.arange(len(bins))
         own = places[sources[turn::_N_TREES]]
-        steps = random.integers(-reach, reach, len(own))
+        steps = random.integers(-reach, reach, len(own), dtype=np.intp)
         neighbours[turn::_N_TREES] = order.take(own + steps + (steps >= 0), mode="clip")
     return neighbours
 

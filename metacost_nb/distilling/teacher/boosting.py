@@ -96,22 +96,24 @@ def fit_booster(
     n_outputs, scores = len(base), np.repeat(base[:, None], len(labels), axis=1)
     targets = (labels == np.arange(n_classes - n_outputs, n_classes)[:, None]).view(np.uint8)
     held_out, probabilities = np.flatnonzero(is_held_out), np.empty_like(scores)
-    log_loss = _HeldOutLoss(labels, weights, held_out, n_outputs)
+    # Where each held-out row's own class is. One output gives p, and the other class has |p - 1|.
+    places = held_out + labels[held_out] * len(labels) * (n_outputs > 1)
+    offsets, held_out_weights = (labels[held_out] == 0) * float(n_outputs == 1), weights[held_out]
 
     n_drawn = min(options.row_share * (len(labels) - len(held_out)), options.most_rows)
     n_slots = min(n_columns, max(round(options.column_share * n_columns), _FEWEST_COLUMNS))
-    space, leaves = (
-        _workspace(len(labels), n_slots, options.leaves),
-        np.empty(_ROWS_A_BLOCK, np.uint8),
-    )
+    space = _workspace(len(labels), n_slots, options.leaves)
+    leaves = np.empty(_ROWS_A_BLOCK, np.uint8)
     moves = np.empty((options.leaves * MOST_CATEGORIES_MOVED, 5), np.int32)
     all_moves, all_values, losses, best_round = [moves[:0]], [], [], 0
     totals = [float(fit_weights.sum())] * n_outputs  # of the importances, when last drawn
 
     for done in range(options.rounds + 1):
         checkpoint()
-        _to_probabilities(scores, probabilities)
-        losses.append(log_loss(probabilities))
+        _rough_exp(scores.reshape(-1), probabilities.reshape(-1))
+        probabilities /= probabilities.sum(axis=0) if n_outputs > 1 else probabilities + 1
+        of_labels = np.abs(probabilities.take(places) - offsets)
+        losses.append(-(held_out_weights * log(of_labels + 1e-7)).sum())
         if losses[-1] <= losses[best_round] - _LEAST_IMPROVEMENT * losses[0]:
             best_round = done
         if done == options.rounds or done - best_round >= options.patience:
@@ -128,10 +130,8 @@ def fit_booster(
             n_moves = grow_tree(
                 table, space, n_rows, unit, options.l2, options.fewest_rows, moves, steps
             )
-            steps = np.maximum(
-                np.minimum(options.learning_rate * steps, _LARGEST_STEP), -_LARGEST_STEP
-            )
-            values = steps[None].astype(np.float32)
+            values = (options.learning_rate * steps[None]).astype(np.float32)
+            values = np.maximum(np.minimum(values, _LARGEST_STEP), -_LARGEST_STEP)
             starts = np.array([0, n_moves], np.intp)
             add_trees(table.columns, moves, starts, values, leaves, scores[output : output + 1])
             all_moves.append(moves[:n_moves].copy())
@@ -141,20 +141,6 @@ def fit_booster(
     starts = np.cumsum([len(own) for own in all_moves[: n_trees + 1]], dtype=np.intp)
     values = np.array(all_values[:n_trees], np.float32).reshape(-1, options.leaves)
     return Booster(base, np.concatenate(all_moves[: n_trees + 1]), starts, values)
-
-
-class _HeldOutLoss:
-    """The weighted log loss of some rows, given every row's probabilities."""
-
-    def __init__(self, labels: Ints, weights: Floats, rows: Ints, n_outputs: int) -> None:
-        self._weights = weights[rows].astype(np.float32)
-        # One output gives p, and the other class has |p - 1|.
-        self._places = rows + (labels[rows] * len(labels) if n_outputs > 1 else 0)
-        self._offsets = ((labels[rows] == 0) & (n_outputs == 1)).astype(np.float32)
-
-    def __call__(self, probabilities: Array) -> float:
-        of_truths = np.abs(probabilities.take(self._places) - self._offsets)
-        return -float((self._weights * log(of_truths + np.float32(1e-7))).sum())
 
 
 def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
@@ -172,11 +158,6 @@ def _workspace(n_rows: int, n_slots: int, n_leaves: int) -> TreeWorkspace:
         running=np.zeros(256, np.int64),
         keys=np.zeros(256),
     )
-
-
-def _to_probabilities(scores: Array, probabilities: Array) -> None:
-    _rough_exp(scores.reshape(-1), probabilities.reshape(-1))
-    probabilities /= probabilities.sum(axis=0) if len(scores) > 1 else probabilities + 1
 
 
 @kernel

@@ -69,13 +69,14 @@ class Teacher(Estimator):
         return self._bins_of(matrix, np.arange(len(matrix)))
 
     def _was_fitted_to(self, training: TrainingSet) -> bool:
-        """Whether these are its own rows. Constraints may have given a column more categories."""
+        """Whether these are its own rows. Constraints may have given a column an order."""
         own = self._training
         return (
             own.schema.names == training.schema.names
+            and own.schema.categories == training.schema.categories
             and np.array_equal(own.sample.weights, training.sample.weights)
             and np.array_equal(_row_labels(own), _row_labels(training))
-            and all(_is_same_column(own, training, j) for j in range(len(own.schema.names)))
+            and np.array_equal(own.matrix, training.matrix, equal_nan=True)
         )
 
     def _has_held_out(self, training: TrainingSet, sample: BinnedSample) -> bool:
@@ -105,15 +106,6 @@ class Teacher(Estimator):
 
 def _row_labels(training: TrainingSet) -> Array:
     return training.classes[training.sample.labels]
-
-
-def _is_same_column(own: TrainingSet, other: TrainingSet, j: int) -> bool:
-    values, known, wider = own.matrix[:, j], own.schema.categories[j], other.schema.categories[j]
-    if known != wider:
-        position = {value: code for code, value in enumerate(wider or ())}
-        codes = np.array([*(position.get(value, -1) for value in known or ()), np.nan])
-        values = codes.take(np.fmax(values, -1).astype(np.intp), mode="wrap")
-    return np.array_equal(values, other.matrix[:, j], equal_nan=True)
 
 
 def fit_teacher(

@@ -24,6 +24,8 @@ FOLDS = 4
 _ROWS_FOR_TWO_FOLDS, _RARE_ROWS_FOR_TWO_FOLDS = 100_000, 1000
 # A booster grows a tree a round for each class. Past this many, the forest does its work.
 _MOST_CLASSES_BOOSTED = 32
+# With fewer rows outside the commonest class, a booster would stop by the luck of one or two.
+_FEWEST_MINORITY_ROWS_BOOSTED = 16
 # The forest is the best member on a small table, and there it has the most trees. Otherwise it is
 # judged by its first few, and dropped if they get little stacking weight, or have many nodes: that
 # means noisy labels, on which a forest is slow and adds next to nothing to boosting.
@@ -33,6 +35,8 @@ _FEWEST_ROWS_TO_JUDGE, _LEAST_FOREST_WEIGHT, _MOST_NODES = 1000, 0.08, 1500
 _VOTE_SMOOTHING = 0.04
 # Of the boosters, the forest, the linear model and the prior: typical weights on small tables.
 _USUAL_WEIGHTS = (0.35, 0.6, 0.3, 0.0)
+# Where too few rows are left to boost, the forest too would make a peak of each one.
+_WEIGHTS_IF_SCARCE = (0.0, 0.25, 0.4, 0.6)
 # So many probabilities are worked out of fold, and so many rows fit the ridge and the stacking.
 _MOST_SCORED_VALUES, _MOST_CALIBRATION_ROWS = 2**20, 10_000
 
@@ -85,6 +89,9 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
     evidence *= sample.effective_rows / len(folds)
     labels, columns = sample.labels[rows[at]], table.columns.take(rows, axis=1)
 
+    is_scarce = sample.minority_rows < _FEWEST_MINORITY_ROWS_BOOSTED
+    usual = np.array(_WEIGHTS_IF_SCARCE if is_scarce else _USUAL_WEIGHTS)
+
     # The held-out logits of the boosters, the forest, the linear model and the prior.
     logits = np.zeros((4, len(prior), len(rows)))
     logits[3] = log(prior)[:, None]
@@ -103,14 +110,17 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
         logits[2] = ridge.logits(columns)
     logits[2][:, at] = left_out
 
+    if not _is_boosted(sample):
+        logits[0] = usual[0] = 0
+
     def stacked(forest: Floats) -> Floats:
         logits[1] = forest
-        return stacking_weights(logits.take(at, axis=2), labels, evidence, np.array(_USUAL_WEIGHTS))
+        return stacking_weights(logits.take(at, axis=2), labels, evidence, usual)
 
     # A row has only two or three votes so far, so they are smoothed as much again.
     first_votes = log((votes + 2 * prior[:, None]) / (votes.sum(axis=0) + 2))
     is_small = sum(len(tree.nodes) for tree in trees) <= _MOST_NODES * len(trees)
-    is_needed = len(rows) < _FEWEST_ROWS_TO_JUDGE or len(prior) > _MOST_CLASSES_BOOSTED
+    is_needed = len(rows) < _FEWEST_ROWS_TO_JUDGE or not _is_boosted(sample)
     if is_needed or (is_small and stacked(first_votes)[1] >= _LEAST_FOREST_WEIGHT):
         n_trees = _MOST_TREES if is_needed else _FEWER_TREES
         grow = partial(_fit_trees, sample, rows, (n_trees - len(trees)) // FOLDS, seed)
@@ -120,12 +130,15 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
         mix = stacked(_vote_logits(votes, prior))
     else:
         others = logits.take([0, 2, 3], axis=0).take(at, axis=2)
-        mix = np.insert(
-            stacking_weights(others, labels, evidence, np.delete(_USUAL_WEIGHTS, 1)), 1, 0
-        )
+        mix = np.insert(stacking_weights(others, labels, evidence, np.delete(usual, 1)), 1, 0)
     mix = unless_noise(mix, logits.take(at, axis=2), labels, evidence)
     used = tuple(boosters if mix[0] else ()), tuple(trees if mix[1] else ())
     return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, mixed(mix, logits))
+
+
+def _is_boosted(sample: BinnedSample) -> bool:
+    is_too_wide = len(sample.present_classes) > _MOST_CLASSES_BOOSTED
+    return not is_too_wide and sample.minority_rows >= _FEWEST_MINORITY_ROWS_BOOSTED
 
 
 def _fit_member(
@@ -135,7 +148,7 @@ def _fit_member(
     table, is_held_out, options = sample.teacher_table, folds == fold, BoostingOptions()
     if len(sample.present_classes) > 2:  # each class has trees of its own, so they can be smaller
         options = options._replace(leaves=options.leaves // 2)
-    if len(sample.present_classes) > _MOST_CLASSES_BOOSTED or is_held_out.all():
+    if not _is_boosted(sample) or is_held_out.all():
         options = options._replace(rounds=0)
     random = stream(seed, MEMBER_STREAM, fold, 0)
     with np.errstate(under="ignore"):

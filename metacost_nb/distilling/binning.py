@@ -57,6 +57,7 @@ class Binning(NamedTuple):
     n_bins: Ints
     lookups: tuple[Lookup, ...] = ()
     excluded: tuple[int, ...] = ()
+    hidden: tuple[int, ...] = ()  # from the teacher, for having one bin in every training row
 
     @property
     def is_unordered(self) -> Bools:
@@ -79,14 +80,14 @@ class Binning(NamedTuple):
         return bins
 
     def for_teacher(self, bins: Array, matrix: Floats, rows: Ints) -> Array:
-        """These rows' `bins` without the excluded columns, and then their target statistics."""
-        if not self.lookups and not self.excluded:
+        """These rows' `bins` without the hidden columns, and then their target statistics."""
+        if not self.lookups and not self.hidden:
             return bins
         bins, statistics = bins.copy(), []
         for j, visible_bins, by_category in self.lookups:
             bins[:, j] = visible_bins[bins[:, j]]
             statistics.append(by_category[_codes(matrix[rows, j])])
-        return np.ascontiguousarray(np.hstack([np.delete(bins, self.excluded, 1), *statistics]))
+        return np.ascontiguousarray(np.hstack([np.delete(bins, self.hidden, 1), *statistics]))
 
 
 def learn_binning(

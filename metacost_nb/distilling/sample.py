@@ -84,13 +84,14 @@ def binned_sample(
     binning, statistics = learn_binning(matrix, found, labels, training.schema, excluded)
     bins = binning.bins_of(matrix, found.rows)
     table = teacher_table = BinnedTable(bins, bins.T.copy(), binning.n_bins, binning.is_unordered)
+    is_varied = (table.columns != table.columns[:, :1]).any(axis=1)
+    hidden = tuple(np.flatnonzero(~is_varied).tolist()) if is_varied.any() else excluded
+    binning = binning._replace(hidden=hidden)
     if (seen := binning.for_teacher(bins, matrix, found.rows)) is not bins:
         more = statistics.shape[1]
         seen[:, seen.shape[1] - more :] = statistics
-        n_bins = np.pad(
-            np.delete(table.n_bins, excluded), (0, more), constant_values=STATISTIC_BINS
-        )
-        is_unordered = np.pad(np.delete(table.is_unordered, excluded), (0, more))
+        n_bins = np.pad(np.delete(table.n_bins, hidden), (0, more), constant_values=STATISTIC_BINS)
+        is_unordered = np.pad(np.delete(table.is_unordered, hidden), (0, more))
         teacher_table = BinnedTable(seen, seen.T.copy(), n_bins, is_unordered)
     weights = np.maximum(found.weights / found.weights.max(), _LIGHTEST)
     weights /= weights.mean()

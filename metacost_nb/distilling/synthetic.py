@@ -137,7 +137,15 @@ def _crossed_rows(
     own = bins[sources].astype(np.int16)
     other = bins[_neighbours(sample, rows, sources, random)].astype(np.int16)
     other[:, is_kept] = own[:, is_kept]
-    noise = np.frombuffer(random.bytes(own.size), np.int8).reshape(own.shape).astype(np.int16)
+    # A column that never varies draws nothing, so that its presence changes nothing.
+    varied, noise = (
+        np.delete(np.arange(own.shape[1]), sample.binning.hidden),
+        np.zeros(own.T.shape, np.int16),
+    )
+    noise[varied] = np.frombuffer(random.bytes(len(own) * len(varied)), np.int8).reshape(
+        len(varied), -1
+    )
+    noise = noise.T.copy()
     crossed = own + (noise & 1) * (other - own)
     can_move = ~table.is_unordered & (own != MISSING_BIN) & (other != MISSING_BIN)
     moved = crossed + (((noise >> 1) * (own - other) + 64) >> 7)

@@ -91,7 +91,7 @@ def transfer_set(
     held_out, blind = taught.copy(), None
     held_out[:, n:] = scored.probabilities[:, drawn.real]
     if binning.lookups:
-        seen[n:, len(binning.n_bins) - len(binning.excluded) :] = NEUTRAL_BIN
+        seen[n:, len(binning.n_bins) - len(binning.hidden) :] = NEUTRAL_BIN
         blind = mixture.probabilities(seen[n:]) * scale[present, None]
     if mixture.has_learnt:  # else the labels are noise
         taught[:, n:] *= 1 - _LABEL_SHARE

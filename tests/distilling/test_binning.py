@@ -80,7 +80,7 @@ def test_a_rows_target_statistic_owes_nothing_to_its_own_label():
     effects = np.where(np.arange(2000) % 10 == 0, 0.95, 0.3)
     sample = postcodes(effects)
     plain = effects[np.random.default_rng(0).integers(2000, size=8000)] == 0.3
-    statistic = sample.teacher_table.columns[2]
+    statistic = sample.teacher_table.columns[-1]
     assert statistic[~plain].mean() > statistic[plain].mean() + 2
     assert abs(np.corrcoef(statistic[plain], sample.labels[plain])[0, 1]) < 0.05
 

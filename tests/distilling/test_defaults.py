@@ -46,7 +46,9 @@ def test_postcodes_without_effect_are_not_learnt():
     model = mc.distill(X, y, {0: 10})
     assert over_constant(model, test, 10) < 0.6
     assert "home" not in str(model)
-    assert "work" not in str(model)
+    without = {name: column for name, column in X.items() if name not in ("home", "work")}
+    both = (mc.predict_proba(mc.fit_teacher(each, y), each) for each in (X, without))
+    assert np.array_equal(*both)
 
 
 def test_postcodes_that_matter_reach_the_teacher_and_the_model_says_what_it_loses():

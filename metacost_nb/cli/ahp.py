@@ -27,7 +27,6 @@ worse, 9 if extremely so. If it is the milder one, give a fraction, such as 1/5.
 
 
 def run_ahp(args: Namespace, console: Console) -> None:
-
     if bool(args.files) == (args.classes is not None):
         raise ValueError(
             "give either a FILE of judgements, or --classes A,B,C to be asked for them"

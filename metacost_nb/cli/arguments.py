@@ -8,11 +8,11 @@ import re
 import textwrap
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 from metacost_nb import __version__
 from metacost_nb.cli import options
+from metacost_nb.cli.options import add, count
 from metacost_nb.export.sql_dialects import DIALECTS
 
 # Each of these may be followed by several NAME=VALUE words.
@@ -36,8 +36,8 @@ def parsers() -> tuple[ArgumentParser, dict[str, Any]]:
     )
     parser.add_argument("--version", action="version", version=f"metacost-nb {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add in _fit, _predict, _evaluate, _compare, _show, _rules, _drift, _export, _ahp:
-        add(commands)
+    for add_command in _fit, _predict, _evaluate, _compare, _show, _rules, _drift, _export, _ahp:
+        add_command(commands)
     return parser, commands.choices
 
 
@@ -103,34 +103,34 @@ def _fit(commands: Any) -> None:
         "loans.csv --target status --costs costs.csv -o model.json",
     )
     options.add_data(parser)
-    options.add_output(parser, "MODEL", "save the model to this JSON file")
+    add(parser, "-o --output MODEL", "save the model to this JSON file")
     group = parser.add_argument_group("testing on held-out rows")
-    group.add_argument(
-        "--holdout",
-        type=options.share,
-        metavar="SHARE",
-        help="keep back this share of the rows, such as 0.3, and report the model's cost on them",
+    add(
+        group,
+        "--holdout SHARE",
+        "keep back this share of the rows, such as 0.3, and report the model's cost on them",
+        options.share,
     )
     options.add_splitting(group)
     options.add_class_shares(options.add_costs(parser))
     group = parser.add_argument_group("the method")
-    add, count = group.add_argument, partial(group.add_argument, type=options.count, metavar="N")
     add(
+        group,
         "--method",
+        "(metacost)",
         choices=["metacost", "distill", "ensemble"],
         default="metacost",
-        help="(metacost)",
     )
-    count("-m", help="metacost: how many models vote (50)")
-    count("-n", help="metacost: the rows drawn for each (as many as there are)")
-    add("--learner", metavar="NAME", help="metacost: the kind of model, such as tree (rules)")
+    add(group, "-m N", "metacost: how many models vote (50)", count)
+    add(group, "-n N", "metacost: the rows drawn for each (as many as there are)", count)
+    add(group, "--learner NAME", "metacost: the kind of model, such as tree (rules)")
     add(
-        "--smoothing",
-        type=float,
-        metavar="SHARE",
-        help="metacost: 0 gives the paper's raw votes (chosen by the out-of-bag rows)",
+        group,
+        "--smoothing SHARE",
+        "metacost: 0 gives the paper's raw votes (chosen by the out-of-bag rows)",
+        float,
     )
-    count("--members", help="ensemble: how many members (10)")
+    add(group, "--members N", "ensemble: how many members (10)", count)
     options.add_running(group)
     options.add_constraints(parser)
     options.add_reading(parser, is_typed=False)
@@ -147,16 +147,10 @@ def _predict(commands: Any) -> None:
     )
     options.add_model(parser)
     options.add_data(parser, "the class column, if DATA has one and no header")
-    options.add_output(parser, "FILE", "write here, not to standard output")
-    parser.add_argument("--explain", action="store_true", help="add the reason for each prediction")
-    parser.add_argument(
-        "--probabilities", action="store_true", help="add each class's estimated probability"
-    )
-    parser.add_argument(
-        "--rule-number",
-        action="store_true",
-        help="add the deciding rule's number, 0 for the default",
-    )
+    add(parser, "-o --output FILE", "write here, not to standard output")
+    add(parser, "--explain", "add the reason for each prediction")
+    add(parser, "--probabilities", "add each class's estimated probability")
+    add(parser, "--rule-number", "add the deciding rule's number, 0 for the default")
     options.add_columns(parser, "--keep", "copy these columns of DATA, such as an ID")
     options.add_reading(parser, is_typed=True, has_labels=False)
 
@@ -175,10 +169,8 @@ def _evaluate(commands: Any) -> None:
     options.add_data(parser, "the class column (the one that holds the model's classes)")
     options.add_report(parser)
     either = parser.add_argument_group("what to compare it with").add_mutually_exclusive_group()
-    either.add_argument("--baseline", metavar="MODEL", help="another saved model")
-    either.add_argument(
-        "--baseline-column", metavar="COLUMN", help="a column of DATA that holds other decisions"
-    )
+    add(either, "--baseline MODEL", "another saved model")
+    add(either, "--baseline-column COLUMN", "a column of DATA that holds other decisions")
     options.add_class_shares(options.add_costs(parser, "the model's own"))
     options.add_reading(parser, is_typed=True)
 
@@ -197,17 +189,15 @@ def _compare(commands: Any) -> None:
     options.add_report(parser)
     options.add_class_shares(options.add_costs(parser))
     group = parser.add_argument_group("the comparison")
-    group.add_argument(
-        "--methods", type=options.names, action="extend", metavar="A,B", help="only these (all)"
+    add(group, "--methods A,B", "only these (all)", options.names, action="extend")
+    add(
+        group,
+        "--sizes N,N",
+        "add the teacher, and a distilled list for each of these limits on its conditions",
+        options.counts,
     )
-    group.add_argument(
-        "--sizes",
-        type=options.counts,
-        metavar="N,N",
-        help="add the teacher, and a distilled list for each of these limits on its conditions",
-    )
-    group.add_argument("--folds", type=options.count, metavar="N", help="(5)")
-    group.add_argument("--repeats", type=options.count, metavar="N", help="(2)")
+    add(group, "--folds N", "(5)", count)
+    add(group, "--repeats N", "(2)", count)
     options.add_splitting(group)
     options.add_running(group)
     options.add_constraints(parser)
@@ -224,9 +214,7 @@ def _show(commands: Any) -> None:
         "model.json --plain > rules.txt",
     )
     options.add_model(parser)
-    parser.add_argument(
-        "--plain", action="store_true", help="leave out the columns, as the rules command needs"
-    )
+    add(parser, "--plain", "leave out the columns, as the rules command needs")
 
 
 def _rules(commands: Any) -> None:
@@ -244,7 +232,7 @@ def _rules(commands: Any) -> None:
         "then 'otherwise bad'; each rule's support is counted on DATA",
     )
     options.add_data(parser)
-    options.add_output(parser, "MODEL", "save the model to this JSON file")
+    add(parser, "-o --output MODEL", "save the model to this JSON file")
     options.add_class_shares(options.add_costs(parser, "none; those printed in RULES are not read"))
     options.add_reading(parser, is_typed=False)
 
@@ -261,9 +249,7 @@ def _drift(commands: Any) -> None:
     options.add_model(parser)
     options.add_data(parser, "the class column, if DATA has one and no header")
     options.add_json(parser)
-    parser.add_argument(
-        "--exit-code", action="store_true", help="exit with status 1 if something has shifted"
-    )
+    add(parser, "--exit-code", "exit with status 1 if something has shifted")
     options.add_reading(parser, is_typed=True, has_labels=False)
 
 
@@ -279,30 +265,27 @@ def _export(commands: Any) -> None:
         "model.json --to dot | dot -Tsvg > model.svg",
     )
     options.add_model(parser)
-    parser.add_argument(
-        "--to", required=True, choices=["c", "python", "sql", "dot"], help="the language"
-    )
-    options.add_output(parser, "FILE", "write here, not to standard output")
-    switch: dict[str, Any] = {"action": "store_true", "default": None}
-    add = parser.add_argument_group("C").add_argument
-    add("--name", help="the prefix of each name (model)")
-    add("--dtype", choices=["float64", "float32", "int16", "int32"], help="the inputs (float64)")
-    add("--no-missing", **switch, help="leave out the code for missing values")
+    add(parser, "--to", "the language", required=True, choices=["c", "python", "sql", "dot"])
+    add(parser, "-o --output FILE", "write here, not to standard output")
+    group = parser.add_argument_group("C")
+    add(group, "--name NAME", "the prefix of each name (model)")
+    add(group, "--dtype", "the inputs (float64)", choices=["float64", "float32", "int16", "int32"])
+    add(group, "--no-missing", "leave out the code for missing values")
     add(
-        "--scale",
-        type=options.scale,
+        group,
+        "--scale COLUMN=FACTOR",
+        "an integer input is the column's value times this; repeat it, or give auto (1)",
+        options.scale,
         action="append",
-        metavar="COLUMN=FACTOR",
-        help="an integer input is the column's value times this; repeat it, or give auto (1)",
     )
-    add("--header", metavar="FILE", help="write a header too, with enums for the names")
-    add("--test-rows", metavar="DATA", help="build these rows in, for a self-test on the device")
-    add("--encoding", metavar="NAME", help="that of --test-rows, such as cp1252 (UTF-8)")
-    add = parser.add_argument_group("SQL").add_argument
-    add("--dialect", choices=DIALECTS, metavar="NAME", help=", ".join(DIALECTS))
-    add("--table", help="the alias, table or schema.table that qualifies each column")
-    add("--rule-number", **switch, help="give the deciding rule's number, not the class")
-    add("--probability-of", metavar="CLASS", help="give this class's probability, not the class")
+    add(group, "--header FILE", "write a header too, with enums for the names")
+    add(group, "--test-rows DATA", "build these rows in, for a self-test on the device")
+    add(group, "--encoding NAME", "that of --test-rows, such as cp1252 (UTF-8)")
+    group = parser.add_argument_group("SQL")
+    add(group, "--dialect NAME", ", ".join(DIALECTS), choices=DIALECTS)
+    add(group, "--table TABLE", "the alias, table or schema.table that qualifies each column")
+    add(group, "--rule-number", "give the deciding rule's number, not the class")
+    add(group, "--probability-of CLASS", "give this class's probability, not the class")
 
 
 def _ahp(commands: Any) -> None:
@@ -321,8 +304,6 @@ def _ahp(commands: Any) -> None:
         help="a file for each judge: rows like fire,ok,9 under worse,than,times (missing a fire is "
         "9 times as bad as missing an ok), or a labelled matrix",
     )
-    parser.add_argument(
-        "--classes", type=options.names, metavar="A,B,C", help="ask about each pair of these"
-    )
-    options.add_output(parser, "COSTS", "write a cost file for --costs")
-    parser.add_argument("--encoding", metavar="NAME", help="such as cp1252 (UTF-8)")
+    add(parser, "--classes A,B,C", "ask about each pair of these", options.names)
+    add(parser, "-o --output COSTS", "write a cost file for --costs")
+    add(parser, "--encoding NAME", "such as cp1252 (UTF-8)")

@@ -22,7 +22,6 @@ _OPTIONS_OF = {
 
 
 def run_export(args: Namespace, console: Console) -> None:
-
     for language, names in _OPTIONS_OF.items():
         for name in options.given(args, *names) if language != args.to else ():
             flag = options.flag_of(name)
@@ -43,7 +42,6 @@ def run_export(args: Namespace, console: Console) -> None:
 
 
 def _keywords(args: Namespace, model: Any) -> dict[str, Any]:
-
     keywords = options.given(args, "name", "dtype", *_OPTIONS_OF["sql"])
     if args.no_missing:
         keywords["missing"] = False

@@ -41,7 +41,6 @@ _METHODS = {
 
 
 def run_fit(args: Namespace, console: Console) -> None:
-
     _check_options(args)
     if args.learner is not None:
         one_of(args.learner, "--learner", LEARNER_NAMES)
@@ -84,7 +83,6 @@ def _check_options(args: Namespace) -> None:
 
 
 def run_rules(args: Namespace, console: Console) -> None:
-
     check_model_output(args)
     check_one_from_input(args)
     with open_text(args.rules, encoding_of(args.rules, args)) as text:
@@ -96,7 +94,6 @@ def run_rules(args: Namespace, console: Console) -> None:
 
 
 def run_compare(args: Namespace, console: Console) -> None:
-
     check_plot(args)
     for name in args.methods or ():
         one_of(name, "each of --methods", BUILT_IN)

@@ -54,7 +54,16 @@ def flag_of(name: str) -> str:
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the options that were given, so that the library's defaults stand for the rest."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    values = {name: getattr(args, name) for name in names}
+    return {name: v for name, v in values.items() if v is not None and v is not False}
+
+
+def add(group: Any, usage: str, text: str, read: Any = None, **settings: Any) -> None:
+    """An option as `--help` shows it: "--seed N" takes a value to `read`, and "--json" none."""
+    flags = usage.split()
+    if not flags[-1].startswith("-"):
+        settings |= {"metavar": flags.pop(), "type": read}
+    group.add_argument(*flags, help=text, **settings or {"action": "store_true"})
 
 
 def add_model(parser: Any) -> None:
@@ -67,81 +76,73 @@ def add_data(parser: Any, target: str = "the class column (the file's own, else 
         metavar="DATA",
         help="a CSV, TSV, Parquet, Excel, ARFF or C4.5 file; - for standard input",
     )
-    parser.add_argument("--target", metavar="COLUMN", help=target)
-
-
-def add_output(parser: Any, metavar: str, text: str) -> None:
-    parser.add_argument("-o", "--output", metavar=metavar, help=text)
+    add(parser, "--target COLUMN", target)
 
 
 def add_columns(parser: Any, flag: str, text: str) -> None:
-    parser.add_argument(flag, type=names, action="extend", metavar="A,B", help=text)
+    add(parser, f"{flag} A,B", text, names, action="extend")
 
 
 def add_json(parser: Any) -> None:
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add(parser, "--json", "print the report as JSON")
 
 
 def add_report(parser: Any) -> None:
     add_json(parser)
-    parser.add_argument("--plot", metavar="FILE", help="draw it too, as .png, .svg or .pdf")
+    add(parser, "--plot FILE", "draw it too, as .png, .svg or .pdf")
 
 
 def add_running(group: Any) -> None:
-    group.add_argument(
-        "--seed", type=whole, default=0, metavar="N", help="for the random draws (0)"
-    )
-    group.add_argument("--jobs", type=count, metavar="N", help="how many cores to use (all)")
+    add(group, "--seed N", "for the random draws (0)", whole, default=0)
+    add(group, "--jobs N", "how many cores to use (all)", count)
 
 
 def add_splitting(group: Any) -> None:
-    group.add_argument(
-        "--groups",
-        metavar="COLUMN",
-        help="keep rows with the same value here, such as a customer, on one side of each split",
+    add(
+        group,
+        "--groups COLUMN",
+        "keep rows with the same value here, such as a customer, on one side of each split",
     )
-    group.add_argument(
-        "--time", metavar="COLUMN", help="train on earlier rows and test on later ones"
-    )
+    add(group, "--time COLUMN", "train on earlier rows and test on later ones")
 
 
 def add_constraints(parser: Any) -> None:
-    add = parser.add_argument_group("limits and constraints, for distill").add_argument
+    group = parser.add_argument_group("limits and constraints, for distill")
     add(
-        "--max-conditions",
-        type=whole,
-        metavar="N",
-        help="the most conditions in all (the fewest that do as well as any)",
+        group,
+        "--max-conditions N",
+        "the most conditions in all (the fewest that do as well as any)",
+        whole,
     )
-    add("--max-size", type=count, metavar="N", help="the most rules (no limit)")
+    add(group, "--max-size N", "the most rules (no limit)", count)
     add(
-        "--monotone",
-        action="append",
-        metavar="CLASS:COLUMN=SIGN",
-        help="1 if a higher value may only move a row towards the class, -1 if only away from it, "
+        group,
+        "--monotone CLASS:COLUMN=SIGN",
+        "1 if a higher value may only move a row towards the class, -1 if only away from it, "
         "as in bad:income=-1; list several if need be",
+        action="append",
     )
     add(
-        "--first",
+        group,
+        "--first RULE",
+        "a rule of your own that stands first, as in 'if age < 21 then bad'; repeatable",
         action="append",
-        metavar="RULE",
-        help="a rule of your own that stands first, as in 'if age < 21 then bad'; repeatable",
     )
-    add("--min-support", type=count, metavar="N", help="the fewest training rows for each rule")
+    add(group, "--min-support N", "the fewest training rows for each rule", count)
     add(
-        "--max-share",
+        group,
+        "--max-share CLASS=SHARE",
+        "predict this class for at most this share of the rows, as in bad=0.1",
         action="append",
-        metavar="CLASS=SHARE",
-        help="predict this class for at most this share of the rows, as in bad=0.1",
     )
 
 
 def add_class_shares(group: Any) -> None:
-    group.add_argument(
-        "--class-shares",
+    add(
+        group,
+        "--class-shares CLASS=SHARE",
+        "the real base rates, as in bad=0.02, if DATA was sampled by class",
         action="append",
-        metavar="CLASS=SHARE",
-        help="the real base rates, as in bad=0.02, if DATA was sampled by class",
     )
 
 
@@ -149,17 +150,17 @@ def add_costs(parser: Any, default: str | None = None) -> Any:
     """They are required unless `default` says what stands in for them. Returns their group."""
     group = parser.add_argument_group("the costs" + (f" ({default})" if default else ""))
     either = group.add_mutually_exclusive_group(required=default is None)
-    either.add_argument(
-        "--miss",
-        action="append",
-        metavar="CLASS=COST",
-        help="the cost of misclassifying a row of this true class: a number, or a formula such as "
+    add(
+        either,
+        "--miss CLASS=COST",
+        "the cost of misclassifying a row of this true class: a number, or a formula such as "
         "'bad=0.6*amount'; list several if need be (1)",
+        action="append",
     )
-    either.add_argument(
-        "--costs",
-        metavar="FILE",
-        help="a CSV of true,predicted,cost; a matrix with true\\predicted in its corner; "
+    add(
+        either,
+        "--costs FILE",
+        "a CSV of true,predicted,cost; a matrix with true\\predicted in its corner; "
         "Weka's .cost; or C5.0's .costs",
     )
     add_columns(group, "--class-order", "the classes of a Weka cost file (as DATA declares them)")
@@ -171,19 +172,18 @@ def add_reading(parser: Any, is_typed: bool, has_labels: bool = True) -> None:
     group = parser.add_argument_group(
         "reading DATA", "Each overrules a guess. A column is a name, or a position from 0."
     )
-    add = group.add_argument
     if not is_typed:
         add_columns(group, "--categorical", "read these columns as categories")
         add_columns(group, "--numeric", "read these as numbers, and dates as days since 1970")
     add_columns(group, "--ignore", "leave these columns out")
-    add("--missing", action="append", metavar="WORD", help="a further spelling of a missing value")
-    add("--not-missing", action="append", metavar="WORD", help="a real value, such as NA")
+    add(group, "--missing WORD", "a further spelling of a missing value", action="append")
+    add(group, "--not-missing WORD", "a real value, such as NA", action="append")
     if has_labels:
-        add("--drop-unlabelled", action="store_true", help="skip the rows that have no class")
+        add(group, "--drop-unlabelled", "skip the rows that have no class")
     add("--format", choices=["csv", "arff", "c4.5", "parquet", "excel"])
-    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook (the first)")
-    add("--encoding", metavar="NAME", help="such as cp1252 (UTF-8, or as its byte order mark says)")
-    add("--separator", metavar="MARK", help="one character, tab or space")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-    add("--skip-rows", type=whole, metavar="N", help="how many lines lie above the table")
+    add(group, "--sheet NAME", "the sheet of an Excel workbook (the first)")
+    add(group, "--encoding NAME", "such as cp1252 (UTF-8, or as its byte order mark says)")
+    add(group, "--separator MARK", "one character, tab or space")
+    add(group, "--decimal MARK", "the decimal mark: . or ,", choices=[".", ","])
+    add(group, "--header", "whether a row names the columns", action=argparse.BooleanOptionalAction)
+    add(group, "--skip-rows N", "how many lines lie above the table", whole)

@@ -20,7 +20,6 @@ _HELD_BYTES = 2**18
 
 
 def run_predict(args: Namespace, console: Console) -> None:
-
     check_output(args.output, args)
     model, held = load_model(args), bytearray()
     with opened(args.output) as file:

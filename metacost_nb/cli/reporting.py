@@ -16,7 +16,6 @@ from metacost_nb.files.tables.table_file import read_features
 
 
 def run_show(args: Namespace, console: Console) -> None:
-
     model = load_model(args)
     categories = model.categories
     types = {
@@ -27,7 +26,6 @@ def run_show(args: Namespace, console: Console) -> None:
 
 
 def run_evaluate(args: Namespace, console: Console) -> None:
-
     check_plot(args)
     model = load_model(args)
     if model.costs is None and args.costs is None and not args.miss:
@@ -53,7 +51,6 @@ def run_evaluate(args: Namespace, console: Console) -> None:
 
 
 def run_drift(args: Namespace, console: Console) -> None:
-
     model = load_model(args)
     console.begin("Reading")
     report = mc.drift(

@@ -38,9 +38,6 @@ from metacost_nb.table.repeats import find_repeats, with_entities
 from metacost_nb.table.tables import is_frame
 from metacost_nb.table.training import TrainingSet, training_set
 
-# Rows whose largest entry is within 2**100 of 1 cannot overflow or vanish when multiplied by costs.
-_WIDEST_EXPONENT = 100
-
 
 def fit(
     X: Any,
@@ -241,16 +238,9 @@ def relabel(probabilities: Any, C: Any, *, classes: Any = None) -> Ints:
     elif is_frame(probabilities):
         given = number_array(in_order_of(labels, probabilities), "probabilities")
     all_classes, matrix = bind_costs(C, labels, len(given))
-    return least_risk(_in_range(given), matrix, positions_in(all_classes, labels))
-
-
-def _in_range(shares: Floats) -> Floats:
-    """Rows need not sum to 1, so scale those whose risks would overflow or vanish."""
-    _, exponents = np.frexp(shares.max(axis=1, keepdims=True))
-    if (abs(exponents) < _WIDEST_EXPONENT).all():
-        return shares
-    with np.errstate(under="ignore"):
-        return np.asarray(np.ldexp(shares, -exponents))
+    with np.errstate(under="ignore"):  # rows need not sum to 1, so risks could overflow or vanish
+        scaled = given / given.max(axis=1, keepdims=True)
+    return least_risk(scaled, matrix, positions_in(all_classes, labels))
 
 
 def _column_labels(C: Any, classes: Any, n_columns: int) -> Array | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats, Ints, Words
+from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
 from metacost_nb.table.copies import independent_observations, mean_of_copies, row_hashes
 from metacost_nb.table.training import TrainingSet
@@ -88,18 +88,5 @@ def _is_mostly_copies(training: TrainingSet) -> bool:
     sample = training.sample
     hashes, labels = row_hashes(training.matrix).take(sample.rows), sample.labels.take(sample.rows)
     by_class = (hashes[labels == label] for label in np.flatnonzero(np.bincount(labels)))
-    return sum(median_count(own) * len(own) for own in by_class) >= _LEAST_DIVISOR * len(labels)
-
-
-def median_count(hashes: Words) -> float:
-    """How often the median distinct hash occurs.
-
-    That is once if over two thirds as many are distinct as there are in all. The buckets that they
-    fill are a lower bound on that number, which spares the usual table a sort.
-    """
-    n_bits = len(hashes).bit_length() + 2  # over four buckets each, so that few collide
-    is_filled = np.zeros(1 << n_bits, bool)
-    is_filled[(hashes >> np.uint64(64 - n_bits))] = True
-    if 3 * np.count_nonzero(is_filled) > 2 * len(hashes):
-        return 1.0
-    return float(np.median(np.unique(hashes, return_counts=True)[1]))
+    total = sum(np.median(np.unique(own, return_counts=True)[1]) * len(own) for own in by_class)
+    return bool(total >= _LEAST_DIVISOR * len(labels))

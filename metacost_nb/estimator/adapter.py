@@ -11,17 +11,18 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.common.pickling import pickled
-from metacost_nb.costs.forms import bind_costs
+from metacost_nb.costs.forms import bind_costs, stated_costs
 from metacost_nb.costs.risk import least_risk
 from metacost_nb.costs.scores import mean_cost
+from metacost_nb.estimator.conventions import Requester, recoded_classes
 from metacost_nb.learners.scikit_learn import has_params, parameters_of, takes_costs
 from metacost_nb.model.model import Estimator, Model, predict_proba
-from metacost_nb.table.labels import positions_in
+from metacost_nb.table.labels import positions_in, read_labels
 from metacost_nb.table.tables import as_table
 
 _PACKAGE = sys.modules["metacost_nb"]
 # What `fit` passes, and so is no parameter.
-_DATA = ("X", "y", "sample_weight")
+_DATA = ("X", "y", "sample_weight", "groups")
 
 
 def as_estimator(function: Callable[..., Any], C: Any = None, **options: Any) -> Classifier:
@@ -36,10 +37,11 @@ def as_estimator(function: Callable[..., Any], C: Any = None, **options: Any) ->
 
 
 @pickled
-class Classifier:
+class Classifier(Requester):
     """The result of `as_estimator`. Its parameters read and set as attributes too."""
 
     _estimator_type = "classifier"  # in place of the tags, before scikit-learn 1.6
+    _decoded: Array | None = None  # the class that each label stands for, if they are codes
 
     def __init__(self, function: Callable[..., Any], C: Any = None, **options: Any) -> None:
         self.function, self.C, self._options = function, C, options
@@ -73,20 +75,26 @@ class Classifier:
                 self._options = self._options | {name: params[key]}
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Classifier:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Classifier:
         X, y = self._validated(X, y=y)
-        options = self._changed_options()
+        options, (labels, codes) = self._changed_options(), read_labels(y)
         if sample_weight is not None:
             options["sample_weight"] = np.asarray(sample_weight)
-        options.pop("C", None)
-        costs = [self.C] if self.C is not None and takes_costs(parameters_of(self.function)) else []
+        if groups is not None:
+            options["groups"] = groups
+        C = options.pop("C", None)
+        if (names := recoded_classes(C, labels)) is not None:
+            y = names[labels][codes]
+            C = stated_costs(C, names)  # for a fold that lacks a class
+        costs = [C] if C is not None and takes_costs(parameters_of(self.function)) else []
         model = self.function(X, y, *costs, **options)
         if not isinstance(model, Estimator):
             raise TypeError(f"function gave {shown(model)}, which is not a metacost_nb model")
         if isinstance(model, Model) and self.C is not None and not costs:
             raise ValueError("this function takes no costs, so its model would ignore C")
         table = as_table(X)
-        self.model_, self.classes_, self.n_features_in_ = model, model.classes, table.n_columns
+        self.model_, self.n_features_in_ = model, table.n_columns
+        self.classes_, self._decoded = labels, names
         vars(self).pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
@@ -96,18 +104,32 @@ class Classifier:
         """The model's labels. A bag or a teacher has none, so those of least expected cost."""
         model, X = self._fitted(), self._validated(X, reset=False)
         if isinstance(model, Model):
-            return model.predict(X)
-        probabilities, C = predict_proba(model, X), {} if self.C is None else self.C
-        classes, matrix = bind_costs(C, model.classes, len(probabilities), X=X, schema=model.schema)
-        return classes[least_risk(probabilities, matrix, positions_in(classes, model.classes))]
+            labels = model.predict(X)
+        else:
+            shares, C = predict_proba(model, X), {} if self.C is None else self.C
+            classes, matrix = bind_costs(
+                C, model.classes, len(shares), allow_absent=True, X=X, schema=model.schema
+            )
+            labels = classes[least_risk(shares, matrix, positions_in(classes, model.classes))]
+        return labels if self._decoded is None else positions_in(self._decoded, labels)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Real class probabilities. At unequal costs, `predict` may not give the likeliest."""
-        return predict_proba(self._fitted(), self._validated(X, reset=False))
+        """Real probabilities of `classes_`, which leaves out a class such as "refer"."""
+        model = self._fitted()
+        shares = predict_proba(model, self._validated(X, reset=False))
+        names = self.classes_ if self._decoded is None else self._decoded[self.classes_]
+        return shares[:, positions_in(model.classes, names)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, as for every scikit-learn classifier. To tune by cost, use `cost_scorer`."""
         return 1 - mean_cost(y, self.predict(X), {}, sample_weight=sample_weight)
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Any:
+        return self._set_request("fit", aliases)
+
+    def _default_requests(self) -> dict[str, tuple[str, ...]]:
+        taken = ("groups",) if "groups" in parameters_of(self.function) else ()
+        return {"fit": ("sample_weight", *taken), "score": ("sample_weight",)}
 
     def _changed_options(self) -> dict[str, Any]:
         """`C` and the options, without those that have their default."""

@@ -8,6 +8,7 @@ import re
 import textwrap
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from metacost_nb import __version__
@@ -36,7 +37,8 @@ def parsers() -> tuple[ArgumentParser, dict[str, Any]]:
     )
     parser.add_argument("--version", action="version", version=f"metacost-nb {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add_command in _fit, _predict, _evaluate, _compare, _show, _rules, _drift, _export, _ahp:
+    first = _fit, _predict, _evaluate, _compare, _show, _rules
+    for add_command in (*first, _diff, _report, _drift, _export, _ahp):
         add_command(commands)
     return parser, commands.choices
 
@@ -101,6 +103,7 @@ def _fit(commands: Any) -> None:
         "loans.csv --miss 'bad=0.6*amount' good=100 --method distill --max-conditions 16",
         "loans.csv --miss bad=5 --method distill --monotone bad:income=-1 --max-share bad=0.2",
         "loans.csv --target status --costs costs.csv -o model.json",
+        "new.csv --method distill --start model.json --max-changed 3% -o next.json",
     )
     options.add_data(parser)
     add(parser, "-o --output MODEL", "save the model to this JSON file")
@@ -112,7 +115,7 @@ def _fit(commands: Any) -> None:
         options.share,
     )
     options.add_splitting(group)
-    options.add_class_shares(options.add_costs(parser))
+    options.add_class_shares(options.add_costs(parser, "needed, unless --start has its own"))
     group = parser.add_argument_group("the method")
     add(
         group,
@@ -130,6 +133,9 @@ def _fit(commands: Any) -> None:
         "metacost: 0 gives the paper's raw votes (chosen by the out-of-bag rows)",
         float,
     )
+    add(group, "--start MODEL", "distill: begin from this model, and edit it only where that pays")
+    may_change = "distill: with --start, the most rows whose decision may change, such as 3%%"
+    add(group, "--max-changed SHARE", may_change, partial(options.share, least=0))
     add(group, "--members N", "ensemble: how many members (10)", count)
     options.add_running(group)
     options.add_constraints(parser)
@@ -144,11 +150,14 @@ def _predict(commands: Any) -> None:
         "MODEL DATA [options]",
         "model.json new.csv -o predictions.csv",
         "model.json new.csv --keep customer --explain",
+        "model.json new.csv --explain --wanted good --code 'income=Income too low'",
     )
     options.add_model(parser)
     options.add_data(parser, "the class column, if DATA has one and no header")
     add(parser, "-o --output FILE", "write here, not to standard output")
     add(parser, "--explain", "add the reason for each prediction")
+    options.add_reasons(parser, "with --explain, add four ranked reasons for not getting this")
+    add(parser, "--points", "add a scorecard's total, or each class's")
     add(parser, "--probabilities", "add each class's estimated probability")
     add(parser, "--rule-number", "add the deciding rule's number, 0 for the default")
     options.add_columns(parser, "--keep", "copy these columns of DATA, such as an ID")
@@ -164,15 +173,10 @@ def _evaluate(commands: Any) -> None:
         "model.json test.csv",
         "model.json test.csv --baseline-column decision",
         "model.json test.csv --miss bad=10 --json",
+        "model.json test.csv --by region --time month --capacity 200",
     )
-    options.add_model(parser)
-    options.add_data(parser, "the class column (the one that holds the model's classes)")
     options.add_report(parser)
-    either = parser.add_argument_group("what to compare it with").add_mutually_exclusive_group()
-    add(either, "--baseline MODEL", "another saved model")
-    add(either, "--baseline-column COLUMN", "a column of DATA that holds other decisions")
-    options.add_class_shares(options.add_costs(parser, "the model's own"))
-    options.add_reading(parser, is_typed=True)
+    options.add_evaluation(parser)
 
 
 def _compare(commands: Any) -> None:
@@ -224,6 +228,7 @@ def _rules(commands: Any) -> None:
         "make a model from rules that you wrote or edited",
         "RULES DATA [options]",
         "rules.txt loans.csv --miss bad=5 -o model.json",
+        "edited.txt loans.csv --like model.json -o edited.json",
     )
     parser.add_argument(
         "rules",
@@ -233,8 +238,40 @@ def _rules(commands: Any) -> None:
     )
     options.add_data(parser)
     add(parser, "-o --output MODEL", "save the model to this JSON file")
-    options.add_class_shares(options.add_costs(parser, "none; those printed in RULES are not read"))
+    add(parser, "--like MODEL", "keep this model's costs, classes, columns and constraints")
+    options.add_class_shares(
+        options.add_costs(parser, "--like's; those printed in RULES are not read")
+    )
     options.add_reading(parser, is_typed=False)
+
+
+def _diff(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "reporting.diff",
+        "list the edits from one model to another, and the rows that they move",
+        "OLD NEW DATA [options]",
+        "model.json next.json loans.csv",
+    )
+    parser.add_argument("baseline", metavar="OLD", help="a saved model")
+    parser.add_argument("model", metavar="NEW", help="another")
+    options.add_data(parser, "the class column, if DATA has one")
+    options.add_json(parser)
+    options.add_class_shares(options.add_costs(parser, "the models' own"))
+    options.add_reading(parser, is_typed=True)
+
+
+def _report(commands: Any) -> None:
+    parser = _command(
+        commands,
+        "reporting.report",
+        "write one HTML document on which to sign a model off",
+        "MODEL DATA [options]",
+        "next.json test.csv --baseline model.json --by region --time month -o report.html",
+    )
+    add(parser, "-o --output FILE", "write here, not to standard output")
+    add(parser, "--title TEXT", "the document's heading")
+    options.add_evaluation(parser)
 
 
 def _drift(commands: Any) -> None:
@@ -257,15 +294,17 @@ def _export(commands: Any) -> None:
     parser = _command(
         commands,
         "export.export",
-        "write a saved model as C, Python, SQL or a Graphviz graph",
-        "MODEL --to c|python|sql|dot [options]",
+        "write a saved model as C, Python, SQL, PMML or a Graphviz graph",
+        "MODEL --to c|python|sql|pmml|dot [options]",
         "model.json --to c --name loans -o loans.c",
         "model.json --to c --dtype int16 --scale volts=1000 -o model.c --header model.h",
         "model.json --to sql --dialect postgresql --table bank.loans",
         "model.json --to dot | dot -Tsvg > model.svg",
     )
     options.add_model(parser)
-    add(parser, "--to", "the language", required=True, choices=["c", "python", "sql", "dot"])
+    add(
+        parser, "--to", "the language", required=True, choices=["c", "python", "sql", "pmml", "dot"]
+    )
     add(parser, "-o --output FILE", "write here, not to standard output")
     group = parser.add_argument_group("C")
     add(group, "--name NAME", "the prefix of each name (model)")
@@ -286,6 +325,11 @@ def _export(commands: Any) -> None:
     add(group, "--table TABLE", "the alias, table or schema.table that qualifies each column")
     add(group, "--rule-number", "give the deciding rule's number, not the class")
     add(group, "--probability-of CLASS", "give this class's probability, not the class")
+    add(group, "--points", "give a scorecard's total")
+    add(group, "--points-of CLASS", "give this class's total, where each has its own")
+    add(group, "--reason N", "give the Nth reason, from 1 to 4, for not getting --wanted", count)
+    group = parser.add_argument_group("reasons, in SQL and PMML")
+    options.add_reasons(group, "the decision that a case would like")
 
 
 def _ahp(commands: Any) -> None:

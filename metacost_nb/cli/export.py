@@ -15,17 +15,17 @@ from metacost_nb.cli.outputs import check_output, opened
 from metacost_nb.files.tables.options import checked_options
 from metacost_nb.files.tables.table_file import stream_table
 
+_REASONS = ("wanted", "code")
+_SQL_OUTPUTS = ("rule_number", "probability_of", "points", "points_of", "reason")
 _OPTIONS_OF = {
     "c": ("name", "dtype", "no_missing", "scale", "header", "test_rows", "encoding"),
-    "sql": ("dialect", "table", "rule_number", "probability_of"),
+    "sql": ("dialect", "table", *_SQL_OUTPUTS, *_REASONS),
+    "pmml": _REASONS,
 }
 
 
 def run_export(args: Namespace, console: Console) -> None:
-    for language, names in _OPTIONS_OF.items():
-        for name in options.given(args, *names) if language != args.to else ():
-            flag = options.flag_of(name)
-            raise ValueError(f"{flag} is an option of --to {language}, not of {args.to}")
+    options.check_belong(args, "to", _OPTIONS_OF)
     args.data = args.test_rows  # which no output may replace
     for path in args.output, args.header:
         check_output(path, args)
@@ -42,7 +42,9 @@ def run_export(args: Namespace, console: Console) -> None:
 
 
 def _keywords(args: Namespace, model: Any) -> dict[str, Any]:
-    keywords = options.given(args, "name", "dtype", *_OPTIONS_OF["sql"])
+    keywords = options.given(args, "name", "dtype", "dialect", "table", "wanted", *_SQL_OUTPUTS)
+    if args.code:
+        keywords["codes"] = options.assignments(args, "code")
     if args.no_missing:
         keywords["missing"] = False
     if "auto" in (args.scale or ()):

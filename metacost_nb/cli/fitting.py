@@ -10,7 +10,13 @@ import numpy as np
 
 import metacost_nb as mc
 from metacost_nb.cli import options
-from metacost_nb.cli.inputs import ClassOptions, check_one_from_input, encoding_of, read_data
+from metacost_nb.cli.inputs import (
+    ClassOptions,
+    check_one_from_input,
+    encoding_of,
+    load_model,
+    read_data,
+)
 from metacost_nb.cli.main import Console
 from metacost_nb.cli.outputs import (
     check_model_output,
@@ -30,26 +36,28 @@ from metacost_nb.files.tables.decoding import open_text
 from metacost_nb.learners.registry import LEARNER_NAMES
 from metacost_nb.model.model import Model
 from metacost_nb.table.frame import Frame
+from metacost_nb.table.labels import positions_in
 from metacost_nb.table.training import training_set
 
-# Each method's function, and the options that not every method takes.
-_METHODS = {
-    "metacost": ("fit", ("m", "n", "learner", "smoothing", "class_shares")),
-    "distill": ("distill", (*options.CONSTRAINTS, "class_shares")),
-    "ensemble": ("fit_ensemble", ("members",)),
+_FUNCTIONS = {"metacost": "fit", "distill": "distill", "ensemble": "fit_ensemble"}
+_OPTIONS_OF = {
+    "metacost": ("m", "n", "learner", "smoothing", "class_shares"),
+    "distill": (*options.CONSTRAINTS, "start", "max_changed", "class_shares"),
+    "ensemble": ("members",),
 }
 
 
 def run_fit(args: Namespace, console: Console) -> None:
     _check_options(args)
-    if args.learner is not None:
-        one_of(args.learner, "--learner", LEARNER_NAMES)
     check_model_output(args)
-    X, y, splitting = read_data(args, console)
-    named = ClassOptions(args, X, np.unique(y).tolist())
-    C, shares, (function, names) = named.costs(), named.class_shares(), _METHODS[args.method]
-    keywords = options.given(args, *names) | named.constraints()
-    keywords |= {"class_shares": shares} if shares else {}
+    start = None if args.start is None else load_model(args, "start")
+    if not (args.miss or args.costs or (start and start.costs)):
+        raise ValueError("give the costs, with --miss or --costs")
+    X, y, splitting = read_data(args, console, start)
+    named = ClassOptions(args, X, (start.classes if start else np.unique(y)).tolist())
+    C, shares = named.costs() or (start and start.costs), named.class_shares()
+    keywords = options.given(args, *_OPTIONS_OF[args.method]) | named.constraints()
+    keywords |= {name: own for name, own in [("class_shares", shares), ("start", start)] if own}
     split = held_out(X, y, args.holdout, args.seed, **splitting) if args.holdout else None
     summary = table_summary(X, y) + "\n"
     if console.is_terminal:  # something to read during the wait
@@ -60,7 +68,7 @@ def run_fit(args: Namespace, console: Console) -> None:
     if "groups" in splitting and args.method != "ensemble":
         keywords["groups"] = splitting["groups"][slice(None) if split is None else split.train]
     keywords |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": console.progress}
-    model = getattr(mc, function)(*training, C, **keywords)
+    model = getattr(mc, _FUNCTIONS[args.method])(*training, C, **keywords)
     parts = [str(model)] if console.is_terminal else [summary, str(model)]
     if split is not None:
         console.begin("Testing")
@@ -69,13 +77,9 @@ def run_fit(args: Namespace, console: Console) -> None:
 
 
 def _check_options(args: Namespace) -> None:
-    for name in options.given(args, *(name for _, names in _METHODS.values() for name in names)):
-        methods = [method for method, (_, names) in _METHODS.items() if name in names]
-        if args.method not in methods:
-            raise ValueError(
-                f"{options.flag_of(name)} is an option of --method {' or '.join(methods)}, "
-                f"not of {args.method}"
-            )
+    options.check_belong(args, "method", _OPTIONS_OF)
+    if args.learner is not None:
+        one_of(args.learner, "--learner", LEARNER_NAMES)
     for name in "time", "groups":
         is_for_fit = name == "groups" and args.method != "ensemble"
         if getattr(args, name) is not None and args.holdout is None and not is_for_fit:
@@ -87,9 +91,10 @@ def run_rules(args: Namespace, console: Console) -> None:
     check_one_from_input(args)
     with open_text(args.rules, encoding_of(args.rules, args)) as text:
         lines = [line for _, line in text.lines()]
-    X, y, _ = read_data(args, console)
-    named = ClassOptions(args, X, np.unique(y).tolist())
-    model = mc.parse_rules(lines, X, y, named.costs(), class_shares=named.class_shares())
+    like = None if args.like is None else load_model(args, "like")
+    X, y, _ = read_data(args, console, like)
+    named = ClassOptions(args, X, (like.classes if like else np.unique(y)).tolist())
+    model = mc.parse_rules(lines, X, y, named.costs(), like=like, class_shares=named.class_shares())
     give_model(model, [table_summary(X, y), "", str(model)], args, console)
 
 
@@ -105,7 +110,9 @@ def run_compare(args: Namespace, console: Console) -> None:
     C, keywords = named.costs(), options.given(args, "methods", "sizes", "folds", "repeats")
     keywords |= {"class_shares": named.class_shares(), "distill_options": named.constraints()}
     if not args.json:
-        console.result(f"{table_summary(X, y)}\n\n{stated_costs(C, labels)}\n")
+        costs = stated_costs(C, labels)
+        truths = positions_in(np.asarray(costs.classes), labels)
+        console.result(f"{table_summary(X, y)}\n\n{costs._in_words(truths)}\n")
     console.begin("Comparing")
     keywords |= {"random_state": args.seed, "n_jobs": args.jobs, "progress": console.progress}
     give_report(mc.compare(X, y, C, **keywords, **splitting), args, console)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 import re
+import sys
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,16 +18,16 @@ from metacost_nb.common.arrays import Array
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.formulas import parse_formula
 from metacost_nb.files.costs.cost_file import read_costs_for
-from metacost_nb.files.model.document import load
+from metacost_nb.files.model.document import load, read_model
 from metacost_nb.files.tables.options import ReadingOptions, checked_options
 from metacost_nb.files.tables.spelling import Spellings, mark_shown_by, parse, tidy
 from metacost_nb.files.tables.table_file import read_with_columns
 from metacost_nb.model.model import Model
 from metacost_nb.table.frame import Frame
 
-INPUT_FILES = ("model", "data", "costs", "rules", "baseline")
-# The options that name a column which is no feature, and how each such column is read.
-_SIDE_COLUMNS = {"groups": "categorical", "time": "numeric", "baseline_column": "categorical"}
+INPUT_FILES = ("model", "data", "costs", "rules", "baseline", "start", "like")
+# The options that name a column which is no feature.
+_SIDE_COLUMNS = ("groups", "time", "by", "baseline_column")
 _FORMS = {
     "miss": "CLASS=COST, such as bad=5, bad=2.5 or 'bad=0.6*amount'",
     "class_shares": "CLASS=SHARE, such as bad=0.02 or bad=2%",
@@ -41,7 +42,8 @@ def reading_options(args: Namespace) -> dict[str, Any]:
 
 def load_model(args: Namespace, name: str = "model") -> Model:
     check_one_from_input(args)
-    return load("/dev/stdin" if (path := getattr(args, name)) == "-" else path)
+    path = getattr(args, name)
+    return read_model(sys.stdin.buffer, "standard input") if path == "-" else load(path)
 
 
 def read_data(
@@ -51,7 +53,9 @@ def read_data(
     check_one_from_input(args)
     console.begin("Reading")
     keys = {name: key for name in _SIDE_COLUMNS if (key := vars(args).get(name)) is not None}
-    kinds = {key: _SIDE_COLUMNS[name] for name, key in keys.items()}
+    kinds = dict.fromkeys(keys.values(), "categorical")
+    if "time" in keys and "by" not in args:  # to split by. A report shows periods as written.
+        kinds[keys["time"]] = "numeric"
     options = checked_options(**reading_options(args))
     if model is None:  # a column that splits the rows is learnt from only if the user lists it
         unlisted = [key for key in kinds if key not in options.categorical + options.numeric]
@@ -64,14 +68,18 @@ def read_data(
 
 
 def read_again(
-    args: Namespace, model: Model, target: str | None, extra: Mapping[Any, str], purpose: str
+    args: Namespace, model: Model, target: str | None, amounts: list[str], purpose: str
 ) -> tuple[Frame, Frame]:
-    """The same rows with another model's columns, and the `extra` ones."""
+    """The same rows with another model's columns, and the `amounts`."""
+    check_is_file(args, purpose)
+    options = checked_options(**reading_options(args) | {"target": args.target or target})
+    X, _, side = read_with_columns(args.data, options, model, dict.fromkeys(amounts, "numeric"))
+    return X, side
+
+
+def check_is_file(args: Namespace, purpose: str) -> None:
     if not (os.path.isfile(args.data) or os.path.isdir(args.data)):
         raise ValueError(f"{purpose} reads DATA twice, so DATA must be a file and not a pipe")
-    options = checked_options(**reading_options(args) | {"target": args.target or target})
-    X, _, side = read_with_columns(args.data, options, model, extra)
-    return X, side
 
 
 def encoding_of(path: str, args: Namespace) -> str | None:
@@ -113,6 +121,10 @@ class ClassOptions:
         keywords = options.given(self._args, *options.CONSTRAINTS)
         if "max_share" in keywords:
             keywords["max_share"] = self._by_class("max_share", options.share, "shares")
+        if "derived" in keywords:
+            keywords["derived"] = options.assignments(self._args, "derived")
+        if "order" in keywords:
+            keywords["order"] = self.labels(keywords["order"])
         if "monotone" in keywords:
             directions: dict[Any, dict[str, int]] = {}
             for label, (column, sign) in self._pairs("monotone", ":", _direction):
@@ -121,9 +133,9 @@ class ClassOptions:
             keywords["monotone"] = directions
         return keywords
 
-    def labels(self, values: Array) -> list[Any]:
+    def labels(self, given: list[Any]) -> list[Any]:
         """Each value as the class that it spells, or unchanged if there is none."""
-        find, given = Spellings(self._classes, is_lenient=True).find, values.tolist()
+        find = Spellings(self._classes, is_lenient=True).find
         found = {value: find(tidy(str(value))) for value in set(given) if value is not None}
         return [self._classes[at] if (at := found.get(v, -1)) >= 0 else v for v in given]
 

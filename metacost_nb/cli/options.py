@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import math
 from typing import Any
 
-CONSTRAINTS = ("max_conditions", "max_size", "monotone", "first", "min_support", "max_share")
+_LIMITS = ("max_conditions", "max_size", "min_support", "max_share")
+CONSTRAINTS = ("form", "derived", "exclude", "first", "monotone", "order", *_LIMITS)
 
 
 def names(text: str) -> list[str]:
@@ -26,12 +28,12 @@ def counts(text: str) -> list[int]:
     return [count(part.strip()) for part in text.split(",")]
 
 
-def share(text: str) -> float:
+def share(text: str, least: float = math.ulp(0)) -> float:
     try:
         value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        value = 0.0
-    if not 0 < value < 1:
+        value = -1.0
+    if not least <= value < 1:
         raise argparse.ArgumentTypeError(f"must lie between 0 and 1, like 0.3, not {text!r}")
     return value
 
@@ -48,6 +50,18 @@ def scale(text: str) -> tuple[str, float] | str:
         ) from None
 
 
+def assignments(args: argparse.Namespace, name: str) -> dict[str, str] | None:
+    """The values of a repeated NAME=TEXT option, by name."""
+    found: dict[str, str] = {}
+    for item in getattr(args, name) or ():
+        key, sign, text = (part.strip() for part in item.partition("="))
+        if not (key and sign and text):
+            raise ValueError(f"{flag_of(name)} takes a name, then =, then its text, not {item!r}")
+        if found.setdefault(key, text) != text:
+            raise ValueError(f"{flag_of(name)} gives two texts for {key!r}")
+    return found or None
+
+
 def flag_of(name: str) -> str:
     return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
@@ -56,6 +70,16 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of the options that were given, so that the library's defaults stand for the rest."""
     values = {name: getattr(args, name) for name in names}
     return {name: v for name, v in values.items() if v is not None and v is not False}
+
+
+def check_belong(args: argparse.Namespace, choice: str, taken: dict[str, tuple[str, ...]]) -> None:
+    """`taken` lists, for each value of the option `choice`, the options that not all take."""
+    for name in given(args, *(name for names in taken.values() for name in names)):
+        owners = [value for value, names in taken.items() if name in names]
+        if (chosen := getattr(args, choice)) not in owners:
+            raise ValueError(
+                f"{flag_of(name)} is an option of --{choice} {' or '.join(owners)}, not of {chosen}"
+            )
 
 
 def add(group: Any, usage: str, text: str, read: Any = None, **settings: Any) -> None:
@@ -83,6 +107,31 @@ def add_columns(parser: Any, flag: str, text: str) -> None:
     add(parser, f"{flag} A,B", text, names, action="extend")
 
 
+def add_reasons(group: Any, text: str) -> None:
+    add(group, "--wanted CLASS", text)
+    add(
+        group,
+        "--code COLUMN=TEXT",
+        "your own wording of a column's reason; repeatable",
+        action="append",
+    )
+
+
+def add_evaluation(parser: Any) -> None:
+    add_model(parser)
+    add_data(parser, "the class column (the one that holds the model's classes)")
+    either = parser.add_argument_group("what to compare it with").add_mutually_exclusive_group()
+    add(either, "--baseline MODEL", "another saved model")
+    add(either, "--baseline-column COLUMN", "a column of DATA that holds other decisions")
+    group = parser.add_argument_group("by group, by period, within capacity")
+    add(group, "--by COLUMN", "give the rates and costs of each group in this column")
+    add(group, "--time COLUMN", "give them for each period of this column")
+    add(group, "--capacity N", "review only the N cases of most expected saving a period", count)
+    add(group, "--wanted CLASS", "the decision that a case would like, and that needs no review")
+    add_class_shares(add_costs(parser, "the model's own"))
+    add_reading(parser, is_typed=True)
+
+
 def add_json(parser: Any) -> None:
     add(parser, "--json", "print the report as JSON")
 
@@ -107,7 +156,17 @@ def add_splitting(group: Any) -> None:
 
 
 def add_constraints(parser: Any) -> None:
-    group = parser.add_argument_group("limits and constraints, for distill")
+    group = parser.add_argument_group("form, limits and constraints, for distill")
+    forms = ["auto", "rules", "formulas", "scorecard"]
+    add(group, "--form", "the kind of model (auto: rules, unless another saves)", choices=forms)
+    add(
+        group,
+        "--derived NAME=FORMULA",
+        "offer a formula, as in 'ltv=amount/price'; repeatable",
+        action="append",
+    )
+    add_columns(group, "--exclude", "learn nothing from these; --first and costs may use them")
+    add_columns(group, "--order", "group the rules by class, in this order")
     add(
         group,
         "--max-conditions N",
@@ -180,7 +239,7 @@ def add_reading(parser: Any, is_typed: bool, has_labels: bool = True) -> None:
     add(group, "--not-missing WORD", "a real value, such as NA", action="append")
     if has_labels:
         add(group, "--drop-unlabelled", "skip the rows that have no class")
-    add("--format", choices=["csv", "arff", "c4.5", "parquet", "excel"])
+    group.add_argument("--format", choices=["csv", "arff", "c4.5", "parquet", "excel"])
     add(group, "--sheet NAME", "the sheet of an Excel workbook (the first)")
     add(group, "--encoding NAME", "such as cp1252 (UTF-8, or as its byte order mark says)")
     add(group, "--separator MARK", "one character, tab or space")

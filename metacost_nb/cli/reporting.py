@@ -1,18 +1,30 @@
-"""The commands that report on a saved model: `show`, `evaluate` and `drift`."""
+"""The commands that report on saved models: `show`, `evaluate`, `report`, `diff`, `drift`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import metacost_nb as mc
-from metacost_nb.cli.inputs import ClassOptions, load_model, read_again, read_data, reading_options
+from metacost_nb.cli.inputs import (
+    ClassOptions,
+    check_is_file,
+    load_model,
+    read_again,
+    read_data,
+    reading_options,
+)
 from metacost_nb.cli.main import Console
-from metacost_nb.cli.outputs import check_plot, column_lines, give_report
-from metacost_nb.common.checks import muted
+from metacost_nb.cli.options import given
+from metacost_nb.cli.outputs import check_output, check_plot, column_lines, give_report, opened
+from metacost_nb.common.checks import muted, warn
 from metacost_nb.costs.forms import cost_columns
 from metacost_nb.files.tables.options import checked_options
 from metacost_nb.files.tables.table_file import read_features
+from metacost_nb.model.model import Model
+from metacost_nb.table.frame import Frame
 
 
 def run_show(args: Namespace, console: Console) -> None:
@@ -27,26 +39,76 @@ def run_show(args: Namespace, console: Console) -> None:
 
 def run_evaluate(args: Namespace, console: Console) -> None:
     check_plot(args)
+    give_report(_evaluated(mc.evaluate, args, console), args, console)
+
+
+def run_report(args: Namespace, console: Console) -> None:
+    check_output(args.output, args)
+    report = _evaluated(partial(mc.validation_report, **given(args, "title")), args, console)
+    console.clear()
+    with opened(args.output) as file:
+        file.write(str(report).encode())
+
+
+def _evaluated(evaluate: Callable[..., Any], args: Namespace, console: Console) -> Any:
     model = load_model(args)
     if model.costs is None and args.costs is None and not args.miss:
         raise ValueError("the model has no costs of its own; give them with --costs or --miss")
     other = None if args.baseline is None else load_model(args, "baseline")
     X, y, side = read_data(args, console, model)
     named = ClassOptions(args, X, model.classes.tolist())
-    C, baseline = named.costs() or model.costs, side.get("baseline_column")
-    if baseline is not None:
-        baseline = named.labels(baseline)
-    if other is not None:
-        baseline = named.labels(
-            other.predict(read_again(args, other, X.target, {}, "--baseline")[0])
-        )
-    table: Any = X
-    if absent := {name: "numeric" for name in cost_columns(C) if name not in X.columns}:
-        with muted(UserWarning):  # the first reading gave them
-            amounts = read_again(args, model, X.target, absent, "a cost that names a new column")[1]
-        table = X.to_dict() | dict(zip(absent, amounts.to_dict().values(), strict=True))
+    C = named.costs()
+    table = _with_columns_of(other, C, X, model, args)
+    keywords = given(args, "capacity") | {"by": side.get("by"), "baseline": other}
+    if "time" in side:
+        keywords["time"] = _periods(side["time"].tolist())
+    if args.wanted is not None:
+        [keywords["wanted"]] = named.labels([args.wanted])
+    if "baseline_column" in side:
+        keywords["baseline"] = named.labels(side["baseline_column"].tolist())
+    elif other is not None and not set(other.classes.tolist()) <= set(model.classes.tolist()):
+        keywords["baseline"] = named.labels(other.predict(table).tolist())
     console.begin("Evaluating")
-    report = mc.evaluate(model, table, y, C, baseline=baseline, class_shares=named.class_shares())
+    return evaluate(model, table, y, C, class_shares=named.class_shares(), **keywords)
+
+
+def _periods(cells: list[Any]) -> list[Any]:
+    """Numbers as numbers, and dates as they are written."""
+    try:
+        return [float(cell) for cell in cells]
+    except (TypeError, ValueError):
+        return cells
+
+
+def _with_columns_of(other: Model | None, C: Any, X: Frame, model: Model, args: Namespace) -> Any:
+    """The model's table, with any further columns that another model or the costs need."""
+    amounts = [] if C is None else [name for name in cost_columns(C) if name not in X.columns]
+    if other is None and not amounts:
+        return X
+    purpose = "a second model" if other else "a cost that names a new column"
+    with muted(UserWarning):  # the first reading gave them
+        more, side = read_again(args, other or model, X.target, amounts, purpose)
+    return more.to_dict() | X.to_dict() | dict(zip(amounts, side.to_dict().values(), strict=True))
+
+
+def run_diff(args: Namespace, console: Console) -> None:
+    old, new = load_model(args, "baseline"), load_model(args)
+    check_is_file(args, "diff")
+    try:
+        X, y, _ = read_data(args, console, new)
+    except ValueError as error:
+        if given(args, "target", "miss", "costs", "class_shares"):
+            raise
+        reading = checked_options(**reading_options(args))
+        theirs, ours = (read_features(args.data, reading, model).to_dict() for model in (old, new))
+        warn(f"true rates and costs are left out, since no labels were read: {error}")
+        report = mc.diff(old, new, theirs | ours)
+    else:
+        named = ClassOptions(args, X, new.classes.tolist())
+        C, shares = named.costs(), named.class_shares()
+        report = mc.diff(
+            old, new, _with_columns_of(old, C, X, new, args), y, C, class_shares=shares
+        )
     give_report(report, args, console)
 
 

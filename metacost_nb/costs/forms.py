@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -104,10 +104,14 @@ class Costs(Frozen):
         return hash((self.matrix.shape, tuple(self._names() or ())))
 
     def __str__(self) -> str:
+        return self._in_words(range(self.matrix.shape[-1]))
+
+    def _in_words(self, truths: Iterable[int]) -> str:
+        """`truths` are the classes that have rows. One such as "refer" is never the truth."""
         if self.matrix.ndim == 3:
             return f"Costs: a matrix for each of {len(self.matrix):,} rows."
         names = self._names() or list(range(len(self.matrix)))
-        return "\n".join(cost_lines(self.matrix, self._entries(), names))
+        return "\n".join(cost_lines(self.matrix, self._entries(), names, truths))
 
     def __repr__(self) -> str:
         values = self._entries().tolist() if self.matrix.size <= 100 else self._entries()

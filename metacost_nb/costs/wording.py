@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,17 @@ from metacost_nb.common.wording import misspelt, name_text
 _MAX_LINES = 20  # so that a model of many classes still prints its rules on the first screen
 
 
-def cost_lines(matrix: Floats, entries: Array, classes: Sequence[Any]) -> list[str]:
+def cost_lines(
+    matrix: Floats, entries: Array, classes: Sequence[Any], truths: Iterable[int]
+) -> list[str]:
     """A predicted x true matrix in words: formulas first, and then the costliest mistakes.
 
-    `matrix` has NaN where `entries` has the text of a formula.
+    `matrix` has NaN where `entries` has the text of a formula. Only the `truths` are listed.
     """
     names, sizes = [name_text(label) for label in classes], np.nan_to_num(matrix, nan=np.inf)
     listing: list[tuple[int, int, str]] = []
-    for true, column in enumerate(entries.T):
-        wrong = np.delete(np.arange(len(names)), true)
+    for true in truths:
+        column, wrong = entries[:, true], np.delete(np.arange(len(names)), true)
         if len(wrong) > 1 and (column[wrong] == column[wrong[0]]).all():
             listing.append((wrong[0], true, f"anything but {names[true]}"))
         else:

@@ -86,7 +86,10 @@ class BlackBoxLearner(Learner):
             rows = np.repeat(rows, weights.astype(np.intp))
         schema = training.schema if self._needs_pandas(training) else None
         box = replaced(box, config=self._config, pandas_schema=schema)
-        X, y = box.readable(training.table.take_rows(rows)), training.classes[sample.labels[rows]]
+        X, y = (
+            box.readable(_rows_for_fit(training, rows, random)),
+            training.classes[sample.labels[rows]],
+        )
         arguments, keywords = self.extra_arguments(training, rows)
         fresh = self.fresh(random)
         try:
@@ -159,6 +162,15 @@ class BlackBoxLearner(Learner):
             return sk.refuses_text_of(self._learner, source)
         has_text = isinstance(source, Frame) and "categorical" in source.types.values()
         return has_text and sk.reads_pandas(self._learner)
+
+
+def _rows_for_fit(training: TrainingSet, rows: Ints, random: np.random.Generator) -> Any:
+    """Row numbers are shuffled, so that they teach nothing and the table keeps its form."""
+    table, donors = training.table, [rows] * training.table.n_columns
+    for j, known in enumerate(training.schema.categories):
+        if known == () and np.asarray(table.column(j)).dtype.kind in "iuf":
+            donors[j] = random.permutation(rows)
+    return table.take_rows(rows) if all(own is rows for own in donors) else table.splice(donors)
 
 
 def _text_columns(schema: Schema) -> list[str]:

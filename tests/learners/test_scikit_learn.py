@@ -170,3 +170,10 @@ def test_a_meta_estimator_that_cannot_pass_weights_on_gets_copies(grid):
         learner = GridSearchCV(Pipeline([("last", LogisticRegression())]), grid, cv=2)
     bag = mc.bag(X, X[:, 0] > 0, 2, learner=learner, n_jobs=1)
     assert ((mc.predict_proba(bag, X)[:, 1] > 0.5) == (X[:, 0] > 0)).mean() > 0.9
+
+
+def test_a_classifier_cannot_learn_a_frames_row_numbers():
+    frame = pd.DataFrame({"id": np.arange(200), "v": np.random.default_rng(0).normal(size=200)})
+    with pytest.warns(UserWarning, match="'id'"):
+        bag = mc.bag(frame, frame["id"] > 100, 5, learner=DecisionTreeClassifier(max_depth=1))
+    assert ((bag.probabilities[:, 1] > 0.5) == (frame["id"] > 100)).mean() < 0.8

@@ -13,7 +13,7 @@ from metacost_nb.runtime.jit import kernel
 # 2,000 terms, so that rounding does not settle a tie.
 RISK_TOLERANCE = 1e-12
 # As a share of the constant's cost, a saving must exceed this, plus that many times its variance.
-_LEAST_SAVING, _RISK_AVERSION = 0.01, 2.0
+_LEAST_SAVING, _RISK_AVERSION = 0.01, 3.0
 
 
 def least_risk(probabilities: Floats, matrix: Floats, truths: Ints) -> Ints:

@@ -246,7 +246,7 @@ def test_inconsistent_judgements_give_no_costs(run, revision):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fit loans.csv", "--miss --costs is required"),
+        ("fit loans.csv", "give the costs"),
         ("fit loans.csv --miss bad=5 --hold 0.3", "unrecognized arguments: --hold"),
         ("fit absent.csv --miss bad=5", "absent.csv: No such file"),
         ("fit . --miss bad=5", "a folder, but not of Parquet files"),

@@ -12,7 +12,9 @@ from metacost_nb.runtime.jit import kernel
 # A later class must be cheaper by this share, which is more than rounding can move a sum of
 # 2,000 terms, so that rounding does not settle a tie.
 RISK_TOLERANCE = 1e-12
-# As a share of the constant's cost, a saving must exceed this, plus that many times its variance.
+# A saving of this many standard errors is sure. As a share of the constant's cost, any other must
+# exceed the least saving, plus so many times its variance.
+_SURE_ERRORS = 3.0
 _LEAST_SAVING, _RISK_AVERSION = 0.01, 3.0
 
 
@@ -51,16 +53,19 @@ def safer_constant(
         errors = np.sqrt((parts * parts / np.maximum(by_class, 1)).sum(axis=1))
         if np.count_nonzero(risks - risk < 2 * (errors + errors[constant])) > 1:
             return None  # the wrong one of two close constants is the greater danger
-        expected_saving = observed_saving = variance = 0.0
+        cells = np.zeros((3, costs.shape[1], costs.shape[2]))  # each is predicted x true
         for true, mass in enumerate(masses.T):
             gains = mass * (costs[:, constant, true] - costs[rows, decisions, true])
-            expected = np.bincount(decisions, mass)
-            observed = np.bincount(decisions, counts * (labels == true))
-            each = np.bincount(decisions, gains) / np.where(expected > 0, expected, 1)
-            expected_saving += gains.sum()
-            observed_saving += (each * observed).sum()
-            variance += (each * each * np.maximum(observed, expected)).sum()
-        surplus = min(expected_saving, observed_saving) - _LEAST_SAVING * risk
+            for sums, values in zip(cells, (gains, mass, counts * (labels == true)), strict=True):
+                sums[:, true] = np.bincount(decisions, values, len(sums))
+        gains, expected, observed = cells
+        each = gains / np.where(expected > 0, expected, 1)
+        saving = (each * observed).sum()
+        if saving > _SURE_ERRORS * np.sqrt((each * each * (observed + 1)).sum()):
+            return None
+        # The labels flatter a model that has fitted them, so the probabilities must agree.
+        surplus = min(saving, gains.sum()) - _LEAST_SAVING * risk
+        variance = (each * each * np.maximum(observed, expected)).sum()
         return constant if surplus * risk < _RISK_AVERSION * variance else None
 
 

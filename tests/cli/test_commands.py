@@ -318,7 +318,7 @@ def test_progress_shows_on_a_terminal_and_is_wiped(run, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     real = mc.fit
     monkeypatch.setitem(vars(mc), "fit", lambda *a, **k: announce_compile() or real(*a, **k))
-    _, out, err = run(f"{FIT} --miss bad=9 -m 2")
+    _, out, err = run(f"{FIT} --miss bad=2 -m 2")
     assert "compiling" in err
     assert "] 2/2" in err
     assert err.endswith(" \r")

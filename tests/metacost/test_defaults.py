@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
+from metacost_nb.costs.risk import safer_constant
 from tests.metacost.spies import VARIANTS, Neighbours, Spy, fingerprint, numbered
 
 RESAMPLINGS = ["bootstrap", "stratified", "partition", "boosting"]
@@ -103,6 +104,15 @@ def test_noise_mostly_gives_the_constant():
         X, y, _ = customers(300, 1, signal=0, seed=seed)
         sizes.append(mc.fit(X, y, {True: 2}, 20).size)
     assert sizes.count(0) >= 5
+
+
+@pytest.mark.parametrize(("n_rows", "constant"), [(60, 1), (150, None)])
+def test_enough_rows_outweigh_votes_that_see_little_saving(n_rows, constant):
+    """Two fifths of the rows are safe, though their votes are near the break-even of 0.1."""
+    decisions = (np.arange(n_rows) % 5 > 1).astype(np.intp)
+    labels, risky = decisions * (np.arange(n_rows) % 5 > 2), np.where(decisions, 0.61, 0.085)
+    votes, costs = np.c_[1 - risky, risky], np.array([[[0, 9.0], [1, 0]]])
+    assert safer_constant(decisions, labels, np.ones(n_rows), votes, costs) == constant
 
 
 @pytest.mark.parametrize(

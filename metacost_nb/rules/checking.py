@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacost_nb.common.arrays import Ints
 from metacost_nb.common.wording import name_text, weight_text
 from metacost_nb.costs.formulas import fold
 from metacost_nb.model.model import Model
@@ -260,35 +261,29 @@ class _Trends:
 
     def _of_sum(self, points: list[int]) -> int:
         """The lines on the column alone are summed, since one may make up for another."""
-        trend, own = 0, []
-        for line, each in zip(self.scorecard.lines, points, strict=True):
+        trend, own = 0, {}
+        for at, line in enumerate(self.scorecard.lines):
             if set(line.features) == {self.feature}:
-                own.append(line._replace(points=(each,)))
+                own[at] = line
+            elif line.steps:
+                trend |= _chained(_trend_of([points[at]]), self.of.get(line.steps.feature, 0))
             else:
-                moves = (
-                    self.of.get(line.steps.feature, 0)
-                    if line.steps
-                    else self.of_all(line.conditions)
-                )
-                trend |= _chained(_trend_of([each]), moves)
+                trend |= _chained(_trend_of([points[at]]), self.of_all(line.conditions))
         if not own:
             return trend
-        totals = totals_by_value(own, self.schema)[1:, 0]
-        totals = totals if self.schema.categories[self.feature] is None else totals[:-1]
+        times = times_by_value(list(own.values()), self.schema)
+        known = times[1:] if self.schema.categories[self.feature] is None else times[1:-1]
+        totals = (known * [points[at] for at in own]).sum(axis=1)
         return trend | _chained(_trend_of(np.diff(totals)), self.of[self.feature])
 
 
-def totals_by_value(lines: Sequence[Line], schema: Schema) -> Any:
-    """Kinds of value x (1 or classes): the points of lines that all test one column."""
-    feature = lines[0].features[0]
-    cuts = [at for line in lines if line.steps for at in line.steps.thresholds]
-    tests = [Condition(feature, math.nextafter(at, -math.inf), at) for at in cuts]
-    values = np.array(
-        Space([*tests, *(c for line in lines for c in line.conditions)], schema).values[feature]
-    )
-    return Scorecard((0,) * len(lines[0].points), tuple(lines)).totals(
-        lambda _: values, len(values)
-    )
+def times_by_value(lines: Sequence[Line], schema: Schema) -> Ints:
+    """Kinds of value x lines: how often each is given, of lines that all test one column."""
+    feature, tests = lines[0].features[0], [c for line in lines for c in line.conditions]
+    for steps in (line.steps for line in lines if line.steps):
+        tests += [Condition(feature, math.nextafter(at, -math.inf), at) for at in steps.thresholds]
+    values = np.array(Space(tests, schema).values[feature])
+    return np.transpose([line.times(lambda _: values) for line in lines])
 
 
 def _trend_of(changes: Any) -> int:

@@ -15,9 +15,7 @@ cause on a scorecard's total stands for the columns on which the row lost points
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +24,7 @@ from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.common.checks import listed, shown, whole_number
 from metacost_nb.model.model import Model
 from metacost_nb.rules import conditions
-from metacost_nb.rules.checking import Box, Space, rule_space, totals_by_value
+from metacost_nb.rules.checking import Box, Space, rule_space, times_by_value
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
 from metacost_nb.rules.definitions import MAX_TOTAL, Line, needed_features, with_defined_columns
 from metacost_nb.rules.rule_list import rule_list_of
@@ -36,8 +34,11 @@ from metacost_nb.table.tables import row_blocks
 
 # A rule's cause outranks any loss of points, and an earlier one a later.
 _RULE_WEIGHT = 10 * MAX_TOTAL
-_OPPOSITE = {">": "<=", "<=": ">", "<": ">=", ">=": "<"}
-_VALUES_A_BLOCK = 2**22
+_BLANK = 1  # the first kind of value in a `Space`
+_OPPOSITES = {">": ["<="], "<=": [">"], "<": [">="], ">=": ["<"], "=": ["<", ">"]}
+_VALUES_A_BLOCK = 2**20
+
+Fact = tuple[Condition, ...]  # what a reason says, which is true of the row wherever it is given
 
 
 class Logic(NamedTuple):
@@ -90,7 +91,7 @@ def reasons(
     rule_list, (data, rows) = rule_list_of(model, "it has no reasons to send"), model.encode(X)
     rows = np.flatnonzero(rule_list.decide(data, rows) != plan.wanted)
     found: list[tuple[str, ...]] = [()] * len(data.matrix)
-    width = data.matrix.shape[1] + sum(map(len, plan.slots))
+    width = data.matrix.shape[1] + len(plan.slots)
     for at in row_blocks(len(rows), width, _VALUES_A_BLOCK):
         wide = with_defined_columns(data.matrix[rows[at]], rule_list.definitions)
         for row, texts in zip(
@@ -102,48 +103,46 @@ def reasons(
 
 def _ranked(plan: ReasonPlan, wide: Floats) -> Array:
     """Slots x rows: each row's texts by falling weight, and then None."""
-    column, n_rows = cache(lambda feature: wide[:, feature].copy()), len(wide)
-    n_failed = [
-        sum((~c.holds_in(column(c.feature)) for c in route), np.zeros(n_rows))
-        for route in plan.routes
-    ]
-    routes = np.argmin(n_failed, axis=0)
+    columns, every_row = np.ascontiguousarray(wide.T), np.arange(len(wide))
+    n_failed = np.zeros((len(plan.routes), len(wide)), np.intp)
+    for failed, route in zip(n_failed, plan.routes, strict=True):
+        failed += sum(~condition.holds_in(columns[condition.feature]) for condition in route)
+    routes = n_failed.argmin(axis=0)
 
-    @cache
-    def holds(test: Any) -> Bools:
+    def holds(test: Any, rows: Ints) -> Bools:
         if isinstance(test, Route):
-            return np.asarray(routes == test.position)
+            return np.asarray(routes[rows] == test.position)
         if isinstance(test, Condition):
-            return test.holds_in(column(test.feature))
-        parts = np.reshape([holds(part) for part in test.parts], (-1, n_rows))
-        return np.asarray(
-            parts.all(0) if test.needs == "all" else parts.any(0) == (test.needs == "any")
-        )
+            return test.holds_in(columns[test.feature, rows])
+        is_open = np.ones(len(rows), bool)  # no part has settled it yet
+        for part in test.parts:
+            if is_open.any():
+                is_open[is_open] = holds(part, rows[is_open]) == (test.needs == "all")
+        return ~is_open if test.needs == "any" else is_open
 
-    weights = np.zeros((len(plan.slots), n_rows), np.int64)
+    weights = np.zeros((len(plan.slots), len(wide)), np.int64)
     texts = np.full(weights.shape, None, object)
     for slot, causes in enumerate(plan.slots):
-        for when, text, base, lines in reversed(causes):
-            weight: Ints = sum(
-                (each.points[0] * each.times(column) for each in lines), np.full(n_rows, base)
-            )
-            applies = holds(when) & (weight > 0)
-            weights[slot, applies], texts[slot, applies] = weight[applies], text
+        for when, text, base, lines in causes:
+            weight = base + sum(line.points[0] * line.times(columns.__getitem__) for line in lines)
+            applies = holds(when, every_row) & (weight > 0) & (weights[slot] == 0)
+            np.copyto(weights[slot], weight, where=applies)
+            texts[slot, applies] = text
     return np.take_along_axis(texts, np.argsort(-weights, axis=0, kind="stable"), axis=0)
 
 
 def reason_plan(model: Model, wanted: Any, codes: Mapping[str, str] | None = None) -> ReasonPlan:
     planner = _Planner(model, wanted, codes)
-    causes = [*planner.rules_against(), *planner.route_causes()]
     slots: dict[Any, list[Cause]] = {}
     on_points: dict[tuple[int, ...], list[Logic]] = {}
-    for rank, (when, fact) in enumerate(causes):
-        if fact.feature == planner.rule_list.scorecard_feature:
-            for contrast, side in planner.contrasts(fact):
-                on_points.setdefault(contrast, []).append(_all(when, side))
+    for rank, (when, fact) in enumerate([*planner.rules_against(), *planner.route_causes()]):
+        if fact[0].feature == planner.rule_list.scorecard_feature:
+            for contrast, test in planner.contrasts(fact):
+                on_points.setdefault(contrast, []).append(_all(when, test))
         else:
-            slot, text = planner.worded([fact], fact.feature)
-            slots.setdefault(slot, []).append(Cause(_all(when, fact), text, _RULE_WEIGHT - rank))
+            code = planner.code_of([fact[0].feature])
+            cause = Cause(when, code or planner.wording.conditions(fact), _RULE_WEIGHT - rank)
+            slots.setdefault(code or fact[0].feature, []).append(cause)
     for contrast, whens in on_points.items():
         for slot, cause in planner.points_lost(contrast, Logic("any", tuple(whens))):
             slots.setdefault(slot, []).append(cause)
@@ -152,8 +151,6 @@ def reason_plan(model: Model, wanted: Any, codes: Mapping[str, str] | None = Non
 
 
 class _Planner:
-    """A fact is a condition that is true of the row whenever it is given as a cause."""
-
     def __init__(self, model: Model, wanted: Any, codes: Any) -> None:
         self.rule_list = rule_list = rule_list_of(model, "it has no reasons to send")
         label = spelt_as(named_labels([wanted], "wanted"), model.classes)
@@ -174,68 +171,55 @@ class _Planner:
             )
 
     def _witness(self, space: Space, boxes: list[Box], route: int) -> dict[int, float] | None:
-        """A row that the route takes, with known values that meet few conditions against it."""
+        """A row that the route takes, if it can be with known values that few rules are against."""
         rivals = [boxes[at] for at in self.against if at < route]
-        possible = {f: self._possible_kinds(f, len(own)) for f, own in space.values.items()}
-        known = {
-            f: kinds & ~1 if kinds & ~1 & boxes[route].get(f, -1) else kinds
-            for f, kinds in possible.items()
-        }
+        box = {f: self._kinds(space, f) & boxes[route].get(f, -1) for f in space.values}
+        if not all(box.values()):
+            return None
 
-        def safest(piece: Box) -> Box:
-            chosen = {}
-            for feature, allowed in piece.items():
-                kinds = [1 << at for at in range(len(space.values[feature])) if allowed >> at & 1]
-                risks = [
-                    (kind == 1, sum(bool(box.get(feature, 0) & kind) for box in rivals))
-                    for kind in kinds
-                ]
-                chosen[feature] = kinds[risks.index(min(risks))]
-            return chosen
+        def safest(feature: int, allowed: int) -> int:
+            kinds = [1 << at for at in range(allowed.bit_length()) if allowed >> at & 1]
+            against = [rival[feature] for rival in rivals if feature in rival]
+            return min(kinds, key=lambda k: (k == _BLANK, sum(bool(k & own) for own in against)))
 
-        for kinds, is_guess in (known, True), (known, False), (possible, False):
-            box = {feature: own & boxes[route].get(feature, -1) for feature, own in kinds.items()}
-            piece = space.uncovered(safest(box) if is_guess and all(box.values()) else box, rivals)
-            if piece or piece == space.everything:
-                return {
-                    f: space.values[f][kind.bit_length() - 1]
-                    for f, kind in safest(piece or {}).items()
-                }
+        guess = {feature: safest(feature, allowed) for feature, allowed in box.items()}
+        known = {feature: allowed & ~_BLANK or allowed for feature, allowed in box.items()}
+        for piece in (space.uncovered(each, rivals) for each in (guess, known, box)):
+            if piece is not None and piece.keys() == box.keys():
+                return {f: space.values[f][safest(f, piece[f]).bit_length() - 1] for f in piece}
         return None
 
-    def _possible_kinds(self, feature: int, n_kinds: int) -> int:
+    def _kinds(self, space: Space, feature: int) -> int:
         """Points are never missing. There is no new class, nor a new category in an old list."""
-        kinds, is_points = (1 << n_kinds) - 1, feature == self.rule_list.scorecard_feature
-        if self.schema.categories[feature] is not None and (
-            is_points or self.rule_list.unseen_is_missing
-        ):
+        kinds, is_points = space.everything[feature], feature == self.rule_list.scorecard_feature
+        has_no_new = is_points or self.rule_list.unseen_is_missing
+        if has_no_new and self.schema.categories[feature] is not None:
             kinds >>= 1
-        return kinds & ~1 if is_points else kinds
+        return kinds & ~_BLANK if is_points else kinds
 
-    def rules_against(self) -> Iterator[tuple[Logic, Condition]]:
+    def rules_against(self) -> Iterator[tuple[Logic, Fact]]:
         for at in self.against:
             earlier = (_all(*self.conditions[route]) for route in self.witnesses if route < at)
             when = _all(*self.conditions[at], Logic("none", tuple(earlier)))
-            yield from ((when, condition) for condition in self.conditions[at])
+            yield from ((when, fact) for fact in _by_column(self.conditions[at]))
 
-    def route_causes(self) -> Iterator[tuple[Logic, Condition]]:
+    def route_causes(self) -> Iterator[tuple[Logic, Fact]]:
         for position, (route, witness) in enumerate(self.witnesses.items()):
+            # When each column may be among the causes, and so may take the witness's value.
+            changes: dict[int, list[Logic]] = {feature: [] for feature in witness}
+            for condition in self.conditions[route]:
+                changes[condition.feature].append(Logic("none", (condition,)))
+                yield from ((_all(Route(position), c), (c,)) for c in self.opposites(condition))
+            # The witness escapes each earlier rule against it by failing some of its conditions.
             rivals = [self.conditions[at] for at in self.against if at < route]
             escapes = [[c for c in rival if not c.holds(witness[c.feature])] for rival in rivals]
-            # When each column may be among the causes, and so may take the witness's value.
-            changes: dict[int, list[Logic]] = {}
-            for condition in self.conditions[route]:
-                changes.setdefault(condition.feature, []).append(Logic("none", (condition,)))
-                yield from ((_all(Route(position)), fact) for fact in self.opposites(condition))
-            for own in escapes:
-                for feature in {condition.feature for condition in own}:
-                    changes.setdefault(feature, []).append(_all(*own))
-            for rival, own in zip(rivals, escapes, strict=True):
-                rest = (
-                    Logic("any", (c, *changes.get(c.feature, ()))) for c in rival if c not in own
-                )
-                when = _all(Route(position), *own, *rest)
-                yield from ((when, condition) for condition in own)
+            for escape in escapes:
+                for fact in _by_column(escape):
+                    changes[fact[0].feature].append(_all(*escape))
+            for rival, escape in zip(rivals, escapes, strict=True):
+                rest = [Logic("any", (c, *changes[c.feature])) for c in rival if c not in escape]
+                when = _all(Route(position), *escape, *rest)
+                yield from ((when, fact) for fact in _by_column(escape))
 
     def opposites(self, condition: Condition) -> list[Condition]:
         """Conditions of which one holds just where this one fails."""
@@ -248,99 +232,77 @@ class _Planner:
             found.append(conditions.among(feature, named))
         elif known is not None and members:
             if order and named and len(members) < len(known):
-                found.append(
-                    conditions.compared_category(feature, _OPPOSITE[operator], order, named[0])
-                )
+                [sign] = _OPPOSITES[operator]
+                found.append(conditions.compared_category(feature, sign, order, named[0]))
             found.append(conditions.not_among(feature, members, len(known)))
         elif operator != IS_NOT_MISSING:
             for sign, at in condition.comparisons:
-                found += [
-                    conditions.compared(feature, s, at) for s in _OPPOSITE.get(sign, "< >").split()
-                ]
+                found += [conditions.compared(feature, other, at) for other in _OPPOSITES[sign]]
         return found
 
-    def contrasts(self, fact: Condition) -> list[tuple[tuple[int, ...], Condition]]:
+    def contrasts(self, fact: Fact) -> Iterator[tuple[tuple[int, ...], Logic]]:
         """For a fact about the points: weights of the totals whose sum is too high, and when."""
-        card = self.rule_list.scorecard
-        if fact.operator in (IS_MISSING, IS_NOT_MISSING) or card is None:
-            return []
-        if not card.is_by_class:
-            best = {witness[fact.feature] for witness in self.witnesses.values()}
-            is_high = fact.high == math.inf or (fact.low > -math.inf and max(best) <= fact.low)
-            return [((1 if is_high else -1,), fact)]
-        target, classes = (
-            int(next(iter(self.witnesses.values()))[fact.feature]),
-            range(len(card.start)),
-        )
-        return [
-            (
-                tuple((k == rival) - (k == target) for k in classes),
-                conditions.among(fact.feature, [rival]),
-            )
-            for rival in classes
-            if fact.holds(rival) and rival != target
-        ]
+        feature = fact[0].feature
+        goals = [witness[feature] for witness in self.witnesses.values()]
+        if (classes := self.schema.categories[feature]) is not None:
+            is_class = np.eye(len(classes), dtype=int)
+            for rival in set(range(len(classes))).difference(goals):
+                contrast = is_class[rival] - is_class[int(goals[0])]
+                if all(condition.holds(rival) for condition in fact):
+                    yield tuple(contrast.tolist()), _all(conditions.among(feature, [rival]))
+        elif any(min(goals) <= condition.low < condition.high for condition in fact):
+            yield (1,), _all()
+        elif any(condition.low < condition.high < max(goals) for condition in fact):
+            yield (-1,), _all()
 
     def points_lost(self, contrast: tuple[int, ...], when: Logic) -> Iterator[tuple[Any, Cause]]:
         """For each column, and each line of several, the points above the least it can give."""
         groups: dict[Any, list[Line]] = {}
         for line in self.rule_list.scorecard.lines if self.rule_list.scorecard else ():
-            points = sum(weight * own for weight, own in zip(contrast, line.points, strict=True))
-            key = line.features[0] if len(set(line.features)) == 1 else line.conditions
-            groups.setdefault(key, []).extend([line._replace(points=(points,))] if points else [])
-        sums: dict[Any, tuple[int, tuple[Line, ...]]] = {}
-        found = []
-        for key, lines in ((key, lines) for key, lines in groups.items() if lines):
-            best_times = self._best_times(lines)
-            least = sum(line.points[0] * n for line, n in zip(lines, best_times, strict=True))
-            losing = sorted(
-                zip(lines, best_times, strict=True), key=lambda pair: -abs(pair[0].points[0])
-            )
-            facts = [fact for line, n in losing for fact in self._losing_facts(line, n)]
-            found += [(fact, *self.worded(fact, key)) for fact in facts]
-            slot = self.worded(facts[0], key)[0] if facts else None
-            base, earlier = sums.get(slot, (0, ()))  # columns that share a code add up
-            sums[slot] = base - least, (*earlier, *lines)
-        for fact, slot, text in found:
-            yield slot, Cause(_all(when, *fact), text, *sums[slot])
+            if points := sum(weight * p for weight, p in zip(contrast, line.points, strict=True)):
+                key = line.features[0] if len(set(line.features)) == 1 else line.conditions
+                groups.setdefault(key, []).append(line._replace(points=(points,)))
+        slots: dict[Any, list[tuple[Line, int]]] = {}  # the columns that share a code add up
+        for key, lines in groups.items():
+            slot = self.code_of(lines[0].features) or key
+            slots.setdefault(slot, []).extend(zip(lines, self._best_times(lines), strict=True))
+        for slot, pairs in slots.items():
+            least, summed = sum(x.points[0] * n for x, n in pairs), tuple(x for x, _ in pairs)
+            for line, best in sorted(pairs, key=lambda pair: -abs(pair[0].points[0])):
+                for fact in self._losing_facts(line, best):
+                    text = self.code_of(line.features) or self.wording.conditions(fact)
+                    yield slot, Cause(_all(when, *fact), text, -least, summed)
 
-    def _best_times(self, lines: list[Line]) -> list[int]:
+    def _best_times(self, lines: list[Line]) -> Any:
         """How often each line of a group is given where their sum is least."""
+        points = np.array([line.points[0] for line in lines])
         if len(set(lines[0].features)) > 1:
-            return [int(sum(line.points[0] for line in lines) < 0)] * len(lines)
-        times = [line._replace(points=tuple(int(line is o) for o in lines)) for line in lines]
-        by_value = totals_by_value(times, self.schema)
-        # Points lost are not measured from a blank, unless a line is about blanks.
-        by_value = (
-            by_value
-            if any(c.operator == IS_MISSING for each in lines for c in each.conditions)
-            else by_value[1:]
-        )
-        return list(
-            by_value[(by_value * [line.points[0] for line in lines]).sum(axis=1).argmin()].tolist()
-        )
+            return [int(points.sum() < 0)] * len(lines)
+        times = times_by_value(lines, self.schema)
+        if not any(c.operator == IS_MISSING for line in lines for c in line.conditions):
+            times = times[1:]  # no one is told that a blank would have done better
+        return times[(times * points).sum(axis=1).argmin()].tolist()
 
-    def _losing_facts(self, line: Line, best: int) -> list[Sequence[Condition]]:
+    def _losing_facts(self, line: Line, best: int) -> list[Fact]:
         """What is true of a row that does worse on the line than by getting it `best` times."""
-        is_adverse = line.points[0] > 0
+        tests, is_adverse = line.conditions, line.points[0] > 0
         if best == (line.most_times if is_adverse else 0):
             return []
         if line.steps:
             at = line.steps.thresholds[best if is_adverse else best - 1]
-            line = Line(line.points, (conditions.compared(line.steps.feature, ">=", at),))
-        if is_adverse:
-            return [line.conditions]
-        return [[fact] for condition in line.conditions for fact in self.opposites(condition)]
+            tests = (conditions.compared(line.steps.feature, ">=", at),)
+        return [tests] if is_adverse else [(c,) for test in tests for c in self.opposites(test)]
 
-    def worded(self, fact: Sequence[Condition], key: Any) -> tuple[Any, str]:
-        """The slot and text of a fact about the column, or the line's conditions, `key`."""
-        features = [c.feature for c in key] if isinstance(key, tuple) else [key]
-        rule_list = self.rule_list
-        inputs = sorted(needed_features(features, rule_list.definitions, rule_list.n_features))
-        for name in (self.schema.names[feature] for feature in (*features, *inputs)):
-            if name in self.codes:
-                return self.codes[name], self.codes[name]
-        return key, self.wording.conditions(fact)
+    def code_of(self, features: list[int]) -> str | None:
+        """The user's wording for one of these columns, or else for one that they are made of."""
+        inputs = needed_features(features, self.rule_list.definitions, self.rule_list.n_features)
+        names = (self.schema.names[feature] for feature in (*features, *sorted(inputs)))
+        return next((self.codes[name] for name in names if name in self.codes), None)
+
+
+def _by_column(tests: Sequence[Condition]) -> list[Fact]:
+    features = dict.fromkeys(test.feature for test in tests)
+    return [tuple(test for test in tests if test.feature == feature) for feature in features]
 
 
 def _all(*parts: Any) -> Logic:

@@ -168,3 +168,13 @@ def test_bad_input_is_named():
         mc.reasons(model, ROWS, "good", ["Job"])
     with pytest.raises(ValueError, match="not a list of rules"):
         mc.reasons(mc.fit_tree(*table()), ROWS, "good")
+
+
+def test_a_band_is_one_reason_and_points_are_lost_one_way_only():
+    model = model_of("if Amount between 1 and 2 then bad otherwise good")
+    assert mc.reasons(model, {"Amount": 1.5}, "good") == [("Amount between 1 and 2",)]
+    card = ["points: 0 to start", "+3 if Job = chef", "+3 if size = S"]
+    bands = ["if points between 2 and 4 then refer", "if points > 4 then bad", "otherwise good"]
+    model, row = model_of(card + bands), {"Job": "chef", "size": "L"}
+    assert mc.reasons(model, row, "good") == [("Job = 'chef'",)]
+    assert mc.reasons(model, row, "bad") == [("size not in {'S'}",)]

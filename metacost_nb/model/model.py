@@ -188,7 +188,9 @@ class Model(Estimator):
         """The lines that are printed above the model: its method, costs and notes."""
         if self.costs is None:
             return [self._method, *self._notes]
-        return [self._method, str(self.costs), *self._notes]
+        weights = self._predictor.class_weights()
+        truths = np.arange(len(self.classes)) if weights is None else np.flatnonzero(weights)
+        return [self._method, self.costs._in_words(truths), *self._notes]
 
     def _repr_html_(self) -> str | None:
         if not isinstance(self._predictor, RulePredictor):

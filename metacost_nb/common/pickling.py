@@ -26,7 +26,7 @@ _PACKAGE = "metacost_nb"
 _CLASSES = {
     "Bag": "metacost.bagging.Bag",
     "Band": "report.discrimination.Band",
-    "Baseline": "report.baseline.Baseline",
+    "Baseline": "report.evaluation.Baseline",
     "Binning": "distilling.binning.Binning",
     "BlackBox": "learners.black_box.BlackBox",
     "BlackBoxLearner": "learners.adapter.BlackBoxLearner",

@@ -181,10 +181,9 @@ def _checked_options(options: Any, form: Any) -> dict[str, Any]:
     return {**(options or {}), "form": form}
 
 
-def _max_share(given: Any, classes: Array) -> dict[Any, float]:
+def _max_share(given: Any, classes: Array) -> dict[int, float]:
     limits = read_by_class(given, classes, "max_share", "{'bad': 0.1}")
-    labels = classes.tolist()
-    return {labels[at]: real_number(share, f"max_share[{shown(key)}]") for at, key, share in limits}
+    return {at: real_number(share, f"max_share[{shown(key)}]") for at, key, share in limits}
 
 
 def _add_distilled(

@@ -28,7 +28,7 @@ class Study(NamedTuple):
     class_shares: Any  # likewise
     factors: Floats  # by which each class's rows reach its real share
     splitter: Splitter
-    max_share: dict[Any, float] | None  # which the constant prediction keeps
+    max_share: dict[int, float]  # by class, which the constant prediction keeps
     folds: int
     seed: int
 

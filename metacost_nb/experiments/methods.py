@@ -23,8 +23,7 @@ from metacost_nb.learners.scikit_learn import takes_costs
 from metacost_nb.metacost.fitting import bag, refit
 from metacost_nb.metacost.stratify import oversample, row_stakes, undersample
 from metacost_nb.model.model import Estimator, Model
-from metacost_nb.report.baseline import by_least_risk, constant_shares
-from metacost_nb.report.evaluation import n_conditions_of
+from metacost_nb.report.decisions import by_least_risk, n_conditions_of
 from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.labels import positions_in
 from metacost_nb.table.tables import is_vector
@@ -58,8 +57,8 @@ def class_weights(y: Any, C: Any, weights: Floats) -> Floats:
 
 def constant(fold: Fold) -> Score:
     study = fold.study
-    train, classes = study.scored(fold.split.train), study.training.classes
-    shares, seconds = timed(partial(constant_shares, train, classes, study.max_share))
+    train = study.scored(fold.split.train)
+    shares, seconds = timed(partial(train.constant_shares, study.max_share))
     return Score(sum(share * fold.cost(at) for at, share in shares.items()), seconds, 0, 0)
 
 

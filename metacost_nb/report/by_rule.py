@@ -118,12 +118,12 @@ def rule_table(scores: Sequence[RuleScore], classes: list[Any], shown: list[int]
         rates = []
         for j in shown or [classes.index(s.predicted)]:
             before = s.training_rates[j] if s.training_rates else np.nan
-            rates += [percent(before), ranged(s.rates[j], s.rate_intervals[j], percent)]
+            rates += [ranged(s.rates[j], s.rate_intervals[j], percent), percent(before)]
         name = rule_name(s.rule) + " *" * (not s.held_up)
         sizes = weight_text(s.rows), percent(s.share)
         rows.append([name, name_text(s.predicted), *sizes, *rates, ranged(s.mean_cost, s.interval)])
     names = [f"true {name_text(classes[j])}" for j in shown] or ["correct"]
-    rates = [text for name in names for text in ("in training", name)]
+    rates = [text for name in names for text in (name, "in training")]
     more = f" (the first {_MOST_RULES_SHOWN}; see .by_rule)" * (len(brief) < len(scores))
     table = TextTable(["rule", "predicted", "rows", "share", *rates, "cost a row"], rows, 2)
     mark = "* Did not hold up: its rate is clearly worse than in training."

@@ -12,7 +12,7 @@ from metacost_nb.model.model import Model
 from metacost_nb.report.means import Interval
 from metacost_nb.rules.rule_list import RuleList
 
-# In pixels. A letter's width is a generous mean, since SVG cannot measure its own text.
+# In pixels. Names are in letters of one width, since SVG cannot measure its own text.
 _WIDTH, _ROW, _AXIS, _LETTER = 720, 21, 24, 7
 _LONGEST_NAME, _MOST_ROWS = 40, 41
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,13 @@ from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.common.layout import Block, Report, TextTable, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
-from metacost_nb.costs.forms import bind_costs
-from metacost_nb.model.model import Estimator, Model
-from metacost_nb.report.baseline import classes_of, decisions, read_spelt
+from metacost_nb.model.model import Model
 from metacost_nb.report.by_rule import rates_shown, rule_name
-from metacost_nb.report.evaluation import wanted_class
-from metacost_nb.report.means import Interval, ScoredRows
+from metacost_nb.report.decisions import classes_of, decided_by, decided_rows, wanted_class
+from metacost_nb.report.evaluation import against
+from metacost_nb.report.means import Interval
 from metacost_nb.rules.definitions import Formula
 from metacost_nb.rules.rule_list import RuleList
-from metacost_nb.table.class_shares import share_factors
-from metacost_nb.table.labels import positions_in, sorted_labels
-from metacost_nb.table.training import read_weights
 
 _MOST_SWAPS_SHOWN, _MOST_RULES_SHOWN = 20, 3
 
@@ -41,9 +38,9 @@ class Swap(NamedTuple):
     rows: float
     share: float
     rules: tuple[tuple[int | None, int | None, float], ...]
-    rates: tuple[float, ...] | None = None
-    old_cost: float | None = None
-    new_cost: float | None = None
+    rates: tuple[float, ...] | None
+    old_cost: float | None
+    new_cost: float | None
 
 
 class Diff(Report):
@@ -59,15 +56,18 @@ class Diff(Report):
     swaps: tuple[Swap, ...]
     saved: float | None = None
     saved_interval: Interval | None = None
-    _rates_shown: tuple[int, ...] = ()
+    _rates_shown: Sequence[int] = ()
 
     def _blocks(self) -> list[Block]:
-        moved = counted(sum(swap.rows for swap in self.swaps), "row changes", "rows change")
-        lines = [f"Of {weight_text(self.rows)}, {moved} decision ({percent(self.changed)})."]
+        moved = (
+            f"{weight_text(sum(swap.rows for swap in self.swaps))} of {counted(self.rows, 'row')}"
+        )
+        lines = [f"The decision changes for {moved} ({percent(self.changed)})."]
         if self.swaps and self.saved_interval is not None:
             interval = f"paired 95% interval {span(self.saved_interval)}"
             lines.append(f"The new model saves {figure(self.saved)} a row ({interval}).")
-        return ["\n".join(self.edits) or "No edits.", "\n".join(lines), *self._swap_tables()]
+        edits = TextTable(["edits"], [[edit] for edit in self.edits]) if self.edits else "No edits."
+        return [edits, "\n".join(lines), *self._swap_tables()]
 
     def _swap_tables(self) -> list[Block]:
         if not (swaps := self.swaps[:_MOST_SWAPS_SHOWN]):
@@ -108,58 +108,36 @@ def diff(
     """
     if y is None and (C is not None or class_shares is not None):
         raise ValueError("C and class_shares need y, the true class of each row")
-    known = classes_of(new) or classes_of(old)
-    after, before = decisions(new, X, "new", known), decisions(old, X, "old", known)
-    n_rows = len(after.codes)
-    labels, true = ([], np.zeros(n_rows, np.intp)) if y is None else read_spelt(y, "y", known)
-    for name, codes in ("old", before.codes), ("y", true):
-        if len(codes) != n_rows:
-            raise ValueError(f"X has {n_rows} rows, but {name} gives {len(codes)} labels")
-    if n_rows == 0:
-        raise ValueError("X has no rows to compare the models on")
     if C is None and y is not None:  # those that price the most decisions, the new one's on a tie
         own = [m for m in (new, old) if isinstance(m, Model) and m.costs is not None]
         C = max(own, key=lambda model: len(model.classes)).costs if own else None
-    every = sorted_labels([*after.labels, *before.labels, *labels], "old with new and y")
-    schema = new.schema if isinstance(new, Estimator) else None
-    classes, matrix = bind_costs(
-        {} if C is None else C, every, n_rows, allow_absent=True, X=X, schema=schema
-    )
-    was, now = (positions_in(classes, each.labels)[each.codes] for each in (before, after))
-    true = true if y is None else positions_in(classes, labels)[true]
-    weights, k = read_weights(sample_weight, n_rows), len(classes)
-    totals: Array = np.bincount(true, weights, k)
-    factors = share_factors(class_shares, classes, totals)
-    test = ScoredRows(matrix, true, weights, np.ones(k) if factors is None else factors)
-
-    pairs, swaps = np.where((was != now) & (weights > 0), was * k + now, -1), []
-    total, names = test.real_weights.sum(), classes.tolist()
+    # Labels or costs that are lacking get stand-ins, and what follows from those is left out.
+    labels = new.predict(X) if y is None and hasattr(new, "predict") else y
+    weighting = class_shares, sample_weight
+    after = decided_rows(new, X, labels, {} if C is None else C, *weighting, classes_of(old))
+    before, test, names = decided_by(old, "old", X, after), after.test, after.classes.tolist()
+    was, now, k, swaps = before.predicted, after.predicted, len(names), []
+    pairs = np.where((was != now) & (test.weights > 0), was * k + now, -1)
+    totals: Array = np.bincount(test.true, test.real_weights)
     for pair in np.unique(pairs[pairs >= 0]).tolist():
         rows, (i, j) = np.flatnonzero(pairs == pair), divmod(pair, k)
         part = test.take(rows)
         real = np.bincount(part.true, part.real_weights, k)
+        sizes = float(part.weights.sum()), float(real.sum() / totals.sum())
+        rates = None if y is None else tuple((real / real.sum()).tolist())
+        costs = [None if C is None else part.mean(part.costs(label)) for label in (i, j)]
         rules = _movers(before.rules, after.rules, rows, part.weights)
-        swap = Swap(names[i], names[j], float(part.weights.sum()), float(real.sum() / total), rules)
-        if y is not None:
-            swap = swap._replace(rates=tuple((real / real.sum()).tolist()))
-        if C is not None:
-            swap = swap._replace(
-                old_cost=part.mean(part.costs(i)), new_cost=part.mean(part.costs(j))
-            )
-        swaps.append(swap)
-    test, rows = test.merged(was * k + now)
-    was, now = was[rows], now[rows]
+        swaps.append(Swap(names[i], names[j], *sizes, rules, rates, *costs))
+    overall = against(test, now, was)
     return Diff(
-        classes=classes,
-        rows=float(weights.sum()),
+        classes=after.classes,
+        rows=float(test.weights.sum()),
         edits=tuple(_edits(old, new)),
-        changed=test.mean(1.0 * (was != now)),
+        changed=overall.changed,
         swaps=tuple(sorted(swaps, key=lambda swap: -swap.rows)),
-        saved=None if C is None else test.mean(test.costs(was) - test.costs(now)),
-        saved_interval=None if C is None else test.saving_interval(now, was),
-        _rates_shown=()
-        if y is None
-        else tuple(rates_shown(totals, wanted_class(None, new, classes, test))),
+        saved=None if C is None else overall.saved,
+        saved_interval=None if C is None else overall.saved_interval,
+        _rates_shown=() if y is None else rates_shown(totals, wanted_class(None, new, after)),
     )
 
 
@@ -176,12 +154,10 @@ def _movers(
 class _Entry(NamedTuple):
     """A rule or a scorecard's line, as it is printed."""
 
+    name: str
+    text: str
     tests: tuple[tuple[str, str], ...]  # each one's column, and its text
     outcome: str
-
-    @property
-    def text(self) -> str:
-        return " and ".join(text for _, text in self.tests) or "true"
 
 
 def _edits(old: Any, new: Any) -> Iterator[str]:
@@ -189,30 +165,34 @@ def _edits(old: Any, new: Any) -> Iterator[str]:
         yield "These are not both lists of rules, so only their decisions are compared."
         return
     (before, old_lines, old_rules), (after, new_lines, new_rules) = _parts(old), _parts(new)
+    yield from _entry_edits(old_lines, new_lines, is_ordered=False)
+    yield from _entry_edits(old_rules, new_rules, is_ordered=True)
     for name in {**before, **after}:
-        if (was := before.get(name, "none")) != (now := after.get(name, "none")):
-            yield f"{name}: {was} becomes {now}."
-    for i, j in _paired(old_lines, new_lines):
-        if i is None or j is None:
-            line = old_lines[i or 0] if j is None else new_lines[j]
-            yield f"{'Dropped' if j is None else 'New'} line: {line.outcome} {line.text}."
-        elif changes := _changes(old_lines[i], new_lines[j]):
-            yield f"Line {old_lines[i].outcome} {old_lines[i].text}: {'; '.join(changes)}."
-    pairs = _paired(old_rules, new_rules)
-    order = [i for i, j in pairs if i is not None and j is not None]
+        if name not in after or name not in before:
+            yield f"{'New' if name in after else 'Dropped'} {name}: {after.get(name) or before[name]}."
+        elif before[name] != after[name]:
+            yield f"The {name}: {before[name]} becomes {after[name]}."
+
+
+def _entry_edits(old: list[_Entry], new: list[_Entry], is_ordered: bool) -> Iterator[str]:
+    """Rules are ordered, and a scorecard's lines are not."""
+    match = _matched(old, new, is_ordered)
+    order = [match[j] for j in sorted(match)]
     runs = SequenceMatcher(None, order, sorted(order), autojunk=False).get_matching_blocks()
     in_place = {i for start, _, size in runs for i in order[start : start + size]}
-    for i, j in pairs:
-        if i is None or j is None:
-            rule, at = (old_rules[i or 0], i or 0) if j is None else (new_rules[j], j)
-            verb = "Dropped" if j is None else "New"
-            yield f"{verb} rule {at + 1}: if {rule.text} then {rule.outcome}."
+    for j, entry in enumerate(new):
+        if (i := match.get(j)) is None:
+            yield f"New {entry.name}: {entry.text}."
             continue
-        changes = _changes(old_rules[i], new_rules[j])
-        if i not in in_place:
+        changes = _changes(old[i], entry)
+        if is_ordered and i not in in_place:
             changes.append("it moves past other rules")
         if changes:
-            yield f"Rule {i + 1}{f' (now {j + 1})' * (i != j)}: {'; '.join(changes)}."
+            name = f"{old[i].name} {old[i].text}"
+            if is_ordered:
+                name = old[i].name + f" (now {j + 1})" * (i != j)
+            yield f"{name[0].upper()}{name[1:]}: {'; '.join(changes)}."
+    yield from (f"Dropped {e.name}: {e.text}." for i, e in enumerate(old) if i not in order)
 
 
 def _parts(model: Model) -> tuple[dict[str, str], list[_Entry], list[_Entry]]:
@@ -220,59 +200,52 @@ def _parts(model: Model) -> tuple[dict[str, str], list[_Entry], list[_Entry]]:
     rule_list, classes = model.predictor, model.classes.tolist()
     assert isinstance(rule_list, RuleList)
     words, card = rule_list.wording(model.schema, classes), rule_list.scorecard
-    named = {"Form": rule_list.form, "Default": name_text(classes[rule_list.labels[-1]])}
+    named = {"form": rule_list.form, "default": name_text(classes[rule_list.labels[-1]])}
     if model.costs is not None:
-        named["Costs"] = f"'{' '.join(str(model.costs).split())}'"
+        named["costs"] = f"'{' '.join(str(model.costs).split())}'"
     for name, value in model.constraints._asdict().items():
         if value is not None and name != "first":
-            named[f"Constraint {name}"] = repr(value)
+            named[f"constraint {name}"] = repr(value)
     for formula in rule_list.definitions:
         if isinstance(formula, Formula) and formula.name:
-            named[f"Formula {name_text(formula.name)}"] = words.formula(formula)
+            named[f"formula {name_text(formula.name)}"] = words.formula(formula)
 
     def points(values: tuple[int, ...]) -> str:
         by_class = (f"{name_text(c)} {p:+}" for c, p in zip(classes, values, strict=False))
         return f"{values[0]:+}" if len(values) == 1 else f"({', '.join(by_class)})"
 
     if card is not None:
-        named["Starting points"] = points(card.start)
-    lines = [
-        _Entry(
-            ((", ".join(map(words.feature, line.features)), words.line(line)),), points(line.points)
-        )
-        for line in (card.lines if card else ())
-    ]
-    rules = [
-        _Entry(
-            tuple((words.feature(c.feature), words.condition(c)) for c in rule.conditions),
-            name_text(classes[rule.label]),
-        )
-        for rule in rule_list.rules
-    ]
+        named["starting points"] = points(card.start)
+    lines, rules = [], []
+    for line in card.lines if card else ():
+        asked, columns = words.line(line), ", ".join(map(words.feature, line.features))
+        gives = points(line.points)
+        lines.append(_Entry("line", f"{gives} {asked}", ((columns, asked),), gives))
+    for number, (conditions, label, _) in enumerate(rule_list.rules, 1):
+        tests = tuple((words.feature(c.feature), words.condition(c)) for c in conditions)
+        text = f"if {words.conditions(conditions)} then {name_text(classes[label])}"
+        rules.append(_Entry(f"rule {number}", text, tests, name_text(classes[label])))
     return named, lines, rules
 
 
-def _paired(old: list[_Entry], new: list[_Entry]) -> list[tuple[int | None, int | None]]:
-    """Each new entry with the old one that it is most like, if any; then the old ones left over."""
+def _matched(old: list[_Entry], new: list[_Entry], are_rules: bool) -> dict[int, int]:
+    """By position, the old entry that each new one is most like, if it is like any."""
     likeness = []
-    for i, before in enumerate(old):
-        for j, after in enumerate(new):
-            ours, theirs = ({column for column, _ in e.tests} for e in (before, after))
-            is_same_outcome, same = (
-                before.outcome == after.outcome,
-                {*before.tests} & {*after.tests},
-            )
-            shared = len(ours & theirs) / len(ours | theirs) if ours | theirs else 1.0
-            if shared == 1 or (shared >= 0.5 and is_same_outcome):
-                exact = len(same) / max(len(before.tests), len(after.tests), 1)
-                likeness.append((-shared - exact, not is_same_outcome, abs(i - j), i, j))
+    for (i, before), (j, after) in product(enumerate(old), enumerate(new)):
+        ours, theirs = ({column for column, _ in entry.tests} for entry in (before, after))
+        shared, same = _overlap(ours, theirs), _overlap({*before.tests}, {*after.tests})
+        is_other_outcome = before.outcome != after.outcome
+        if same == 1 or (shared >= 0.5 and not (are_rules and is_other_outcome)):
+            likeness.append((-shared - same, is_other_outcome, abs(i - j), i, j))
     match: dict[int, int] = {}
-    left = set(range(len(old)))
     for *_, i, j in sorted(likeness):
-        if i in left and j not in match:
+        if j not in match and i not in match.values():
             match[j] = i
-            left.remove(i)
-    return [*((match.get(j), j) for j in range(len(new))), *((i, None) for i in sorted(left))]
+    return match
+
+
+def _overlap(first: set[Any], second: set[Any]) -> float:
+    return len(first & second) / len(first | second) if first or second else 1.0
 
 
 def _changes(old: _Entry, new: _Entry) -> list[str]:

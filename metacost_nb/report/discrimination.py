@@ -15,7 +15,7 @@ from metacost_nb.report.by_rule import unwanted
 from metacost_nb.report.means import Interval, ScoredRows
 
 MOST_CLASSES_RANKED = 30  # each takes a sort of the rows
-_BANDS = 10
+_BANDS, _MOST_CALIBRATIONS_SHOWN = 10, 6
 
 
 @pickled
@@ -76,13 +76,14 @@ def _ranking(test: ScoredRows, probabilities: Floats, at: int, label: Any) -> Ra
     return Ranking(label, float(auc), float(ks), tuple(bands))
 
 
-def ranking_lines(found: Sequence[Ranking]) -> list[Block]:
-    if len(found) > 1:
-        rows = [[name_text(each.label), f"{each.auc:.3f}", f"{each.ks:.3f}"] for each in found]
-        return ["Each class against the rest:", TextTable(["class", "AUC", "KS"], rows)]
+def ranking_tables(found: Sequence[Ranking], with_calibration: bool) -> list[Block]:
+    if not found:
+        return []
+    rows = [[name_text(each.label), f"{each.auc:.3f}", f"{each.ks:.3f}"] for each in found]
+    shown = found if with_calibration and len(found) <= _MOST_CALIBRATIONS_SHOWN else []
     return [
-        f"Ranked by the probability of {name_text(one.label)}: AUC {one.auc:.3f}, KS {one.ks:.3f}."
-        for one in found
+        TextTable(["ranked by the probability of", "AUC", "KS"], rows),
+        *map(_calibration, shown),
     ]
 
 
@@ -90,7 +91,7 @@ def band_name(band: Band) -> str:
     return span((band.low, band.high), percent) if band.low < band.high else percent(band.low)
 
 
-def calibration_table(ranking: Ranking) -> TextTable:
+def _calibration(ranking: Ranking) -> TextTable:
     rows = [
         [
             band_name(b),

@@ -7,52 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.checks import listed, muted, plain, shown, warn, whole_number
+from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.layout import Block, Report, TextTable, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
-from metacost_nb.costs.forms import bind_costs
-from metacost_nb.model.model import Estimator, Model, as_model, costs_of
-from metacost_nb.report.baseline import (
-    Baseline,
-    baseline_text,
-    by_least_risk,
-    classes_of,
-    constant_shares,
-    decisions,
-    gives_only_probabilities,
-    probabilities_of,
-    read_baseline,
-    read_spelt,
-    score_baseline,
-    verdict,
-)
+from metacost_nb.model.model import Estimator, Model
+from metacost_nb.report import segments
 from metacost_nb.report.by_rule import RuleScore, rates_shown, rule_scores, rule_table
-from metacost_nb.report.discrimination import (
-    MOST_CLASSES_RANKED,
-    Ranking,
-    calibration_table,
-    ranking_lines,
-    rankings,
+from metacost_nb.report.decisions import (
+    DecidedRows,
+    decided_by,
+    decided_rows,
+    n_conditions_of,
+    probabilities_of,
+    wanted_class,
 )
+from metacost_nb.report.discrimination import MOST_CLASSES_RANKED, Ranking, ranking_tables, rankings
 from metacost_nb.report.means import Interval, ScoredRows, savings
-from metacost_nb.report.segments import (
-    Capacity,
-    SegmentScore,
-    column_of,
-    read_periods,
-    read_segments,
-    review_periods,
-    segment_scores,
-    segment_tables,
-    with_ratios,
-    within_capacity,
-)
-from metacost_nb.table.class_shares import share_factors
-from metacost_nb.table.labels import positions_in, sorted_labels, spelt_as
-from metacost_nb.table.tables import as_table, is_vector
-from metacost_nb.table.training import read_weights
 
 # A printed report should fit on a screen.
 _MOST_CLASSES_SHOWN = 30
@@ -68,6 +39,20 @@ class Mistake(NamedTuple):
     rows: float
     cost: float
     share: float
+
+
+@pickled
+class Baseline(NamedTuple):
+    """Other decisions for the same rows. `saved` is their mean cost less the model's.
+
+    `changed` is the share of rows that the model decides differently.
+    """
+
+    mean_cost: float
+    accuracy: float
+    changed: float
+    saved: float
+    saved_interval: Interval
 
 
 class Evaluation(Report):
@@ -98,10 +83,10 @@ class Evaluation(Report):
     baseline: Baseline | None = None
     constant_shares: tuple[tuple[Any, float], ...] = ()
     rankings: tuple[Ranking, ...] = ()
-    by_group: tuple[SegmentScore, ...] = ()
-    by_period: tuple[SegmentScore, ...] = ()
+    by_group: tuple[segments.SegmentScore, ...] = ()
+    by_period: tuple[segments.SegmentScore, ...] = ()
     wanted: Any = None
-    capacity: Capacity | None = None
+    capacity: segments.Capacity | None = None
     _is_reweighted: bool = False
     _was_fitted_with_shares: bool = False
     _has_max_share: bool = False
@@ -123,37 +108,18 @@ class Evaluation(Report):
     @property
     def constant_text(self) -> str:
         """The constant prediction in words."""
-        limited = self.constant_shares[:-1]
         parts = [
-            f"{name_text(label)} for a random {100 * share:.3g}%, else " for label, share in limited
+            f"{name_text(c)} for a random {100 * s:.3g}%" for c, s in self.constant_shares[:-1]
         ]
-        return "".join(parts) + name_text(self.constant)
+        return ", else ".join([*parts, name_text(self.constant)])
 
     @property
     def constant_accuracy(self) -> float:
-        shares, rows = (
-            dict(self.constant_shares or [(self.constant, 1)]),
-            self.confusion.sum(axis=0),
-        )
+        shares, rows = dict(self.constant_shares or [(self.constant, 1)]), self.confusion.sum(0)
         return float(np.average([shares.get(c, 0) for c in self.classes.tolist()], weights=rows))
 
     def _blocks(self) -> list[Block]:
-        return [block for blocks in self.sections().values() for block in blocks]
-
-    def sections(self) -> dict[str, list[Block]]:
-        """The printed report, by subject."""
-        classes, ranking = self.classes.tolist(), ranking_lines(self.rankings)
-        # A list's table by rule already sets each of its probabilities against the outcome.
-        if len(self.rankings) == 1 and self._has_scores:
-            ranking.append(calibration_table(self.rankings[0]))
-        costs = [self._summary(), *baseline_text(self.baseline), self._confusion_table()]
-        return {
-            "cost": costs + self._mistakes_table(),
-            "rules": rule_table(self.by_rule, classes, rated_classes(self)),
-            "ranking": ranking,
-            "groups": segment_tables(self.by_group, "group", classes, self.wanted),
-            "periods": segment_tables(self.by_period, "period", classes, self.wanted),
-        }
+        return [block for blocks in sections(self).values() for block in blocks]
 
     def _summary(self) -> str:
         within = " within capacity" if self.capacity else " within max_share" * self._has_max_share
@@ -182,6 +148,13 @@ class Evaluation(Report):
                 "The model was fitted with class shares, but these rows are scored as they are; "
                 "if they were sampled by class too, give the class shares again."
             )
+        if other := self.baseline:
+            lines.append(
+                f"\nThe baseline costs {figure(other.mean_cost)}; the model decides "
+                f"{percent(other.changed)} of the rows differently.\n"
+                f"Savings over it: {figure(other.saved)} a row (paired 95% interval "
+                f"{span(other.saved_interval)}).\n{verdict(other.saved_interval, 'baseline')}"
+            )
         return "\n".join(lines)
 
     def _confusion_table(self) -> Block:
@@ -198,21 +171,38 @@ class Evaluation(Report):
     def _mistakes_table(self) -> list[Block]:
         if not self.mistakes:
             return ["The model made no mistakes."]
-        rows = [
-            [
-                name_text(m.predicted),
-                name_text(m.true),
-                weight_text(m.rows),
-                figure(m.cost),
-                percent(m.share),
-            ]
-            for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
+        shown = [
+            (name_text(m[0]), name_text(m[1]), *m[2:]) for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
         ]
-        if rest := self.mistakes[_MOST_MISTAKES_SHOWN:]:
-            n, cost, share = map(sum, zip(*((m.rows, m.cost, m.share) for m in rest), strict=True))
-            rows.append([f"({len(rest):,} more)", "", weight_text(n), figure(cost), percent(share)])
+        if rest := [m[2:] for m in self.mistakes[_MOST_MISTAKES_SHOWN:]]:
+            shown.append((f"({len(rest):,} more)", "", *np.sum(rest, axis=0)))
+        rows = [
+            [*names, weight_text(n), figure(cost), percent(share)]
+            for *names, n, cost, share in shown
+        ]
         header = ["predicted", "true", "rows", "extra cost", "share"]
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
+
+
+def sections(report: Evaluation) -> dict[str, list[Block]]:
+    """The printed report, by subject."""
+    classes = report.classes.tolist()
+    return {
+        "cost": [report._summary(), report._confusion_table(), *report._mistakes_table()],
+        "rules": rule_table(report.by_rule, classes, rated_classes(report)),
+        # A plain list's table by rule already sets each of its estimates against the outcome.
+        "ranking": ranking_tables(report.rankings, with_calibration=report._has_scores),
+        "groups": segments.segment_tables(report.by_group, "group", classes, report.wanted),
+        "periods": segments.segment_tables(report.by_period, "period", classes, report.wanted),
+    }
+
+
+def verdict(saved: Interval, other: str) -> str:
+    if saved[0] > 0:
+        return f"The model beats the {other}."
+    if saved[1] < 0:
+        return f"The {other} beats the model."
+    return f"These rows do not show that the model beats the {other}."
 
 
 def rated_classes(report: Evaluation) -> list[int]:
@@ -252,163 +242,93 @@ def evaluate(
     and by period. `wanted` is the decision that a case would like, and that needs no review. With
     `capacity`, only so many rows in each period get another one: those of greatest expected saving.
     """
-    classes, test, predicted, rules = decided_rows(model, X, y, C, class_shares, sample_weight)
-    n_rows, k, free = len(predicted), len(classes), wanted_class(wanted, model, classes, test)
-    other = (
-        predicted if baseline is None else read_baseline(baseline, X, classes, test.matrix, n_rows)
-    )
-    groups = None if by is None else read_segments(column_of(by, "by", X, n_rows))
-    time = None if time is None else column_of(time, "time", X, n_rows)
-    with muted(UserWarning):  # predicting has given them
-        is_needed = k <= MOST_CLASSES_RANKED or capacity is not None
-        estimates = probabilities_of(model, X, classes) if is_needed else None
-    limited, reviews = None, (-1, 1.0)
+    ours = decided_rows(model, X, y, C, class_shares, sample_weight)
+    classes, test, predicted, _ = ours
+    other = predicted if baseline is None else decided_by(baseline, "baseline", X, ours).predicted
+    by = None if by is None else segments.column_of(by, "by", X, len(predicted))
+    time = None if time is None else segments.column_of(time, "time", X, len(predicted))
+    is_ranked = len(classes) <= MOST_CLASSES_RANKED
+    estimates = probabilities_of(model, X, classes) if is_ranked or capacity is not None else None
+    limits = (model.constraints.max_share if isinstance(model, Model) else None) or {}
+    max_share = {classes.tolist().index(label): share for label, share in limits.items()}
     with np.errstate(under="ignore"):
-        if capacity is not None:
-            limit, periods = whole_number(capacity, "capacity", least=0), review_periods(time)
-            if estimates is None:
-                raise ValueError("capacity needs a model with probabilities, to rank the cases by")
-            flagged, predicted = (
-                predicted,
-                within_capacity(test, predicted, estimates, periods, free, limit),
+        free = wanted_class(wanted, model, ours)
+        more: dict[str, Any] = {"wanted": classes.tolist()[free], "_has_max_share": bool(limits)}
+        if capacity is None:
+            shares = test.constant_shares(max_share)
+        elif estimates is None:
+            raise ValueError("capacity needs a model with probabilities, to rank the cases by")
+        else:
+            reviews = segments.Reviews(capacity, time, test, free)
+            predicted = reviews.limited(predicted, estimates)
+            if (theirs := probabilities_of(baseline, X, classes)) is not None:
+                other = reviews.limited(other, theirs)
+            shares = test.constant_shares(max_share, free, reviews.room)
+            more["capacity"] = reviews.capacity(ours.predicted, predicted)
+        if by is not None:
+            scores = segments.segment_scores(test, predicted, *segments.read_groups(by))
+            more["by_group"] = segments.with_ratios(scores, free)
+        if time is not None:
+            more["by_period"] = segments.segment_scores(
+                test, predicted, *segments.read_periods(time)
             )
-            if (
-                baseline is not None
-                and (theirs := probabilities_of(baseline, X, classes)) is not None
-            ):
-                other = within_capacity(test, other, theirs, periods, free, limit)
-            counts = (float(test.real_weights[each != free].sum()) for each in (flagged, predicted))
-            limited = Capacity(limit, *counts, test.mean(test.costs(flagged)))
-            sizes = np.bincount(periods, test.real_weights)
-            reviews = free, float(np.minimum(sizes, limit).sum() / sizes.sum())
-        kinds = (0 if rules is None else rules.astype(np.int64) * k * k) + predicted * k + other
-        merged, rows = test.merged(kinds)
-        max_share = model.constraints.max_share if isinstance(model, Model) else None
-        shares = constant_shares(merged, classes, max_share, reviews)
-        is_ranked = estimates is not None and k <= MOST_CLASSES_RANKED
-        return Evaluation(
-            **_cost_fields(classes, merged, predicted[rows]),
-            **_constant_fields(classes, merged, predicted[rows], shares),
-            n_conditions=n_conditions_of(model),
-            by_rule=() if rules is None else rule_scores(model, merged, rules[rows], classes),
-            baseline=None
-            if baseline is None
-            else score_baseline(other[rows], merged, predicted[rows]),
-            rankings=rankings(test, estimates, classes, free)
-            if is_ranked and estimates is not None
-            else (),
-            by_group=with_ratios(segment_scores(test, predicted, *groups), free) if groups else (),
-            by_period=() if time is None else segment_scores(test, predicted, *read_periods(time)),
-            wanted=classes.tolist()[free],
-            capacity=limited,
-            _is_reweighted=class_shares is not None,
-            _was_fitted_with_shares=isinstance(model, Estimator)
-            and model.class_factors is not None,
-            _has_max_share=bool(max_share),
-            _has_scores=rules is None or model.form == "scorecard",
-        )
+        if is_ranked and estimates is not None:
+            more["rankings"] = rankings(test, estimates, classes, free)
+        more["_is_reweighted"] = class_shares is not None
+        if baseline is not None:
+            more["baseline"] = against(test, predicted, other)
+        return replaced(_scored(model, ours._replace(predicted=predicted), shares), **more)
 
 
-def wanted_class(wanted: Any, model: Any, classes: Array, test: ScoredRows) -> int:
-    """By default the last in the model's `order`, or the true class that is cheapest to miss."""
-    if wanted is None and isinstance(model, Model) and model.constraints.order:
-        wanted = model.constraints.order[-1]
-    if wanted is not None:
-        if (
-            is_vector(wanted)
-            or (at := positions_in(classes, spelt_as([plain(wanted)], classes))[0]) < 0
-        ):
-            raise ValueError(f"wanted is {shown(wanted)}, but the classes are {listed(classes)}")
-        return int(at)
-    totals, worst = (
-        np.bincount(test.true, test.real_weights),
-        test.matrix.max(axis=-2, keepdims=True),
-    )
-    stakes = test._replace(matrix=worst).costs(0) - test.least_costs()
-    means = np.bincount(test.true, stakes * test.real_weights) / np.where(totals, totals, 1)
-    # On a tie, which rounding must not break, it is the commonest.
-    return int(min(np.flatnonzero(totals), key=lambda j: (float(f"{means[j]:.9g}"), -totals[j])))
-
-
-class DecidedRows(NamedTuple):
-    """Test rows, those without weight too, and what a model makes of each."""
-
-    classes: Array  # of the model, the labels and the costs together
-    test: ScoredRows
-    predicted: Ints
-    rules: Ints | None  # the printed number of each row's rule, if the model is a list
-
-
-def decided_rows(
-    model: Any, X: Any, y: Any, C: Any, class_shares: Any, sample_weight: Any
-) -> DecidedRows:
-    if not isinstance(model, Estimator) and not callable(getattr(model, "predict", None)):
-        as_model(model)
-    C, known = costs_of(model, C), classes_of(model)
-    labels, true = read_spelt(y, "y", known)
-    if len(true) == 0:
-        raise ValueError("y has no rows to score")
-    if gives_only_probabilities(model):  # it predicts below, once the costs are known
-        given, predicted, rules = known or [], np.zeros(as_table(X).n_rows, np.intp), None
-    else:
-        given, predicted, rules = decisions(model, X, "the model", None)
-    if len(predicted) != len(true):
-        source = "X has" if isinstance(model, Estimator) else "the model's predict gave"
-        raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
-    weights = read_weights(sample_weight, len(true))
-    every = sorted_labels([*(known or []), *given, *labels], "the model with y")
-    schema = model.schema if isinstance(model, Estimator) else None
-    classes, matrix = bind_costs(C, every, len(true), allow_absent=not known, X=X, schema=schema)
-    if known and (unknown := [label for label in labels if label not in known]):
-        warn(f"y has {listed(unknown)}, which the model never predicts; it knows {listed(known)}")
-    predicted, true = positions_in(classes, given)[predicted], positions_in(classes, labels)[true]
-    if gives_only_probabilities(model):
-        predicted = by_least_risk(model, X, classes, matrix)
-    totals: Array = np.bincount(true, weights, len(classes))
-    factors = share_factors(class_shares, classes, totals)
-    test = ScoredRows(matrix, true, weights, np.ones(len(classes)) if factors is None else factors)
-    return DecidedRows(classes, test, predicted, rules)
-
-
-def n_conditions_of(model: Any) -> int | None:
-    """None for a model that cannot be read: a black box, or one of another library."""
-    is_ours = isinstance(model, Model) and model.predictor.kind is not None
-    return model.n_conditions if is_ours else None
-
-
-def _cost_fields(classes: Array, test: ScoredRows, predicted: Ints) -> dict[str, Any]:
-    k, costs = len(classes), test.costs(predicted)
+def _scored(model: Any, ours: DecidedRows, shares: dict[int, float]) -> Evaluation:
+    """`shares` are the constant's."""
+    classes, test, predicted, rules = ours
+    k, labels = len(classes), classes.tolist()
+    kinds = predicted if rules is None else rules * k + predicted
+    test, rows = test.merged(kinds)
+    mixed = test.with_mix(shares)  # in which prediction k is the constant's
+    predicted, least = predicted[rows], test.least_costs()
+    costs = test.costs(predicted)
+    cost, constant_cost = test.mean(costs), test.mean(mixed.costs(k))
 
     def tally(values: Any) -> Floats:
         totals = np.bincount(predicted * k + test.true, values * test.real_weights, k * k)
         return np.asarray(totals.reshape(k, k), np.float64)
 
     confusion = tally(1.0)
-    return {
-        "classes": classes,
-        "rows": float(test.weights.sum()),
-        "mean_cost": test.mean(costs),
-        "interval": test.cost_interval(predicted),
-        "accuracy": float(confusion.trace() / confusion.sum()),
-        "confusion": confusion,
-        "confusion_costs": tally(costs),
-        "mistakes": _mistakes(classes.tolist(), confusion, tally(costs - test.least_costs())),
-    }
+    return Evaluation(
+        classes=classes,
+        rows=float(test.weights.sum()),
+        mean_cost=cost,
+        interval=test.cost_interval(predicted),
+        accuracy=float(confusion.trace() / confusion.sum()),
+        constant=labels[list(shares)[-1]],
+        constant_shares=tuple((labels[at], share) for at, share in shares.items()),
+        constant_cost=constant_cost,
+        saved=constant_cost - cost,
+        saved_interval=mixed.saving_interval(predicted, k),
+        savings=savings(cost, constant_cost, test.mean(least)),
+        confusion=confusion,
+        confusion_costs=tally(costs),
+        mistakes=_mistakes(labels, confusion, tally(costs - least)),
+        n_conditions=n_conditions_of(model),
+        by_rule=() if rules is None else rule_scores(model, test, rules[rows], classes),
+        _was_fitted_with_shares=isinstance(model, Estimator) and model.class_factors is not None,
+        _has_scores=rules is None or model.form == "scorecard",
+    )
 
 
-def _constant_fields(
-    classes: Array, test: ScoredRows, predicted: Ints, shares: dict[int, float]
-) -> dict[str, Any]:
-    test, mix, labels = test.with_mix(shares), len(classes), classes.tolist()
-    cost, constant_cost = test.mean(test.costs(predicted)), test.mean(test.costs(mix))
-    return {
-        "constant": labels[list(shares)[-1]],
-        "constant_shares": tuple((labels[at], share) for at, share in shares.items()),
-        "constant_cost": constant_cost,
-        "saved": constant_cost - cost,
-        "saved_interval": test.saving_interval(predicted, mix),
-        "savings": savings(cost, constant_cost, test.mean(test.least_costs())),
-    }
+def against(test: ScoredRows, predicted: Ints, other: Ints) -> Baseline:
+    test, rows = test.merged(predicted * len(test.factors) + other)
+    predicted, other = predicted[rows], other[rows]
+    cost = test.mean(test.costs(other))
+    return Baseline(
+        mean_cost=cost,
+        accuracy=test.mean(1.0 * (other == test.true)),
+        changed=test.mean(1.0 * (other != predicted)),
+        saved=cost - test.mean(test.costs(predicted)),
+        saved_interval=test.saving_interval(predicted, other),
+    )
 
 
 def _mistakes(labels: list[Any], confusion: Floats, extra: Floats) -> tuple[Mistake, ...]:

@@ -60,16 +60,27 @@ class ScoredRows(NamedTuple):
         least, true = self.matrix.min(axis=-2), self.true
         return np.asarray(least[np.arange(len(true)), true] if least.ndim == 2 else least[true])
 
-    def constant_costs(self) -> Floats:
-        """The mean cost of predicting each class for every row."""
-        matrix, true = self.matrix, self.true
+    def constant_shares(
+        self, max_share: dict[int, float], free: int = -1, room: float = 1.0
+    ) -> dict[int, float]:
+        """The cheapest way to decide without looking at the rows: each class's share of them.
+
+        That is one class, unless a limit binds, and the next cheapest then takes the rest. The
+        classes other than `free` may have no more than the share `room` together.
+        """
         weights: Any = self.real_weights
-        if matrix.ndim == 2:
-            costs, weights = matrix.T, np.bincount(true, weights, len(self.factors))
+        if self.matrix.ndim == 2:
+            costs, weights = self.matrix.T, np.bincount(self.true, weights, len(self.factors))
         else:
-            costs = matrix[np.arange(len(true)), :, true]
+            costs = self.matrix[np.arange(len(weights)), :, self.true]
+        shares, rest = {}, 1.0
         with np.errstate(under="ignore"):
-            return np.asarray(np.average(costs, axis=0, weights=weights))
+            for at in np.average(costs, axis=0, weights=weights).argsort(kind="stable").tolist():
+                if (
+                    share := rest if at == free else min(rest, room, max_share.get(at, 1.0))
+                ) > 1e-12:
+                    shares[at], rest, room = share, rest - share, room - share
+        return shares
 
     def with_mix(self, shares: dict[int, float]) -> ScoredRows:
         """With one more prediction, the last: a class drawn at random by these shares."""

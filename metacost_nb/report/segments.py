@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.checks import listed, shown
+from metacost_nb.common.checks import listed, shown, whole_number
 from metacost_nb.common.layout import Block, TextTable, percent, printable, ranged
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import literal, name_text, weight_text
@@ -23,7 +23,7 @@ from metacost_nb.table.training import check_column
 
 MAX_GROUPS = 256  # countries fit
 _MOST_PERIODS_SHOWN = 36
-_MOST_CLASSES_SHOWN = 3
+_MOST_CLASSES_SHOWN, _MOST_WITH_INTERVALS = 8, 3
 # A smaller group's rate is too rough for the others to be measured against it.
 _LEAST_REFERENCE_SHARE, _LEAST_REFERENCE_ROWS = 0.02, 30
 
@@ -70,7 +70,7 @@ def column_of(given: Any, name: str, X: Any, n_rows: int) -> Any:
     return given
 
 
-def read_segments(by: Any) -> tuple[list[Any], Ints]:
+def read_groups(by: Any) -> tuple[list[Any], Ints]:
     """The groups in order, and each row's position among them."""
     cells = Cells(by, "by")
     values, codes = cells.levels()
@@ -135,34 +135,42 @@ def read_periods(time: Any) -> tuple[list[Any], Ints]:
     return list(position), np.array([position[name] for name in names])[codes]
 
 
-def review_periods(time: Any) -> Ints:
-    """Each row's period for a limit on reviews: there is one for each different time."""
-    if time is None:
-        raise ValueError("capacity is a number of reviews in each period, so it needs time")
-    moments, periods = np.unique(read_times(time), return_inverse=True)
-    if len(moments) > max(_MOST_PERIODS_SHOWN, len(periods) // 2):
-        raise ValueError(
-            f"capacity takes each different time for a period, but {len(periods):,} rows have "
-            f"{len(moments):,}; round time to the day, week or month that the capacity is for"
+class Reviews:
+    """A limit on the rows of each period that get a decision other than the wanted one."""
+
+    def __init__(self, capacity: Any, time: Any, test: ScoredRows, wanted: int) -> None:
+        if time is None:
+            raise ValueError("capacity is a number of reviews in each period, so it needs time")
+        self.limit, self._test, self._wanted = whole_number(capacity, "capacity", 0), test, wanted
+        moments, self._periods = np.unique(read_times(time), return_inverse=True)
+        if len(moments) > max(_MOST_PERIODS_SHOWN, len(time) // 2):
+            raise ValueError(
+                f"capacity takes each different time for a period, but {len(time):,} rows have "
+                f"{len(moments):,}; round time to the day, week or month that the capacity is for"
+            )
+        sizes = np.bincount(self._periods, test.real_weights)
+        self.room = float(np.minimum(sizes, self.limit).sum() / sizes.sum())  # a share of the rows
+
+    def limited(self, predicted: Ints, probabilities: Floats) -> Ints:
+        """The decisions, if only those that save most over the wanted one stand in each period."""
+        matrix, rows = self._test.matrix, np.flatnonzero(predicted != self._wanted)
+        matrices = np.broadcast_to(matrix, (len(predicted), *matrix.shape[-2:]))
+        gains = matrices[rows, self._wanted] - matrices[rows, predicted[rows]]
+        saved = (gains * probabilities[rows]).sum(axis=1)
+        rows = rows[np.lexsort((-saved, self._periods[rows]))]  # a tie goes to the earlier row
+        periods, used = self._periods[rows], np.r_[0.0, self._test.real_weights[rows].cumsum()]
+        limited = predicted.copy()
+        limited[rows[used[1:] - used[periods.searchsorted(periods)] > self.limit + 1e-6]] = (
+            self._wanted
         )
-    return periods
+        return limited
 
-
-def within_capacity(
-    test: ScoredRows, predicted: Ints, probabilities: Floats, periods: Ints, wanted: int, limit: int
-) -> Ints:
-    """The decisions, if only those that save most over the wanted one stand in each period."""
-    rows = np.flatnonzero(predicted != wanted)
-    matrices = np.broadcast_to(test.matrix, (len(predicted), *test.matrix.shape[-2:]))
-    saved = ((matrices[rows, wanted] - matrices[rows, predicted[rows]]) * probabilities[rows]).sum(
-        axis=1
-    )
-    rows = rows[np.lexsort((-saved, periods[rows]))]  # stable, so a tie goes to the earlier row
-    used = np.concatenate([[0.0], test.real_weights[rows].cumsum()])
-    in_period = used[1:] - used[periods[rows].searchsorted(periods[rows])]
-    limited = predicted.copy()
-    limited[rows[in_period > limit + 1e-6]] = wanted
-    return limited
+    def capacity(self, flagged: Ints, limited: Ints) -> Capacity:
+        test = self._test
+        counts = (
+            float(test.real_weights[each != self._wanted].sum()) for each in (flagged, limited)
+        )
+        return Capacity(self.limit, next(counts), next(counts), test.mean(test.costs(flagged)))
 
 
 def segment_scores(
@@ -196,15 +204,10 @@ def _score(name: Any, part: ScoredRows, predicted: Ints) -> SegmentScore:
     )
 
 
-def best_treated(scores: Sequence[SegmentScore], wanted: int) -> SegmentScore:
-    """Of the groups that are not tiny, the one that gets the wanted decision most often."""
-    least = max(_LEAST_REFERENCE_ROWS, _LEAST_REFERENCE_SHARE * sum(s.rows for s in scores))
-    large = [score for score in scores if score.rows >= least]
-    return max(large or scores, key=lambda score: score.decision_rates[wanted])
-
-
 def with_ratios(scores: Sequence[SegmentScore], wanted: int) -> tuple[SegmentScore, ...]:
-    best, found = best_treated(scores, wanted), []
+    """The best-treated group is the one, not tiny, that gets the wanted decision most often."""
+    least = max(_LEAST_REFERENCE_ROWS, _LEAST_REFERENCE_SHARE * sum(s.rows for s in scores))
+    best, found = max(scores, key=lambda s: (s.rows >= least, s.decision_rates[wanted])), []
     for score in scores:
         each = score.decision_rates, score.decision_intervals
         ratios, intervals = zip(
@@ -233,10 +236,14 @@ def segment_name(score: SegmentScore) -> str:
     return printable(score.name) if isinstance(score.name, str) else literal(score.name)
 
 
+def _cell(rate: float, interval: Interval, columns: list[int]) -> str:
+    return ranged(rate, interval if len(columns) <= _MOST_WITH_INTERVALS else UNKNOWN, percent)
+
+
 def segment_tables(
     scores: Sequence[SegmentScore], noun: str, classes: list[Any], wanted: Any
 ) -> list[Block]:
-    """One table of decisions, and one of errors. With many classes, they show the wanted one."""
+    """One table of decisions, and one of errors. Many classes leave room for less of each."""
     if not scores:
         return []
     at, names = classes.index(wanted), list(map(name_text, classes))
@@ -245,17 +252,14 @@ def segment_tables(
     given, true = ([at] if len(each) > _MOST_CLASSES_SHOWN else each for each in (given, true))
     decisions, errors = [], []
     for s in scores:
-        rates = [ranged(s.decision_rates[j], s.decision_intervals[j], percent) for j in given]
+        rates = [_cell(s.decision_rates[j], s.decision_intervals[j], given) for j in given]
         ratio = [ranged(s.ratios[at], s.ratio_intervals[at], "{:.2f}".format)] if s.ratios else []
         decisions.append([segment_name(s), weight_text(s.rows), *rates, *ratio])
-        rates = [ranged(s.error_rates[j], s.error_intervals[j], percent) for j in true]
+        rates = [_cell(s.error_rates[j], s.error_intervals[j], true) for j in true]
         errors.append([segment_name(s), *rates, ranged(s.mean_cost, s.interval)])
     heading, header = f"By {noun}, with 95% intervals", [f"predicted {names[j]}" for j in given]
     if scores[0].ratios:
-        best = segment_name(best_treated(scores, at))
-        heading += (
-            f". The ratio is of the rate of {names[at]}, to the best-treated group's ({best})"
-        )
+        heading += f". The ratio is of each share predicted {names[at]} to the best-treated group's"
         header.append("ratio")
     return [
         f"{heading}:",

@@ -14,25 +14,19 @@ from metacost_nb.common.layout import TextTable, as_html, figure, percent, range
 from metacost_nb.common.wording import counted, name_text, weight_text
 from metacost_nb.model.model import Model, as_model
 from metacost_nb.model.record import data_hash
-from metacost_nb.report.baseline import gives_only_probabilities, verdict
 from metacost_nb.report.by_rule import rule_name
 from metacost_nb.report.charts import Point, dot_chart, most_points
-from metacost_nb.report.diff import diff
-from metacost_nb.report.discrimination import band_name, calibration_table
+from metacost_nb.report.decisions import DecidedRows, decided_rows
+from metacost_nb.report.diff import Diff, diff
+from metacost_nb.report.discrimination import band_name
 from metacost_nb.report.drift import Drift, drift
-from metacost_nb.report.evaluation import (
-    DecidedRows,
-    Evaluation,
-    decided_rows,
-    evaluate,
-    rated_classes,
-)
+from metacost_nb.report.evaluation import Evaluation, evaluate, rated_classes, sections, verdict
 from metacost_nb.report.segments import SegmentScore, segment_name, segment_scores
 from metacost_nb.rules.checking import ConstraintCheck, check_constraints
 from metacost_nb.table.labels import positions_in
+from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import training_set
 
-_MOST_CALIBRATIONS_SHOWN = 6
 # Every rule is scoped to the article, so that it restyles no notebook that shows it.
 _STYLE = """
 .validation { max-width: 50rem; margin: 0 auto; padding: 1.5rem; color: #1a1a1a; background: #fff;
@@ -51,7 +45,8 @@ _STYLE = """
 .validation figure { margin: 1.2em 0 }
 .validation figcaption { color: #555; font-size: .92em; margin-bottom: .4em }
 .validation svg { width: 100%; font-size: 12px }
-.validation .name { text-anchor: end } .validation .tick { text-anchor: middle; fill: #555 }
+.validation .name { text-anchor: end; font: 11.5px Menlo, Consolas, monospace }
+.validation .tick { text-anchor: middle; fill: #555 }
 .validation .grid { stroke: #e3e3e3 } .validation .zero { stroke: #777 }
 .validation .plain { color: #0072b2 } .validation .marked { color: #d55e00 }
 .validation .bar { stroke: currentColor; stroke-width: 2 } .validation .dot { fill: currentColor }
@@ -60,7 +55,7 @@ _STYLE = """
   .validation { max-width: none; padding: 0; font-size: 10pt }
   .validation section { overflow-x: visible }
   .validation h2, .validation p:has(+ table) { break-after: avoid }
-  .validation tr, .validation figure, .validation .signatures { break-inside: avoid }
+  .validation table, .validation tr, .validation figure { break-inside: avoid }
 }"""
 
 
@@ -113,27 +108,30 @@ def validation_report(
     segments = {"by": by, "time": time, "capacity": capacity, "wanted": wanted}
     report = evaluate(as_model(model), X, y, C, baseline=baseline, **segments, **weighting)
     with muted(UserWarning):  # `evaluate` has given them
-        decided, moved = decided_rows(model, X, y, C, **weighting), drift(model, X)
+        decided = decided_rows(model, X, y, C, **weighting)
+        moved = _drift(model, X, decided.test.real_weights)
         checks = [*check_constraints(model), *_shares_now(model, decided)]
         blanks = _blanks(model, X, decided)
-        changes = "" if baseline is None else _changes(baseline, model, X, y, C, weighting)
-    parts = report.sections()
-    warnings = [*_warnings(report, moved), *(f"Not kept: {c.text}" for c in checks if not c.holds)]
+        changes = "" if baseline is None else _changes(diff(baseline, model, X, y, C, **weighting))
+    parts = {name: as_html(blocks) for name, blocks in sections(report).items()}
+    warnings = [f"Not kept: {check.text}." for check in checks if not check.holds]
     if _are_training_rows(model, X, y, decided.test.weights):
-        warnings.insert(0, "These are the model's own training rows, so its costs look too low.")
+        warnings.append("These are the model's own training rows, so its costs look too low.")
+    if failed := [rule_name(score.rule) for score in report.by_rule if not score.held_up]:
+        warnings.append(f"Rules that did not hold up on these rows: {', '.join(failed)}.")
+    if moved.shifted:
+        warnings.append("These rows have drifted from the training rows.")
     rows = [[c.text, "kept" if c.holds else "NOT KEPT", c.evidence] for c in checks]
     constraints = TextTable(["constraint", "result", "evidence"], rows, 3)
-    other_costs = "These rows are priced by costs given for this report, not by the model's own."
     contents = {
         "Findings": _findings(report, warnings),
         "The policy": _policy(model),
-        "What it costs": as_html([other_costs] * (C is not None) + parts["cost"])
-        + _cost_chart(report),
+        "What it costs": _OTHER_COSTS * (C is not None) + parts["cost"] + _cost_chart(report),
         "Changes from the baseline": changes,
-        "How each rule held up": as_html(parts["rules"]) + _rule_chart(report),
-        "Ranking and calibration": as_html(parts["ranking"]) + _calibration(report),
-        "By group": as_html(parts["groups"]) + _segment_charts(report, report.by_group),
-        "By period": as_html(parts["periods"]) + _segment_charts(report, report.by_period),
+        "How each rule held up": parts["rules"] + _rule_chart(report),
+        "Ranking and calibration": parts["ranking"] + _calibration_chart(report),
+        "By group": parts["groups"] + _segment_charts(report, report.by_group),
+        "By period": parts["periods"] + _segment_charts(report, report.by_period),
         "Drift since training": moved._repr_html_(),
         "What a blank does": blanks,
         "Constraints": as_html([constraints if checks else "The model was given no constraints."]),
@@ -149,6 +147,7 @@ def validation_report(
     return ValidationReport(title=title, _article=_in_ascii(f"{start}\n{body}</article>"))
 
 
+_OTHER_COSTS = "<p>These rows are priced by costs given for this report, not the model's own.</p>"
 _SIGN_OFF = (
     "<p>This report measures the model on the rows given to it. Its intervals allow for chance in "
     "those rows, taken as independent. It does not show that any law or regulation is met.</p>"
@@ -161,34 +160,29 @@ def _in_ascii(html: str) -> str:
     return html.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _warnings(report: Evaluation, moved: Drift) -> Iterator[str]:
-    if failed := [rule_name(score.rule) for score in report.by_rule if not score.held_up]:
-        yield f"Rules that did not hold up on these rows: {', '.join(failed)}."
-    if moved.shifted:
-        yield "These rows have drifted from the training rows."
+def _drift(model: Model, X: Any, weights: Floats) -> Drift:
+    """Of rows thinned in proportion to their weights, so that they stand for the population."""
+    is_kept = np.diff(np.floor((weights / weights.max()).cumsum()), prepend=0) > 0
+    return drift(model, X if is_kept.all() else as_table(X).take_rows(np.flatnonzero(is_kept)))
 
 
 def _findings(report: Evaluation, warnings: list[str]) -> str:
     lines = [f"On {counted(report.rows, 'row')} the model costs {figure(report.mean_cost)} a row."]
-    rivals: list[tuple[str, Any]] = [
-        ("best constant prediction", report),
-        ("baseline", report.baseline),
-    ]
-    for name, other in rivals:
+    for name, other in ("constant prediction", report), ("baseline", report.baseline):
         if other is not None:
             lines.append(
-                f"It saves {figure(other.saved)} a row over the {name} (95% interval "
-                f"{span(other.saved_interval)}). {verdict(other.saved_interval, name)}"
+                f"{verdict(other.saved_interval, name)} It saves {figure(other.saved)} a row "
+                f"(95% interval {span(other.saved_interval)})."
             )
     if report.capacity is not None:
         lines.append(f"These figures allow {counted(report.capacity.limit, 'review')} a period.")
     at = report.classes.tolist().index(report.wanted)
-    if rated := [group for group in report.by_group if group.ratios[at] < 1]:
-        least = min(rated, key=lambda group: group.ratio_intervals[at][1])
+    if behind := [group for group in report.by_group if group.ratio_intervals[at][1] < 1]:
+        least = min(behind, key=lambda group: group.ratios[at])
         lines.append(
-            f"The clearest gap between groups: {segment_name(least)} gets "
-            f"{name_text(report.wanted)} {least.ratios[at]:.2f} times as often as the best-treated "
-            f"group (95% interval {span(least.ratio_intervals[at], '{:.2f}'.format)})."
+            f'The group "{segment_name(least)}" is predicted {name_text(report.wanted)} '
+            f"{least.ratios[at]:.2f} times as often as the best-treated group (95% interval "
+            f"{span(least.ratio_intervals[at], '{:.2f}'.format)})."
         )
     items = [f"<li>{escape(line)}</li>" for line in lines]
     items += [f'<li class="warning">{escape(line)}</li>' for line in warnings]
@@ -208,63 +202,51 @@ def _cost_chart(report: Evaluation) -> str:
         Point("best constant prediction", report.constant_cost),
         Point("baseline", report.baseline.mean_cost if report.baseline else np.nan),
     ]
-    return dot_chart("Cost a row, with the model's 95% interval. Lower is better.", points)
+    return dot_chart("Cost a row. Here and below, a bar is a 95% interval.", points)
 
 
-def _changes(baseline: Any, model: Model, X: Any, y: Any, C: Any, weighting: dict[str, Any]) -> str:
-    if gives_only_probabilities(baseline):
-        theirs = decided_rows(baseline, X, y, model.costs if C is None else C, None, None)
-        baseline = theirs.classes[theirs.predicted]
-    found = diff(baseline, model, X, y, C, **weighting)
-    points = [
-        Point(f"{name_text(swap.old)} to {name_text(swap.new)}", saved, is_marked=saved < 0)
-        for swap in found.swaps
-        for saved in [swap.share * ((swap.old_cost or 0) - (swap.new_cost or 0))]
-    ]
+def _changes(found: Diff) -> str:
+    points = []
+    for swap in found.swaps:
+        saved = swap.share * ((swap.old_cost or 0) - (swap.new_cost or 0))
+        points.append(
+            Point(f"{name_text(swap.old)} to {name_text(swap.new)}", saved, is_marked=saved < 0)
+        )
     return found._repr_html_() + dot_chart("What each move adds to the saving a row.", points)
 
 
 def _rule_chart(report: Evaluation) -> str:
-    classes, shown_classes = report.classes.tolist(), rated_classes(report)
-    points = []
+    classes, rated, points = report.classes.tolist(), rated_classes(report), []
     for s in report.by_rule:
-        j = shown_classes[0] if len(shown_classes) == 1 else classes.index(s.predicted)
-        name = f"{rule_name(s.rule)} ({name_text(s.predicted)})"
+        j = rated[0] if len(rated) == 1 else classes.index(s.predicted)
+        rates = s.rates[j], s.rate_intervals[j], s.training_rates[j]
         points.append(
-            Point(name, s.rates[j], s.rate_intervals[j], s.training_rates[j], not s.held_up)
+            Point(f"{rule_name(s.rule)} ({name_text(s.predicted)})", *rates, not s.held_up)
         )
-    rate = f"true {name_text(classes[shown_classes[0]])}" if len(shown_classes) == 1 else "correct"
-    caption = (
-        f"Share {rate} in each rule: on these rows (dot, with interval) and in training (ring)."
-    )
+    rate = f"true {name_text(classes[rated[0]])}" if len(rated) == 1 else "correct"
+    caption = f"Share {rate} in each rule, on these rows (dot) and in training (ring)."
     return dot_chart(caption, points, _short_percent)
 
 
-def _calibration(report: Evaluation) -> str:
-    parts = []
-    for ranking in report.rankings[:_MOST_CALIBRATIONS_SHOWN]:
-        points = [
-            Point(band_name(b), b.observed, b.interval, b.predicted) for b in ranking.calibration
-        ]
-        caption = (
-            f"Share true {name_text(ranking.label)}, by its probability: observed (dot, with "
-            "interval) and predicted (ring)."
-        )
-        if len(report.rankings) > 1:
-            parts.append(as_html([calibration_table(ranking)]))
-        else:
-            parts.append(dot_chart(caption, points, _short_percent))
-    return "".join(parts)
+def _calibration_chart(report: Evaluation) -> str:
+    if len(report.rankings) != 1:
+        return ""
+    [(label, _, _, bands)] = report.rankings
+    points = [
+        Point(band_name(band), band.observed, band.interval, band.predicted) for band in bands
+    ]
+    caption = (
+        f"Share true {name_text(label)} by its probability, observed (dot) and predicted (ring)."
+    )
+    return dot_chart(caption, points, _short_percent)
 
 
 def _segment_charts(report: Evaluation, scores: Sequence[SegmentScore]) -> str:
     at = report.classes.tolist().index(report.wanted)
     rates = [Point(segment_name(s), s.decision_rates[at], s.decision_intervals[at]) for s in scores]
     costs = [Point(segment_name(s), s.mean_cost, s.interval) for s in scores]
-    caption = f"Share predicted {name_text(report.wanted)}, with its interval."
-    return dot_chart(caption, rates, _short_percent) + dot_chart(
-        "Cost a row, with its interval.", costs
-    )
+    chart = dot_chart(f"Share predicted {name_text(report.wanted)}.", rates, _short_percent)
+    return chart + dot_chart("Cost a row.", costs)
 
 
 def _short_percent(share: float) -> str:
@@ -286,10 +268,8 @@ def _blanks(model: Model, X: Any, decided: DecidedRows) -> str:
         moves = np.bincount(decided.predicted * len(names) + now, test.real_weights * is_changed)
         was, becomes = (name_text(names[at]) for at in divmod(int(moves.argmax()), len(names)))
         shares = (test.mean(1.0 * each) for each in (np.isnan(data.matrix[:, feature]), is_changed))
-        name, move = (
-            name_text(model.feature_names[feature]),
-            f"{was} to {becomes}" if moves.any() else "none",
-        )
+        name = name_text(model.feature_names[feature])
+        move = f"{was} to {becomes}" if moves.any() else "none"
         table.append([name, move, *map(percent, shares), figure(test.mean(test.costs(now)))])
     if not table:
         return as_html(["The model uses no column."])
@@ -323,7 +303,7 @@ def _are_training_rows(model: Model, X: Any, y: Any, weights: Floats) -> bool:
 
 def _record(model: Model) -> str:
     if (record := model.record) is None:
-        return as_html(["The model holds no record of its fit: an earlier release made it."])
+        return as_html(["The model holds no record of its fit."])
     options = ", ".join(f"{name}={value}" for name, value in record.options.items())
     rows = [
         ["method", model.heading[0]],

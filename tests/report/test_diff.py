@@ -45,13 +45,13 @@ def test_edits_to_a_scorecard_a_formula_and_the_default():
     card = CARD.replace("20", "21").replace("+9", "+7") + "+2 if age < 30"
     new = policy(["load = debt / age", card, "if load > 2 then bad", "if points > 25 then bad"])
     assert set(mc.diff(old, new, X).edits) == {
-        "Formula load: debt / pay becomes debt / age.",
-        "Starting points: +20 becomes +21.",
+        "The formula load: debt / pay becomes debt / age.",
+        "The starting points: +20 becomes +21.",
         "Line +9 if job = 'chef': +9 becomes +7.",
         "New line: +2 if age < 30.",
         "Rule 2: points > 24 becomes points > 25.",
     }
-    assert mc.diff(policy(OLD), policy(OLD, "bad"), X).edits == ("Default: good becomes bad.",)
+    assert mc.diff(policy(OLD), policy(OLD, "bad"), X).edits == ("The default: good becomes bad.",)
 
 
 @pytest.mark.parametrize("C", [{"bad": 3}, {"bad": "debt / 10"}])
@@ -93,8 +93,8 @@ def test_a_decision_that_only_one_model_has_is_priced():
 def test_bad_input_is_refused():
     model = policy(OLD)
     for arguments, message in [
-        ((model, model, X, Y[:3]), "400 rows, but y gives 3"),
-        ((["good"], model, X), "400 rows, but old gives 1"),
+        ((model, model, X, Y[:3]), "400 rows, but y has 3"),
+        ((["good"], model, X), "old has 1 decisions"),
         ((3, model, X), "old must be a model, or a decision for each row"),
         ((model, model, X[:0]), "no rows"),
         ((model, model, X, None, {"bad": 2}), "need y"),

@@ -28,7 +28,7 @@ def test_auc_ks_and_calibration_with_ties_and_weights(fit):
         rows = (band.low <= p) & (p <= band.high)
         assert band[2:5] == pytest.approx((rows.sum(), p[rows].mean(), is_bad[rows].mean()))
     assert is_ours or len(ranking.calibration) == 10
-    assert f"AUC {report.auc:.3f}" in str(report)
+    assert f"bad {report.auc:.3f} {report.ks:.3f}" in " ".join(str(report).split())
     assert "observed" in str(report)
 
 
@@ -54,4 +54,4 @@ def test_a_rule_is_marked_only_if_it_is_clearly_worse_than_in_training():
     report = mc.evaluate(model, kind, world(0.3, 0.67, 0.95, 0.1))
     assert [score.held_up for score in report.by_rule] == [False, True, True, True]
     assert report.by_rule[0].training_rates == pytest.approx((0.7, 0.3))
-    assert "1 * bad 200 25.0% 70.0% 30.0% (" in " ".join(str(report).split())
+    assert "1 * bad 200 25.0% 30.0% (23.7% to 36.9%) 70.0%" in " ".join(str(report).split())

@@ -139,8 +139,8 @@ def test_each_rule_is_scored_on_the_rows_that_it_decides(loans):
     assert default.interval[0] < default.mean_cost < default.interval[1]
     assert report.mean_cost == pytest.approx(0.4 * high.mean_cost + 0.6 * default.mean_cost)
     assert np.isnan(empty.mean_cost)
-    assert "2 bad 40 40.0% 70.0% 70.0% (53.5% to 83.4%) 0.3 (" in " ".join(str(report).split())
-    assert (report.n_conditions, report._repr_html_().count("<table>")) == (2, 3)
+    assert "2 bad 40 40.0% 70.0% (53.5% to 83.4%) 70.0% 0.3 (" in " ".join(str(report).split())
+    assert (report.n_conditions, report._repr_html_().count("<table>")) == (2, 4)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["by_rule"][1]["rule"] == 2
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
 

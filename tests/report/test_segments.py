@@ -51,7 +51,7 @@ def test_each_group_has_the_figures_of_its_own_rows(model):
         exact = stats.binomtest(missed.sum(), len(missed)).proportion_ci()
         assert group.error_intervals[0] == pytest.approx(exact, 0.002)
     assert report.by_group[2].ratio_intervals[1][1] < 0.8
-    assert "ratio is of the rate of ok" in str(report)
+    assert "ratio is of each share predicted ok" in str(report)
     assert (
         json.loads(json.dumps(report.to_dict(), allow_nan=False))["by_group"][2]["name"] == "west"
     )

@@ -71,7 +71,7 @@ def test_the_page_has_every_part_and_needs_nothing_else(policy, words):
     for part in (
         words,
         f"It saves {figures.saved:.4g} a row",
-        f"AUC {figures.auc:.3f}",
+        f"bad {figures.auc:.3f}",
         model.record.data_hash,
     ):
         assert part in page.text
@@ -106,6 +106,13 @@ def test_what_is_wrong_is_said_first():
     assert "did not hold up on these rows: 1" in findings(model, X, Y[::-1])
     false = model.constraints._replace(monotone={"bad": {"debt": -1}}, max_share={"bad": 0.1})
     assert findings(replaced(model, constraints=false), X, Y).count("Not kept") == 3
+
+
+def test_rows_sampled_by_class_are_not_taken_for_drift():
+    is_kept = (Y == "bad") | (X.index % 5 == 0)
+    sampled, shares = (fitted(), X[is_kept], Y[is_kept]), {"bad": np.mean(Y == "bad")}
+    assert "Drift found" in str(mc.validation_report(*sampled))
+    assert "No drift found" in str(mc.validation_report(*sampled, class_shares=shares))
 
 
 def test_other_kinds_of_model_and_baseline():

@@ -9,6 +9,7 @@ from matplotlib import pyplot
 
 import metacost_nb as mc
 from metacost_nb.common.arrays import replaced
+from tests.rules.forms import hand_built
 
 matplotlib.use("agg")
 FORMULA = r"$\oops{$"
@@ -90,6 +91,17 @@ def test_an_optimisers_progress_loses_no_value_to_its_scale(last, scale):
     [axes] = drawn(replaced(found, history=np.array([np.inf, 5.0, last])))
     assert axes.lines[0].get_xydata().tolist() == [[2, 5], [3, last]]
     assert axes.get_yscale() == scale
+
+
+def test_a_scorecard_has_a_bar_for_the_most_that_each_line_gives():
+    card = "points: 3 to start\n+4 if x0 > 1\n-2 for each 0.5 of x0, from 0 to 1.5\n"
+    [axes] = drawn(mc.parse_rules(card + "if points > 2 then ok otherwise ok", X, y))
+    assert [bar.get_width() for bar in axes.patches] == [4, -6]
+    assert axes.get_yticklabels()[0].get_text() == "if x0 > 1"
+    model = hand_built("by class")
+    assert [axes.get_title() for axes in drawn(model)] == model.classes.tolist()
+    with pytest.raises(TypeError, match="only if it has a scorecard"):
+        mc.plot(mc.fit_tree(X, y))
 
 
 def test_what_cannot_be_drawn_is_refused(monkeypatch):

@@ -50,7 +50,7 @@ class ColumnProfile(NamedTuple):
 
 @pickled
 class Profile(NamedTuple):
-    """The columns that a model uses, over training rows of effective sample size `n_rows`.
+    """The columns that a model uses or defines, over `n_rows` effective training rows.
 
     If the table was sampled by class, `class_factors` make its rows stand for the population.
     Sample weights may do the same, or may only say which rows matter most. Since we cannot tell,
@@ -78,20 +78,13 @@ class Profile(NamedTuple):
 def profile_of(
     training: TrainingSet, predictor: Predictor, features: Sequence[int], factors: Floats | None
 ) -> Profile:
-    rows, weights = training.sample.rows, training.sample.weights
-    most = max(_SAMPLED_VALUES // len(training.schema.names), _FEWEST_SAMPLED)
-    sampled = rows[_spread(len(rows), min(most, _MOST_SAMPLED))]
-    part = training.take(sampled)
-    deciders = None
-    if predictor.kind is not None:  # a black box is not called unasked
-        deciders = predictor.deciders(part.encoded(), np.arange(len(sampled)))
-    is_counts = len(sampled) == len(rows) and _is_table_of_counts(part)
-    profiler = _Profiler(
-        training, list(features), factors, sampled, part.matrix, deciders, is_counts
+    profiler, weights = (
+        _Profiler(training, predictor, list(features), factors),
+        training.sample.weights,
     )
     with np.errstate(under="ignore"):
         profile = profiler.profile(weights)
-        if is_counts or np.ptp(weights) == 0 or np.ptp(weights[rows]) == 0:
+        if profiler.is_counts or weights.max() == weights[training.sample.rows].min():
             return profile
         return profile._replace(unweighted=profiler.profile(np.sign(weights)))
 
@@ -106,36 +99,52 @@ def _is_table_of_counts(training: TrainingSet) -> bool:
     return is_aggregated and bool(found.is_separate[weights > 1].mean() > 0.5)
 
 
-class _Profiler(NamedTuple):
-    training: TrainingSet
-    features: list[int]
-    factors: Floats | None
-    sampled: Ints  # rows of the training set
-    matrix: Floats  # their values
-    deciders: Ints | None  # and what decides each
-    is_counts: bool
+class _Profiler:
+    """Blanks, bounds and single categories are found among all rows, and the rest in a sample."""
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        predictor: Predictor,
+        features: list[int],
+        factors: Floats | None,
+    ) -> None:
+        self.training, self.features, self.factors = training, features, factors
+        rows = training.sample.rows
+        most = min(
+            max(_SAMPLED_VALUES // len(training.schema.names), _FEWEST_SAMPLED), _MOST_SAMPLED
+        )
+        self.sampled = rows[_spread(len(rows), most)]
+        part = training.take(self.sampled)
+        self.matrix, self.defined = part.matrix, predictor.defined_numbers(part.matrix)
+        self.is_counts = len(rows) <= most and _is_table_of_counts(part)
+        self.deciders = None
+        if predictor.kind is not None:  # a black box is not called unasked
+            self.deciders = predictor.deciders(part.encoded(), np.arange(part.n_rows))
 
     def profile(self, weights: Floats) -> Profile:
-        categories = self.training.schema.categories
+        training = self.training
         if self.factors is not None:
-            weights = weights * self.factors[self.training.sample.labels]
-        whole, sampled = (
-            self._effective(weights, slice(None)),
-            self._effective(weights, self.sampled),
-        )
-        n_missing, lows, highs = self._scan(whole)
-        fields = self._category_fields(whole, sampled)
-        for at, feature in enumerate(self.features):
-            if categories[feature] is None and lows[at] <= highs[at]:
-                bounds = lows[at], highs[at]
-                fields[feature] = {"bounds": bounds, **self._number_fields(feature, whole, sampled)}
-        columns = tuple(
-            ColumnProfile(feature, missing, **fields.get(feature, {}))
-            for feature, missing in zip(self.features, n_missing, strict=True)
-        )
+            weights = weights * self.factors[training.sample.labels]
+        whole = self._effective(weights, slice(None))
+        sampled, n_rows = self._effective(weights, self.sampled), float(whole.sum())
+        by_category, columns = self._category_fields(whole, sampled), []
+        for feature, n_missing, low, high in zip(self.features, *self._scan(whole), strict=True):
+            if feature in by_category or low > high:
+                columns.append(ColumnProfile(feature, n_missing, **by_category.get(feature, {})))
+                continue
+            column = ColumnProfile(feature, n_missing, bounds=(low, high))
+            column = _with_numbers(column, self.matrix[:, feature], sampled)
+            if column.point_mass and column.point_mass[1] > _SPARSE and not training.is_on_disk:
+                rows = training.sample.rows  # since the sample holds too few other values
+                column = _with_numbers(column, training.matrix[rows, feature], whole[rows])
+            columns.append(column)
+        for feature, values in self.defined.items():
+            n_missing = n_rows * float(np.average(np.isnan(values), weights=sampled))
+            columns.append(_with_numbers(ColumnProfile(feature, n_missing), values, sampled))
         factors = None if self.factors is None else tuple(self.factors.tolist())
         decided = [] if self.deciders is None else np.bincount(self.deciders, sampled).tolist()
-        return Profile(float(whole.sum()), columns, factors, tuple(decided))
+        return Profile(n_rows, tuple(columns), factors, tuple(decided))
 
     def _effective(self, weights: Floats, rows: slice | Ints) -> Floats:
         """These rows' weights, scaled to sum to Kish's effective number of observations."""
@@ -155,10 +164,10 @@ class _Profiler(NamedTuple):
         training, weighted = self.training, self.training.sample.rows
         for at in row_blocks(len(weighted), len(training.schema.names), _BLOCK_VALUES):
             rows = at if len(weighted) == training.n_rows else weighted[at]
-            block = (
-                training.take(np.r_[rows]).matrix if training.is_on_disk else training.matrix[rows]
-            )
-            yield rows, block.T[features]
+            if training.is_on_disk:
+                yield rows, training.take(np.r_[rows]).matrix.T[features]
+            else:
+                yield rows, training.matrix[rows].T[features]
 
     def _scan(self, weights: Floats) -> list[list[float]]:
         """Each feature's missing weight, and its least and greatest value, over every row."""
@@ -169,31 +178,6 @@ class _Profiler(NamedTuple):
             lows = np.fmin(lows, np.fmin.reduce(columns, axis=1))
             highs = np.fmax(highs, np.fmax.reduce(columns, axis=1))
         return [n_missing.tolist(), lows.tolist(), highs.tolist()]
-
-    def _number_fields(self, feature: int, whole: Floats, weights: Floats) -> dict[str, Any]:
-        values, fields = self.matrix[:, feature], {}
-        rising, below = _cumulative(values, weights)
-        if len(rising) == 0:
-            return {}
-        median = rising[len(rising) // 2]
-        first, last = rising.searchsorted(median), rising.searchsorted(median, "right")
-        if (share := (below[last] - below[first]) / (below[-1] or 1.0)) >= _POINT_MASS:
-            fields["point_mass"] = float(median), min(float(share), 1.0)
-            if share > _SPARSE and not self.training.is_on_disk:
-                # The sample holds too few other values, so read the whole column.
-                rows = self.training.sample.rows
-                values, weights = self.training.matrix[rows, feature], whole[rows]
-            rising, below = _cumulative(values[values != median], weights[values != median])
-        if len(rising) == 0:
-            return fields
-        cuts = sorted(set(rising[(len(rising) - 1) * _PERCENTILES // 100].tolist()))
-        counts = below[rising.searchsorted(cuts, "right")].tolist()
-        return {
-            **fields,
-            "n_sampled": float(below[-1]),
-            "cuts": tuple(cuts),
-            "counts": tuple(counts),
-        }
 
     def _category_fields(self, whole: Floats, weights: Floats) -> dict[int, dict[str, Any]]:
         categories = self.training.schema.categories
@@ -219,6 +203,21 @@ class _Profiler(NamedTuple):
                 n_rows += np.bincount(codes, counts, len(n_rows))
                 totals += np.bincount(codes, weights[rows], len(totals))
         return [float(totals[1:][n_rows[1:] < 2].sum()) for n_rows, totals in tallies]
+
+
+def _with_numbers(column: ColumnProfile, values: Floats, weights: Floats) -> ColumnProfile:
+    """With the point mass of these values, if they have one, and the percentiles of the others."""
+    rising, below = _cumulative(values, weights)
+    if len(rising):
+        median = rising[len(rising) // 2]
+        first, last = rising.searchsorted(median), rising.searchsorted(median, "right")
+        if (share := float((below[last] - below[first]) / (below[-1] or 1.0))) >= _POINT_MASS:
+            column = column._replace(point_mass=(float(median), min(share, 1.0)))
+            rising, below = _cumulative(values[values != median], weights[values != median])
+    places = (len(rising) - 1) * _PERCENTILES // 100
+    cuts = tuple(sorted(set(rising[places].tolist()))) if len(rising) else ()
+    counts = tuple(below[rising.searchsorted(cuts, "right")].tolist())
+    return column._replace(n_sampled=float(below[-1]), cuts=cuts, counts=counts)
 
 
 def _bins(codes: Floats) -> Ints:
@@ -251,7 +250,8 @@ def warn_of_new_missing(
     if matrix.size == 0 or not np.isnan(matrix.min()):
         return
     for feature, n_before, *_ in profile.columns:
-        if n_before == 0 and feature not in abridged and np.isnan(matrix[:, feature].min()):
+        is_watched = n_before == 0 and feature < len(schema.names) and feature not in abridged
+        if is_watched and np.isnan(matrix[:, feature].min()):
             is_numeric = schema.categories[feature] is None
             hint = "" if is_numeric else " (read_table takes 'None' and '?' otherwise than pandas)"
             warn(

@@ -169,7 +169,8 @@ def _edits(old: Any, new: Any) -> Iterator[str]:
     yield from _entry_edits(old_rules, new_rules, is_ordered=True)
     for name in {**before, **after}:
         if name not in after or name not in before:
-            yield f"{'New' if name in after else 'Dropped'} {name}: {after.get(name) or before[name]}."
+            verb, value = ("New", after[name]) if name in after else ("Dropped", before[name])
+            yield f"{verb} {name}: {value}."
         elif before[name] != after[name]:
             yield f"The {name}: {before[name]} becomes {after[name]}."
 

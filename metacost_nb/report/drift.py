@@ -98,8 +98,8 @@ def drift(model: Model, X: Any) -> Drift:
     """Compare new rows with the model's training rows.
 
     It checks the share of the rows that each decision and each rule gets. In each column that the
-    model uses, it checks the shares of missing values, of each category, of unseen ones, of numbers
-    outside the training range, and of those up to some training percentiles.
+    model uses or defines, it checks the shares of missing values, of each category, of unseen ones,
+    of numbers outside the training range, and of those up to some training percentiles.
     """
     profile = as_model(model).profile
     with muted(NewMissingWarning):  # the report says more
@@ -127,10 +127,21 @@ def _counts(
     elif profile is not None:
         decided, n_before = np.array(profile.decided), sum(profile.decided)
     found = [] if decided is None else [*_decision_counts(model, decided, n_before, deciders)]
-    if profile is not None:
-        for column in profile.columns:
-            if column.feature in model.used_features:  # a rule may be deleted from the file
-                found += _column_counts(model, column, profile.n_rows, data)
+    defined = model.predictor.defined_numbers(data.matrix)
+    n_rows, columns = profile[:2] if profile else (0.0, ())
+    for column in columns:
+        feature = column.feature
+        if feature in defined:
+            assert isinstance(model.predictor, RuleList)
+            name = model.predictor.wording(model.schema, model.classes.tolist()).feature(feature)
+            found += _number_counts(name, name, column, n_rows, defined[feature])
+        elif feature not in model.used_features:  # as after a rule is deleted from the file
+            continue
+        elif model.schema.categories[feature] is None:
+            name = model.feature_names[feature]
+            found += _number_counts(name, name_text(name), column, n_rows, data.matrix[:, feature])
+        else:
+            found += _category_counts(model, column, n_rows, data)
     return [counts for counts in found if counts.n_before > 0 and counts.n_now > 0]
 
 
@@ -200,39 +211,30 @@ def _decision_counts(
             yield _Counts("rule", number, text, before[at], n_before, now[at], n_now, allowance)
 
 
-def _column_counts(
+def _category_counts(
     model: Model, column: ColumnProfile, n_before: float, data: Encoded
 ) -> Iterator[_Counts]:
-    feature, schema = column.feature, model.schema
-    name, categories = schema.names[feature], schema.categories[feature]
-    values, n_rows = data.matrix[:, feature], len(data.matrix)
-    is_known = (
-        ~np.isnan(values) if categories is None else given_values(data, feature, schema).codes >= 0
-    )
-    values, text = values[is_known], name_text(name)
-    n_missing = n_rows - len(values)
-    yield _Counts(
-        "missing", name, f"{text} is missing", column.n_missing, n_before, n_missing, n_rows
-    )
-    if categories is None:
-        yield from _number_counts(name, column, n_before - column.n_missing, values)
-        return
-    now = np.bincount(values[values < len(categories)].astype(np.intp), minlength=len(categories))
+    feature, n_rows = column.feature, len(data.matrix)
+    name, categories = model.feature_names[feature], model.schema.categories[feature] or ()
+    codes = data.matrix[given_values(data, feature, model.schema).codes >= 0, feature]
+    now = np.bincount(codes[codes < len(categories)].astype(np.intp), minlength=len(categories))
+    text, counts = name_text(name), (column.n_missing, n_before, n_rows - len(codes), n_rows)
+    yield _Counts("missing", name, f"{text} is missing", *counts)
     if feature not in model.abridged:
-        counts = column.n_single, n_before, len(values) - now.sum(), n_rows
+        counts = column.n_single, n_before, len(codes) - now.sum(), n_rows
         yield _Counts("unseen", name, f"{text} has an unseen category", *counts)
-    for code, before in enumerate(column.category_counts):
-        description = f"{text} = {literal(categories[code])}, where it is known"
-        yield _Counts(
-            "category", name, description, before, column.n_sampled, now[code], len(values)
-        )
+    for category, before, n in zip(categories, column.category_counts, now, strict=False):
+        description = f"{text} = {literal(category)}, where it is known"
+        yield _Counts("category", name, description, before, column.n_sampled, n, len(codes))
 
 
 def _number_counts(
-    name: str, column: ColumnProfile, n_before: float, values: Floats
+    name: str, text: str, column: ColumnProfile, n_before: float, values: Floats
 ) -> Iterator[_Counts]:
-    """`values` are the known ones, of which training had `n_before`."""
-    text, among = name_text(name), "where it is known"
+    is_missing = np.isnan(values)
+    counts = column.n_missing, n_before, is_missing.sum(), len(values)
+    yield _Counts("missing", name, f"{text} is missing", *counts)
+    values, n_before, among = values[~is_missing], n_before - column.n_missing, "where it is known"
     if column.bounds:
         low, high = column.bounds
         below, above = f"< {literal(low)}, its least", f"> {literal(high)}, its greatest"

@@ -138,6 +138,15 @@ def test_a_customers_many_months_count_as_one_observation():
         assert mc.drift(model, new + 2).shifted
 
 
+def test_a_formula_and_points_are_checked_though_no_column_and_no_rule_moves():
+    a, b, c = np.random.default_rng(0).integers(1, 100, (3, 2000))
+    card = "points: 0 to start\n+1 if a > 50\n+1 if b > 50\n"
+    text = card + "if a / b > 200 then 1\nif points > 5 then 1\notherwise 0"
+    model = loaded(document_of(mc.parse_rules(text, {"a": a, "b": b}, c > 50)))
+    assert not mc.drift(model, {"a": b, "b": c}).shifted
+    assert moved(mc.drift(model, {"a": c, "b": c})) == {("values", "points"), ("values", "a / b")}
+
+
 def test_weights_may_stand_for_the_population():
     X, y = people(6000, 3)
     kept = (y == "bad") | (X.index % 4 == 0)

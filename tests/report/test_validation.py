@@ -11,6 +11,7 @@ import pytest
 
 import metacost_nb as mc
 from metacost_nb.common.arrays import replaced
+from tests.rules.forms import FORMS, hand_built, table
 
 HOSTILE = "<script>document.title='ran'</script>\"é"
 LIST = "if debt > 70 then bad\nif pay < 10 and job = chef then bad\notherwise good"
@@ -113,6 +114,15 @@ def test_rows_sampled_by_class_are_not_taken_for_drift():
     sampled, shares = (fitted(), X[is_kept], Y[is_kept]), {"bad": np.mean(Y == "bad")}
     assert "Drift found" in str(mc.validation_report(*sampled))
     assert "No drift found" in str(mc.validation_report(*sampled, class_shares=shares))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gets_a_page_and_differs_from_itself_in_nothing(form):
+    model, (rows, y) = hand_built(form), table()
+    page = Page(mc.validation_report(model, rows, y, {}, baseline=hand_built("rules")))
+    assert "No drift found" in page.text
+    assert mc.diff(model, model, rows).edits == ()
+    assert form == "rules" or mc.diff(hand_built("rules"), model, rows).edits
 
 
 def test_other_kinds_of_model_and_baseline():

@@ -174,11 +174,10 @@ def _checked_options(options: Any, form: Any) -> dict[str, Any]:
         raise ValueError(
             f"distill_options has {listed(unknown)}, but takes {listed(_DISTILL_OPTIONS)}"
         )
-    if form is None:
-        return dict(options or {})
-    if (options or {}).get("form", form) != form:
+    options = dict(options or {})
+    if form is not None and options.setdefault("form", form) != form:
         raise ValueError(f"form is {shown(form)}, but distill_options has {shown(options['form'])}")
-    return {**(options or {}), "form": form}
+    return options
 
 
 def _max_share(given: Any, classes: Array) -> dict[int, float]:

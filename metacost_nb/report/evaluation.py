@@ -171,15 +171,11 @@ class Evaluation(Report):
     def _mistakes_table(self) -> list[Block]:
         if not self.mistakes:
             return ["The model made no mistakes."]
-        shown = [
-            (name_text(m[0]), name_text(m[1]), *m[2:]) for m in self.mistakes[:_MOST_MISTAKES_SHOWN]
-        ]
-        if rest := [m[2:] for m in self.mistakes[_MOST_MISTAKES_SHOWN:]]:
-            shown.append((f"({len(rest):,} more)", "", *np.sum(rest, axis=0)))
-        rows = [
-            [*names, weight_text(n), figure(cost), percent(share)]
-            for *names, n, cost, share in shown
-        ]
+        first, rest = self.mistakes[:_MOST_MISTAKES_SHOWN], self.mistakes[_MOST_MISTAKES_SHOWN:]
+        lines = [(name_text(m.predicted), name_text(m.true), m[2:]) for m in first]
+        if rest:
+            lines.append((f"({len(rest):,} more)", "", np.sum([m[2:] for m in rest], axis=0)))
+        rows = [[a, b, weight_text(n), figure(cost), percent(s)] for a, b, (n, cost, s) in lines]
         header = ["predicted", "true", "rows", "extra cost", "share"]
         return ["Where the cost comes from:", TextTable(header, rows, n_text_columns=2)]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, replaced
+from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.tokens import UNSIGNED_NUMBER, Token
 from metacost_nb.common.wording import misspelt
@@ -19,7 +19,7 @@ from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, as_model
 from metacost_nb.model.record import fit_record
 from metacost_nb.rules import conditions
-from metacost_nb.rules.calibration import fit_calibration
+from metacost_nb.rules.calibration import Calibration, fit_calibration
 from metacost_nb.rules.checking import check_constraints, unreachable_rules
 from metacost_nb.rules.conditions import (
     IS_MISSING,
@@ -48,9 +48,9 @@ from metacost_nb.rules.syntax import (
     WrittenCondition,
     WrittenFormula,
     WrittenLine,
-    WrittenRule,
     WrittenScorecard,
     says_unseen_is_missing,
+    written_conditions,
     written_entries,
 )
 from metacost_nb.table.cells import Cells, Value, canonical, category_key
@@ -109,12 +109,15 @@ def parse_rules(
         warn(f"no rule uses {listed(sorted(unused))}, so the model leaves it out")
     factors = class_factors(class_shares, training)
     counted = count_rules(rules, default, training.matrix, training.sample, definitions)
+    counted = replaced(
+        counted,
+        estimates=shifted(counted.estimates, factors),
+        calibration=_calibration(counted, training.with_class_factors(factors)),
+        unseen_is_missing=says_unseen_is_missing(text),
+    )
     model = fitted_model(
         "Rules read from text",
-        replaced(
-            _with_probabilities(counted, training, factors),
-            unseen_is_missing=says_unseen_is_missing(text),
-        ),
+        counted,
         training,
         costs,
         notes=[] if factors is None else [shares_note(training, factors)],
@@ -131,21 +134,14 @@ def parse_rules(
     return replaced(model, _notes=(*(f"{check.text}." for check in checks), *model._notes))
 
 
-def _with_probabilities(
-    counted: RuleList, training: TrainingSet, factors: Floats | None
-) -> RuleList:
-    """Those of the population, and calibrated on the rows that reach a scorecard."""
-    counted = replaced(counted, estimates=shifted(counted.estimates, factors))
-    if counted.scorecard is None:
-        return counted
-    sample = training.with_class_factors(factors).sample
-    rows = sample.rows[counted.first_matches(training.matrix, sample.rows) >= counted.n_unscored]
-    if len(rows) == 0:
-        return counted
+def _calibration(rule_list: RuleList, training: TrainingSet) -> Calibration | None:
+    """Of a scorecard, on the rows that reach it."""
+    if rule_list.scorecard is None:
+        return None
+    sample, matrix = training.sample, training.matrix
+    rows = sample.rows[rule_list.first_matches(matrix, sample.rows) >= rule_list.n_unscored]
     truths = (sample.labels[rows] == np.arange(sample.n_classes)[:, None]) * sample.weights[rows]
-    return replaced(
-        counted, calibration=fit_calibration(counted.totals(training.matrix, rows), truths)
-    )
+    return fit_calibration(rule_list.totals(matrix, rows), truths) if len(rows) else None
 
 
 def _categorical_like(model: Model, X: Any) -> list[Any] | None:
@@ -167,14 +163,10 @@ def _typed_like(model: Model, training: TrainingSet) -> TrainingSet:
     if absent := sorted(constrained.difference(new.names)):
         raise ValueError(f"X lacks {listed(absent)}, which the constraints of like name")
     categories, orders = list(new.categories), list(new.orders)
-    for name, known, order in zip(old.names, old.categories, old.orders, strict=True):
-        at = new.names.index(name) if name in new.names else None
-        if (
-            order
-            and at is not None
-            and categories[at]
-            and set(categories[at] or ()) <= set(known or ())
-        ):
+    levels = {name: (old.categories[f], old.orders[f]) for f, name in enumerate(old.names)}
+    for at, name in enumerate(new.names):
+        known, order = levels.get(name, (None, None))
+        if order and (own := categories[at]) and set(own).issubset(known or ()):
             categories[at], orders[at] = known, order
     schema = new._replace(categories=tuple(categories), orders=tuple(orders))
     return _with_schema(training, schema).over(model.classes)
@@ -202,15 +194,10 @@ def read_rules(
     entries = written_entries(_as_text(text, name), name)
     training = _with_named_categories(training, entries, name)
     reader = _Reader(training.schema, [canonical(label) for label in training.classes.tolist()])
-    if derived is not None and not isinstance(derived, Mapping):
-        raise TypeError(
-            f"derived must be a dict such as {{'ltv': 'Amount / Price'}}, not {shown(derived)}"
-        )
-    for column, formula in (derived or {}).items():
-        if not (isinstance(column, str) and isinstance(formula, str)):
-            raise TypeError(
-                f"derived maps names to formulas as text, not {shown(column)} to {shown(formula)}"
-            )
+    derived = {} if derived is None else derived
+    if not isinstance(derived, Mapping) or not _are(str, [*derived, *derived.values()]):
+        raise TypeError(f"derived must be like {{'ltv': 'Amount / Price'}}, not {shown(derived)}")
+    for column, formula in derived.items():
         try:
             reader.define_named(Formula(str(column), reader.formula_steps(formula)))
         except ValueError as error:
@@ -230,12 +217,14 @@ def read_rules(
 
 def _as_text(text: Any, name: str) -> str:
     lines = [text] if isinstance(text, str) else text
-    if not isinstance(lines, (list, tuple)) or not all(
-        isinstance(each, (str, StatedRule)) for each in lines
-    ):
+    if not isinstance(lines, (list, tuple)) or not _are((str, StatedRule), lines):
         hint = "; pass str(model)" if isinstance(text, Model) else ""
         raise TypeError(f"{name} must be text, or a list of lines, not {shown(text)}{hint}")
     return "\n".join(map(str, lines))
+
+
+def _are(kinds: Any, values: Sequence[Any]) -> bool:
+    return all(isinstance(value, kinds) for value in values)
 
 
 class _Reader:
@@ -269,9 +258,7 @@ class _Reader:
 
     def define_named(self, definition: Definition) -> None:
         if not definition.name or definition.name in self.names:
-            raise ValueError(
-                f"{shown(definition.name)} is empty or names a column already; choose another name"
-            )
+            raise ValueError(f"the name {shown(definition.name)} is empty, or is taken by a column")
         self.names[definition.name] = self._define(definition)
 
     def formula_steps(self, text: str) -> tuple[Step, ...]:
@@ -285,16 +272,12 @@ class _Reader:
         same = (feature for feature, other in defined.items() if other == definition)
         return next(same, None) or self.wording.add(definition)
 
-    def _column(self, name: str) -> int:
-        [at] = _positions([Token("quoted", repr(name), 0)], list(self.names), "column", "X has")
-        return list(self.names.values())[at]
-
     def _numeric(self, name: str) -> int:
-        if self.wording.schema.categories[feature := self._column(name)] is not None:
-            raise ValueError(
-                f"{shown(name)} does not hold numbers, which arithmetic and steps need"
-            )
-        return feature
+        if name not in self.names:
+            raise _unknown(name, list(self.names), "column", "X has")
+        if self.wording.schema.categories[self.names[name]] is not None:
+            raise ValueError(f"{shown(name)} does not hold numbers, so it takes no arithmetic")
+        return self.names[name]
 
     def _label(self, token: Token) -> int:
         self.line = token.line
@@ -317,15 +300,9 @@ class _Reader:
 
     def _steps(self, side: Sequence[Token]) -> tuple[Step, ...]:
         """One column, one number, or a formula. A lone word is a column if it can be."""
-        [first, *more] = side
-        if not more and first.text in self.names:
-            return (Column(self.names[first.text]),)
-        try:
-            return self.formula_steps(self._text(side))
-        except ValueError:
-            if more:
-                raise
-        return (Column(self._column(first.text)),)  # which says that there is none
+        if len(side) == 1 and side[0].text in self.names:
+            return (Column(self.names[side[0].text]),)
+        return self.formula_steps(self._text(side))
 
     def _feature(self, steps: tuple[Step, ...]) -> int:
         if len(steps) == 1 and isinstance(steps[0], Column):
@@ -342,14 +319,11 @@ class _Reader:
             make = conditions.is_missing if operator == IS_MISSING else conditions.is_not_missing
             return make(self._feature(left))
         name = shown(column.text if not more else self._text(written.left))
-        if (
-            len(left) == 1
-            and isinstance(left[0], Column)
-            and schema.categories[left[0].key] is not None
-        ):
-            if left[0].key >= self.wording.n_features:
+        feature = left[0].key if len(left) == 1 and isinstance(left[0], Column) else None
+        if feature is not None and schema.categories[feature] is not None:
+            if feature >= self.wording.n_features:
                 raise ValueError(f"{name} are by class; write 'CLASS {MOST_POINTS}'")
-            return _category_condition(left[0].key, operator, right, schema)
+            return _category_condition(feature, operator, right, schema)
         if operator not in (*_REVERSED, "="):
             raise ValueError(
                 f"{name} holds numbers, so it takes <, <=, >, >= or =, not {shown(operator)}; "
@@ -359,20 +333,13 @@ class _Reader:
 
     def _right_side(self, side: Sequence[Token], left_name: str) -> tuple[Step, ...]:
         """A lone word is a number if it can be."""
-        first, number = side[0], _number(side[0].text)
-        is_column = first.text in self.names and (number is None or first.kind == "quoted")
-        if len(side) == 1 and is_column:
-            return (Column(self._numeric(first.text)),)
-        if len(side) == 1 and number is not None:
+        word, number = side[0].text, _number(side[0].text)
+        is_name, is_quoted = word in self.names, side[0].kind == "quoted"
+        if len(side) == 1 and number is not None and not (is_name and is_quoted):
             return (float(number),)
-        try:
-            return self._steps(side)
-        except ValueError:
-            if len(side) > 1:
-                raise
-        raise ValueError(
-            f"{left_name} holds numbers, but {shown(first.text)} is not one, nor a column"
-        )
+        if len(side) == 1 and not is_name and (is_quoted or word.isalnum()):
+            raise ValueError(f"{left_name} holds numbers, but {shown(word)} is not one")
+        return self.formula_steps(self._text(side))
 
     def _comparison(self, left: tuple[Step, ...], sign: str, right: tuple[Step, ...]) -> Condition:
         """Two sides with columns are compared by their difference, whose sign is exact."""
@@ -385,12 +352,9 @@ class _Reader:
         return conditions.compared(self._feature(left), sign, threshold)
 
     def _scorecard(self, written: WrittenScorecard) -> None:
-        if written.classes and list(map(self._label, written.classes)) != list(
-            range(len(self.classes))
-        ):
-            raise ValueError(
-                f"a scorecard by class lists them all, in the order {listed(self.classes)}"
-            )
+        labels = [self._label(token) for token in written.classes]
+        if labels and labels != list(range(len(self.classes))):
+            raise ValueError(f"list every class, in the order {listed(self.classes)}")
         start, lines = self._points(written.start), tuple(map(self._line, written.lines))
         self.line = written.name.line
         self.define_named(Scorecard(start, lines, written.name.text))
@@ -407,9 +371,7 @@ class _Reader:
             return Line(points, tuple(map(self._condition, written.conditions)))
         feature = self._feature(self._steps(written.side))
         if self.wording.schema.categories[feature] is not None:
-            raise ValueError(
-                f"{self.wording.feature(feature)} holds categories, so it has no steps"
-            )
+            raise ValueError(f"{self.wording.feature(feature)} is not numeric, so it has no steps")
         if odd := [token.text for token in written.steps if _number(token.text) is None]:
             raise ValueError(f"{shown(odd[0])} is not a number")
         step, low, high = (float(token.text) for token in written.steps)
@@ -423,11 +385,8 @@ class _Reader:
 def _category_condition(
     feature: int, operator: str, values: Sequence[Token], schema: Schema
 ) -> Condition:
-    known, order, name = (
-        schema.categories[feature] or (),
-        schema.orders[feature],
-        shown(schema.names[feature]),
-    )
+    known, order = schema.categories[feature] or (), schema.orders[feature]
+    name = shown(schema.names[feature])
     if operator not in _SET_OPERATORS and order is None:
         raise ValueError(
             f"{name} holds categories without an order, so it takes =, !=, in or not in; "
@@ -450,12 +409,14 @@ def _positions(tokens: Sequence[Token], known: Sequence[Any], noun: str, verb: s
     position, found = {value: at for at, value in enumerate(known)}, []
     for token in tokens:
         if not (fitting := [meaning for meaning in _meanings(token) if meaning in position]):
-            hint = _hint(token.text, known)
-            raise ValueError(
-                f"there is no {noun} {shown(token.text)}{hint}; {verb} {listed(known)}"
-            )
+            raise _unknown(token.text, known, noun, verb)
         found.append(position[fitting[0]])
     return found
+
+
+def _unknown(text: str, known: Sequence[Any], noun: str, verb: str) -> ValueError:
+    hint = _hint(text, known)
+    return ValueError(f"there is no {noun} {shown(text)}{hint}; {verb} {listed(known)}")
 
 
 def _hint(text: Value, known: Sequence[Any]) -> str:
@@ -486,11 +447,7 @@ def _with_named_categories(
     """
     schema = training.schema
     categories = list(schema.categories)
-    owners: list[Any] = [entry for entry in entries if isinstance(entry, WrittenRule)]
-    owners += [
-        line for entry in entries if isinstance(entry, WrittenScorecard) for line in entry.lines
-    ]
-    for (column, *more), operator, values in (c for each in owners for c in each.conditions or ()):
+    for (column, *more), operator, values in written_conditions(entries):
         if more or column.text not in schema.names:
             continue
         feature = schema.names.index(column.text)
@@ -517,7 +474,5 @@ def _with_named_categories(
 def _with_schema(training: TrainingSet, schema: Schema) -> TrainingSet:
     if schema.categories == training.schema.categories:
         return training if schema == training.schema else replaced(training, schema=schema)
-    table, classes, sample = training.table, training.classes, training.sample
-    return TrainingSet(
-        table=table, schema=schema, classes=classes, sample=sample, groups=training.groups
-    )
+    kept = {name: getattr(training, name) for name in ("table", "classes", "sample", "groups")}
+    return TrainingSet(schema=schema, **kept)  # whose matrix is encoded afresh

@@ -18,6 +18,7 @@ a side and a scorecard's classes, and otherwise means nothing. A comment after "
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from metacost_nb.common.tokens import Token, Tokens
@@ -80,6 +81,14 @@ def written_entries(text: str, name: str) -> list[Entry]:
         except ValueError as error:
             raise ValueError(f"line {tokens.peek().line} of {name}: {error}") from None
     return entries
+
+
+def written_conditions(entries: Iterable[Entry]) -> Iterator[WrittenCondition]:
+    for entry in entries:
+        if isinstance(entry, WrittenRule):
+            yield from entry.conditions or ()
+        elif isinstance(entry, WrittenScorecard):
+            yield from (condition for line in entry.lines for condition in line.conditions)
 
 
 def says_unseen_is_missing(text: str) -> bool:

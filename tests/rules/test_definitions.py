@@ -112,7 +112,7 @@ CARD = "points: 0 to start\n"
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Amount = top-up * 2", "line 1 .* names a column already"),
+        ("Amount = top-up * 2", "line 1 .* is taken by a column"),
         ("a = Job * 2", "'Job' does not hold numbers"),
         ("a = 1 + 2", "a formula needs a column"),
         ("a = Amont * 2", "is it 'Amount'"),

@@ -6,10 +6,11 @@ a permanent name from the table below. To change a pickled class without breakin
 - A new class needs a line in the table, and `@pickled` unless it inherits from a class that has it.
 - If a class moves or is renamed, change the right-hand side of its line, never the left.
 - A new field needs a default: a class attribute, or for a named tuple a last field with a default.
-  A named tuple's fields go by position. To rename another field, map the old name in
-  `__setstate__`.
+  A named tuple's fields go by position. Any other change to the fields of a `Frozen` value is a
+  step in `upgraded`.
 - The first release pickled module paths. If one that it used is removed, add it to
-  `_FORMER_MODULES`; if a class leaves one that stays, keep the old name there as an alias.
+  `_FORMER_MODULES`; if a class leaves one that stays, that one must still import it, as
+  c45/rules/paths.py does `Rule`.
 """
 
 from __future__ import annotations
@@ -117,7 +118,7 @@ def pickled(kind: T) -> T:
 
 def _reduce(value: object, protocol: int) -> Any:
     reduced: Any = object.__reduce_ex__(value, 2)  # (new, (class, *arguments), state, ...)
-    name = _NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}")
+    name = _permanent_name(value)
     return reduced if name is None else (_unpickle, (name, *reduced[1][1:]), *reduced[2:])
 
 
@@ -127,6 +128,22 @@ def _unpickle(name: str, *arguments: Any) -> Any:
 
 
 _unpickle.__module__ = _PACKAGE
+
+
+def upgraded(value: object, fields: dict[str, Any]) -> dict[str, Any]:
+    """A value's fields as any release pickled them, in their present form."""
+    match _permanent_name(value):
+        case "Comparison":  # the first release counted no conditions
+            return {"n_conditions": dict.fromkeys(fields["mean"]), **fields}
+        case "RuleList":  # the first two took a new category for a missing value
+            return {"unseen_is_missing": True, **fields}
+        case "TrainingSet":  # the first kept its ranks, which are now made when they are needed
+            return {name: field for name, field in fields.items() if name != "ranks"}
+    return fields
+
+
+def _permanent_name(value: object) -> str | None:
+    return _NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}")
 
 
 def _class_named(name: str) -> Any:

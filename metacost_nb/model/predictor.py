@@ -37,7 +37,6 @@ class Predictor(Frozen, ABC):
 
     kind: ClassVar[str | None] = None
     # If not, a category that training did not see is encoded as one past the column's last code.
-    # Lists of rules from before version 3 of the file have no value of their own, and so get this.
     unseen_is_missing: bool = True
 
     @property

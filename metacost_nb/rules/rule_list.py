@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,13 +117,17 @@ class RuleList(RulePredictor):
         return "rules" if all(formula.name for formula in self.definitions) else "formulas"
 
     @property
+    def defined(self) -> dict[int, Definition]:
+        """The definitions by feature."""
+        return dict(enumerate(self.definitions, self.n_features))
+
+    @property
     def scorecard(self) -> Scorecard | None:
         return next((each for each in self.definitions if isinstance(each, Scorecard)), None)
 
     @property
     def scorecard_feature(self) -> int | None:
-        numbered = enumerate(self.definitions, self.n_features)
-        return next((feature for feature, each in numbered if isinstance(each, Scorecard)), None)
+        return next((f for f, each in self.defined.items() if isinstance(each, Scorecard)), None)
 
     @property
     def n_unscored(self) -> int:
@@ -144,10 +148,8 @@ class RuleList(RulePredictor):
     @property
     def all_conditions(self) -> list[Condition]:
         """Those of the rules and of the scorecard's lines."""
-        lines = self.scorecard.lines if self.scorecard else ()
-        return [c for rule in self.rules for c in rule.conditions] + [
-            c for line in lines for c in line.conditions
-        ]
+        owners: list[Any] = [*self.rules, *(self.scorecard.lines if self.scorecard else ())]
+        return [condition for owner in owners for condition in owner.conditions]
 
     @property
     def numbers(self) -> list[int]:
@@ -161,11 +163,11 @@ class RuleList(RulePredictor):
 
     def _needed_definitions(self, rules: Sequence[Rule]) -> dict[int, Definition]:
         needed = self.needs(rules)
-        return {f: each for f, each in enumerate(self.definitions, self.n_features) if f in needed}
+        return {f: each for f, each in self.defined.items() if f in needed}
 
     def used_features(self) -> set[int]:
         used = self.needs(self.rules).union(*(each.features for each in self.definitions))
-        return used.difference(range(self.n_features, self.n_features + len(self.definitions)))
+        return used.difference(self.defined)
 
     def decide_row(self, row: dict[int, float]) -> int:
         for feature, definition in enumerate(self.definitions, self.n_features):
@@ -229,40 +231,26 @@ class RuleList(RulePredictor):
         return self.estimates, self.first_matches(data.matrix, rows)
 
     def defined_numbers(self, matrix: Floats) -> dict[int, Floats]:
-        wide, numbered = (
-            with_defined_columns(matrix, self.definitions),
-            enumerate(self.definitions, self.n_features),
-        )
-        return {
-            f: wide[:, f]
-            for f, each in numbered
-            if not (isinstance(each, Scorecard) and each.is_by_class)
-        }
+        wide, card = with_defined_columns(matrix, self.definitions), self.scorecard
+        winner = self.scorecard_feature if card and card.is_by_class else None
+        return {feature: wide[:, feature] for feature in self.defined if feature != winner}
 
     def class_weights(self) -> Floats:
         return np.asarray(self.counts.sum(axis=0))
 
     def totals(self, matrix: Floats, rows: Ints | None = None) -> Ints:
         """Rows x (1 or classes): the scorecard's points."""
-        card, feature = self.scorecard, self.scorecard_feature
+        card = self.scorecard
         assert card is not None
-        assert feature is not None
-        earlier = self.definitions[: feature - self.n_features]
-        rows = np.arange(len(matrix)) if rows is None else rows
-        return _by_block(
-            matrix, rows, earlier, lambda wide: card.totals(wide.T.__getitem__, len(wide))
-        )
+        blocks = _wide_blocks(matrix, rows, self.definitions[: self.definitions.index(card)])
+        return np.concatenate([card.totals(wide.T.__getitem__, len(wide)) for wide in blocks])
 
     def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
         """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
         if not self.definitions:
             return self._matches(matrix, rows, only)
-        return _by_block(
-            matrix,
-            rows,
-            self.definitions,
-            lambda wide: self._matches(wide, np.arange(len(wide)), only),
-        )
+        blocks = _wide_blocks(matrix, rows, self.definitions)
+        return np.concatenate([self._matches(wide, np.arange(len(wide)), only) for wide in blocks])
 
     def _matches(self, matrix: Floats, rows: Ints, only: int | None) -> Ints:
         starts = self.starts if only is None else self.starts[only : only + 2]
@@ -301,11 +289,10 @@ class RuleList(RulePredictor):
     def first_lines(self, n_rules: int, schema: Schema, classes: Sequence[Any]) -> tuple[str, ...]:
         """The first few rules as text that `first=` takes, after the definitions that they need."""
         wording, rules = self.wording(schema, classes), self.rules[:n_rules]
-        lines = (
-            f"if {wording.conditions(r.conditions)} then {name_text(classes[r.label])}"
-            for r in rules
-        )
-        return (*wording.definition_lines(self._needed_definitions(rules)), *lines)
+        lines = wording.definition_lines(self._needed_definitions(rules))
+        for conditions, label, _ in rules:
+            lines.append(f"if {wording.conditions(conditions)} then {name_text(classes[label])}")
+        return tuple(lines)
 
     def summary(self, schema: Schema) -> str:
         """The line above the rules, which names the form and says how it is applied."""
@@ -347,9 +334,8 @@ class RuleList(RulePredictor):
 
         wording = self.wording(schema, classes)
         formulas = [feature for feature in wording.definitions if feature != self.scorecard_feature]
-        blocks: list[Block] = [
-            "\n".join([self.summary(schema), *wording.definition_lines(formulas)])
-        ]
+        lines = [self.summary(schema), *wording.definition_lines(formulas)]
+        blocks: list[Block] = ["\n".join(lines)]
         if (card := self.scorecard) and (feature := self.scorecard_feature):
             names = map(name_text, classes) if card.is_by_class else [wording.feature(feature)]
             blocks.append(TextTable(["line", *names], wording.scorecard_table(card)))
@@ -374,14 +360,13 @@ class RuleList(RulePredictor):
         return [*table, ["", "otherwise", default, support(self.counts[-1], classes)]]
 
 
-def _by_block(
-    matrix: Floats, rows: Ints, definitions: Sequence[Definition], work: Callable[[Floats], Ints]
-) -> Ints:
-    """The results of `work` on these rows, which it gets with their defined columns."""
-    blocks = list(row_blocks(len(rows), matrix.shape[1], _VALUES_A_BLOCK)) or [slice(0)]
-    return np.concatenate(
-        [work(with_defined_columns(matrix[rows[at]], definitions)) for at in blocks]
-    )
+def _wide_blocks(
+    matrix: Floats, rows: Ints | None, definitions: Sequence[Definition]
+) -> Iterator[Floats]:
+    """These rows, or all, a block at a time and with their defined columns."""
+    rows = np.arange(len(matrix)) if rows is None else rows
+    for at in row_blocks(len(rows) or 1, matrix.shape[1], _VALUES_A_BLOCK):
+        yield with_defined_columns(matrix[rows[at]], definitions)
 
 
 def rule_list_of(model: Any, consequence: str) -> RuleList:
@@ -421,9 +406,8 @@ def count_rules(
     """
     n_entries, k = len(rules) + 1, sample.n_classes
     labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
-    bare_list = RuleList(
-        rules, default, np.empty((0, k)), np.empty((0, k)), definitions, matrix.shape[1]
-    )
+    nothing = np.empty((0, k))
+    bare_list = RuleList(rules, default, nothing, nothing, definitions, matrix.shape[1])
     slots = bare_list.first_matches(matrix, sample.rows) * k + labels
     counts = np.bincount(slots, weights, n_entries * k).reshape(n_entries, k)
     evidence = counts.copy()

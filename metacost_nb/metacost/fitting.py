@@ -129,12 +129,10 @@ def bag(
 ) -> Bag:
     """The part of `fit` that needs no costs. Pass the result to `refit` or `predict_proba`."""
     workers, method = Workers(n_jobs, executor, progress), as_learner(learner, learner_options)
-    training = training_set(
-        X, y, sample_weight, feature_names, categorical_features, groups
-    ).detached()
+    training = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
     variant = Variant(resampling, features_per_model, features_per_split, final_rows, smoothing)
     options = m, n, p, q, random_state, variant
-    training, recipe = _planned(training, method, class_shares, probabilities, *options)
+    training, recipe = _planned(training.detached(), method, class_shares, probabilities, *options)
     return fit_bag(training, recipe, workers, probabilities)
 
 

@@ -46,9 +46,10 @@ class Panel(NamedTuple):
 
     def normalised(self, total: Floats) -> Floats:
         """Turn summed votes into probabilities, in place."""
-        correction = np.ones(self.n_classes) if self.correction is None else self.correction
         with np.errstate(under="ignore"):
-            _normalise.sized(total.size)(total, read_only(correction))
+            if self.correction is not None:
+                total *= self.correction
+            total /= np.reshape(sum(total.T), (-1, 1))  # quicker than a sum along so short an axis
         return total
 
     def smoothed(self, probabilities: Floats) -> Floats:
@@ -121,15 +122,3 @@ def _add_votes(positions: Ints, table: Floats, table_rows: Ints, total: Floats) 
         row, votes = total[np.uint64(positions[i])], table[np.uint64(table_rows[i])]
         for c in range(row.size):
             row[c] += votes[c]
-
-
-@kernel
-def _normalise(total: Floats, correction: Floats) -> None:
-    """Multiply `total` (rows x classes) by each class's correction, and scale rows to sum to 1."""
-    for i in range(total.shape[0]):
-        row, weight = total[i], 0.0
-        for c in range(row.size):
-            row[c] *= correction[c]
-            weight += row[c]
-        for c in range(row.size):
-            row[c] /= weight

@@ -21,7 +21,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.runtime.batches import in_batches
-from metacost_nb.table.near_duplicates import find_entities, joined
+from metacost_nb.table.near_duplicates import find_entities, joined, may_have_entities
 from metacost_nb.table.training import TrainingSet
 
 # A pattern with this share of the weight, and this many rows, is a population of its own.
@@ -114,8 +114,11 @@ def entity_groups(training: TrainingSet) -> Ints | None:
     if training.is_on_disk:
         return training.groups
     if training.groups is None:
-        distinct = _patterns(training.matrix, training.sample.rows)[1]
-        if find_entities(training.matrix, distinct, training.sample.labels[distinct]) is None:
+        matrix, rows, labels = training.matrix, training.sample.rows, training.sample.labels
+        if not may_have_entities(matrix, rows, labels[rows]):
+            return None
+        distinct = _patterns(matrix, rows)[1]
+        if find_entities(matrix, distinct, labels[distinct]) is None:
             return None
     return copy_groups(training)
 

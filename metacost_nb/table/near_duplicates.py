@@ -26,7 +26,17 @@ _LEAST_BESIDE_A_COLUMN = 7 * _UNITS_PER_BIT
 # A larger set of alike rows is a population, not an entity: a year of days, or 1/32 of the table.
 _LARGEST_ENTITY, _LARGEST_SHARE, _ALWAYS_SMALL = 400, 1 / 32, 12
 _BLOCKING_ROUNDS = 12
+# So many times the root of a class's rows hold about 100 pairs, if a quarter of them have a twin.
+_SAMPLE_FACTOR = 30
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def may_have_entities(matrix: Floats, rows: Ints, labels: Ints) -> bool:
+    """A quick test of a sample: in a table of measurements, most columns never repeat a value."""
+    chances = (_SAMPLE_FACTOR / np.sqrt(np.maximum(np.bincount(labels), 1)))[labels]
+    values = np.sort(matrix[rows[np.random.default_rng(0).random(len(rows)) < chances]], axis=0)
+    does_repeat = ((values[1:] == values[:-1]) | np.isnan(values[:-1])).any(axis=0)
+    return bool(2 * does_repeat.sum() >= len(does_repeat))
 
 
 def find_entities(matrix: Floats, rows: Ints, labels: Ints) -> Ints | None:
@@ -34,7 +44,7 @@ def find_entities(matrix: Floats, rows: Ints, labels: Ints) -> Ints | None:
 
     `rows` are distinct rows of the matrix, and `labels` are theirs.
     """
-    if len(rows) < 2 * _ALWAYS_SMALL:
+    if len(rows) < 2 * _ALWAYS_SMALL or not may_have_entities(matrix, rows, labels):
         return None
     random, codes = np.random.default_rng(0), _cell_codes(matrix, rows)
     weights = np.array([_information(column) for column in codes], np.uint8)

@@ -15,7 +15,7 @@ def test_one_bag_a_split_gives_what_fit_gives():
     results = measure({"labor": labor}, ["metacost-m10"], runs=2, jobs=1)
     for run, (train, test, C) in enumerate(protocol.trials(labor.y, "r5", runs=2)):
         options = {"categorical_features": labor.nominal, "random_state": run, "n_jobs": 1}
-        model = mc.fit(labor.X[train], labor.y[train], C, m=10, **options)
+        model = mc.fit(labor.X[train], labor.y[train], C, m=10, smoothing=0, **options)
         cost = mc.mean_cost(labor.y[test], model.predict(labor.X[test]), C)
         assert results["labor", "r5", "metacost-m10"][run] == pytest.approx(cost)
 

@@ -166,6 +166,7 @@ def test_a_process_pool_gives_the_same_model_or_a_clear_error(tmp_path):
 
 
 @pytest.mark.compiled
+@pytest.mark.slow_engine
 def test_a_dask_cluster_gives_the_same_model_even_when_a_worker_is_killed(tmp_path):
     distributed = pytest.importorskip("distributed")
     X, y, C = numbered(100)

@@ -18,6 +18,7 @@ from metacost_nb.common.checks import shown, warn
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.model.record import fit_record
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
 
@@ -92,7 +93,7 @@ def fit_tree(
     """
     learner = TreeLearner(Options(min_cases, confidence, subsets, prune, max_depth))
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
-    return _fit_blind(learner, training, seed=0)
+    return _fit_blind(learner, training, seed=None)
 
 
 def fit_rules(
@@ -119,9 +120,10 @@ def fit_rules(
     return _fit_blind(learner, training, root_seed(random_state))
 
 
-def _fit_blind(learner: Learner, training: TrainingSet, seed: int) -> Model:
+def _fit_blind(learner: _C45Learner, training: TrainingSet, seed: int | None) -> Model:
     learner.prepare(training, training.sample.weights.sum(), "the total weight of the rows")
-    predictor = learner.fit(training, training.sample, stream(seed))
-    model = fitted_model(f"{learner.name}, cost-blind", predictor, training)
+    predictor = learner.fit(training, training.sample, stream(seed or 0))
+    record = fit_record(training, seed, learner.options._asdict())
+    model = fitted_model(f"{learner.name}, cost-blind", predictor, training, record=record)
     warn_if_constant(model, "no test on X predicts y well enough to keep")
     return model

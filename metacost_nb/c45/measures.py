@@ -34,7 +34,8 @@ _DEVIATIONS = (4.0, 3.09, 2.58, 2.33, 1.65, 1.28, 0.84, 0.25, 0.0)
 def tabulated_xlgx() -> Floats:
     # NumPy's own log2 rounds differently on each kind of CPU.
     logs = np.fromiter(map(math.log2, range(1, _TABULATED)), np.float64)
-    return read_only(np.arange(_TABULATED) * np.append(0.0, logs))
+    table: Floats = np.arange(_TABULATED) * np.append(0.0, logs)
+    return read_only(table)
 
 
 @helper

@@ -78,6 +78,9 @@ class Tree(Predictor):
         """The branches of each split, less one."""
         return int(np.maximum(self.nodes["n_children"] - 1, 0).sum())
 
+    def class_weights(self) -> Floats:
+        return self._rows_at(0)
+
     def used_features(self) -> set[int]:
         return set(self.nodes["feature"][self.nodes["n_children"] > 0].tolist())
 

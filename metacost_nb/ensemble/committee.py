@@ -54,16 +54,15 @@ class Committee(Predictor):
         return self.weights[self.weights > 0]
 
     @property
-    def member_weights(self) -> Floats:
-        return self.weights
-
-    @property
     def size(self) -> int:
         return sum(member.size for member in self.members)
 
     @property
     def n_conditions(self) -> int:
         return sum(member.n_conditions for member in self.members)
+
+    def class_weights(self) -> Floats | None:
+        return self.members[0].class_weights()
 
     def used_features(self) -> set[int] | None:
         each = [member.used_features() for member in self.members]

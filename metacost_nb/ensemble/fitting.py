@@ -33,7 +33,9 @@ from metacost_nb.ensemble.members import FittedMember, Plan, fit_member, plan_fo
 from metacost_nb.lvq.losses import RowLosses, row_losses, scaled_above_underflow
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model
+from metacost_nb.model.record import fit_record
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
+from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import Sample, TrainingSet, training_set
 
 # The combiners' time grows with the square of the members.
@@ -86,7 +88,18 @@ def fit_ensemble(
     builder = EnsembleBuilder(training, costs.matrix, plan, validation)
     committee = builder.committee(builder.fit_members(count, workers), combiner, least)
     method = f"Selective ensemble (members={count}, combiner={combiner})"
-    model = fitted_model(method, committee, training, costs)
+    options = {
+        "members": count,
+        "combiner": combiner,
+        "learner": np.asarray(learner).tolist(),
+        "prototypes": np.asarray(prototypes).tolist(),
+        "epochs": epochs,
+        "learning_rate": learning_rate,
+        "validation": "given rows" if is_vector(validation) else validation,
+        "min_weight": least,
+    }
+    record = fit_record(training, plan.seed, options)
+    model = fitted_model(method, committee, training, costs, record=record)
     if not warn_if_one_answer(costs.classes, costs.matrix):
         _warn_if_constant(committee, training)
     return model

@@ -12,6 +12,7 @@ from metacost_nb.lvq.online import LvqOptions, train
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.predictor import Learner, Predictor
+from metacost_nb.model.record import fit_record
 from metacost_nb.runtime.parallel import Seed, root_seed, stream
 from metacost_nb.table.training import Sample, TrainingSet, training_set
 
@@ -60,17 +61,19 @@ def fit_lvq(
     `epochs` passes. Scaling, imputation and one-hot coding are learnt here and kept in the model.
     """
     learner = LvqLearner(LvqOptions(prototypes, epochs, learning_rate))
-    random = stream(root_seed(random_state))
+    random = stream(seed := root_seed(random_state))
     training = training_set(X, y, sample_weight, feature_names, categorical_features)
     if C is None:
         predictor = learner.fit(training, training.sample, random)
-        model = fitted_model("LVQ, cost-blind", predictor, training)
+        record = fit_record(training, seed, learner.options._asdict())
+        model = fitted_model("LVQ, cost-blind", predictor, training, record=record)
         warn_if_constant(model, "the same class is the commonest near every prototype")
         return model
     training, costs = with_costs(training, C)
     losses = row_losses(costs.matrix, training.sample.labels)
     predictor = learner.fit_to_costs(training, training.sample, losses, random)
-    model = fitted_model("Weighted LVQ", predictor, training, costs)
+    record = fit_record(training, seed, learner.options._asdict())
+    model = fitted_model("Weighted LVQ", predictor, training, costs, record=record)
     if not warn_if_one_answer(costs.classes, costs.matrix):
         warn_if_constant(model, "at these costs, no other prediction pays near any prototype")
     return model

@@ -56,6 +56,9 @@ class Prototypes(Predictor):
     def size(self) -> int:
         return len(self.labels)
 
+    def class_weights(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=0))
+
     def used_features(self) -> set[int]:
         return set(self.axes["feature"].tolist())
 

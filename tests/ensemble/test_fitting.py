@@ -100,10 +100,10 @@ def test_auto_gives_the_answer_that_its_members_rows_found_cheapest(problem):
     losses = C[:, np.searchsorted(model.classes, y)] * weights
     risks = np.zeros((len(y), len(C)))
     for member in model._predictor.members:
-        cells = member.outcomes(*model._encode(X))
+        cells = member.outcomes(*model.encode(X))
         for row, cell in enumerate(cells):
             risks[row] += losses[:, cells == cell].sum(axis=1) / (weights[cells == cell].sum() + 1)
-    totals = model._predictor.totals(*model._encode(X))
+    totals = model._predictor.totals(*model.encode(X))
     leads = (risks[:, :1] - risks) / np.ptp(C, axis=0).max() / len(model.weights)
     assert totals - totals[:, :1] == pytest.approx(leads, abs=1e-8)
     chosen = risks[np.arange(len(y)), np.searchsorted(model.classes, model.predict(X))]
@@ -113,7 +113,7 @@ def test_auto_gives_the_answer_that_its_members_rows_found_cheapest(problem):
 @pytest.mark.parametrize(("costs", "winner"), [({0: 1.5}, 0), ({1: 1.5}, 1), ({1: 1}, 0)])
 def test_a_tied_vote_goes_to_the_class_that_is_dearer_to_miss(costs, winner):
     model = fit(X, y, costs, members=2, combiner="simple")
-    first, second = (member.decide(*model._encode(X)) for member in model._predictor.members)
+    first, second = (member.decide(*model.encode(X)) for member in model._predictor.members)
     assert set(model.predict(X)[first != second]) == {winner}
 
 

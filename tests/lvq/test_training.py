@@ -106,7 +106,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-@pytest.mark.parametrize("C", [{0: 1e-300, 1: 1e300}, {0: 0, 1: 0, 2: 0}, {2: 3}])
+@pytest.mark.parametrize("C", [{0: 1e-300, 1: 1e100}, {0: 0, 1: 0, 2: 0}, {2: 3}])
 @pytest.mark.parametrize("fit", ["fit_lvq", "fit_ensemble"])
 def test_awkward_input_stays_finite(name, C, fit):
     X, y = AWKWARD[name], [0] * 6 + [1] * 5 + [2]

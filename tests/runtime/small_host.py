@@ -62,7 +62,7 @@ def run(folder):
             "loaded": outcome(mc.load(folder / f"{name}.json")),
         }
     X, y = mc.read_table(folder / "table.csv")
-    mc.compare(X, y, COSTS, methods=["tree", "rules"], folds=2, repeats=1)
+    mc.compare(X, y, COSTS, methods=["weighted_tree", "rules"], folds=2, repeats=1)
     (folder / "outcomes.json").write_text(json.dumps(outcomes))
 
 

@@ -17,8 +17,7 @@ from metacost_nb.c45.nodes import branch_of
 from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.rules.bits import ONE, ZERO
 from metacost_nb.runtime.jit import helper, kernel
-from metacost_nb.table.ranks import Ranks
-from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
+from metacost_nb.table.ranks import MISSING, RISES, ROW_SHIFT, Ranks
 
 # A move is a case's new place << ROW_SHIFT, plus the sides that it goes to. Those that go to both
 # come first on each, so that one place serves for both.

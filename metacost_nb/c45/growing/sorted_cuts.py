@@ -26,7 +26,7 @@ from metacost_nb.c45.growing.cuts import gain_and_split_info, min_side_weight, u
 from metacost_nb.c45.measures import GAIN_TOLERANCE, WEIGHT_TOLERANCE, xlgx
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.runtime.jit import helper
-from metacost_nb.table.sorted_columns import MISSING, RISES, ROW_SHIFT
+from metacost_nb.table.ranks import MISSING, RISES, ROW_SHIFT
 from metacost_nb.table.training import Sample, TrainingSet
 
 _MIN_BLOCK_LENGTH = 8  # bounding a shorter block costs about as much as scoring it

@@ -31,7 +31,7 @@ from metacost_nb.c45.measures import EPSILON, GAIN_TOLERANCE
 from metacost_nb.common.arrays import Array, Floats, Words
 from metacost_nb.runtime.jit import helper
 from metacost_nb.runtime.parallel import RANDOM_LIMIT, next_random
-from metacost_nb.table.sorted_columns import ROW_SHIFT
+from metacost_nb.table.ranks import ROW_SHIFT
 
 # With more codes than this to a case, a node looks through its cases and not through the codes.
 # It is above `MAX_CODES`, so only a categorical column can have so many.

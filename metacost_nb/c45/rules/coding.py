@@ -61,7 +61,7 @@ def bits_per_value(ranks: Ranks, sample: Sample, grown: GrownTree) -> Floats:
     slots = zip(ranks.code_slots.tolist(), ranks.n_categories.tolist(), strict=True)
     for j, (slot, n_categories) in enumerate(slots):
         if n_categories >= 0:
-            counts: Array = np.bincount(ranks.codes[slot].take(sample.rows), weights)
+            counts: Array = np.bincount(ranks.codes[slot, sample.rows].astype(np.intp), weights)
             bits[j] = _entropy(counts[:n_categories], counts.sum())
             continue
         if slot >= 0:

@@ -1,1 +1,0 @@
-from metacost_nb.judgements.reading import merge_judgements as merge_judgements

@@ -15,8 +15,13 @@ from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.distilling.sample import FOLD_STREAM, BinnedSample
 from metacost_nb.distilling.synthetic import DrawnRows
 from metacost_nb.distilling.teacher.fitting import Teacher
-from metacost_nb.distilling.teacher.mixture import FOLDS, fit_mixture
-from metacost_nb.distilling.teacher.stacking import mixed, stacking_weights, unless_noise
+from metacost_nb.distilling.teacher.mixture import (
+    FOLDS,
+    fit_mixture,
+    mixed,
+    stacking_weights,
+    unless_noise,
+)
 from metacost_nb.learners.adapter import BlackBoxLearner
 from metacost_nb.learners.black_box import BlackBox, black_box, has_probabilities, unencoded
 from metacost_nb.runtime.numerics import log

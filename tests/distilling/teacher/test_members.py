@@ -6,7 +6,7 @@ from hypothesis import given
 
 from metacost_nb.distilling.sample import binned_sample
 from metacost_nb.distilling.teacher import forest, ridge
-from metacost_nb.distilling.teacher.stacking import (
+from metacost_nb.distilling.teacher.mixture import (
     PRIOR_STRENGTH,
     stacking_weights,
     unconstrained_weights,

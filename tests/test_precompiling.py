@@ -20,7 +20,7 @@ def signatures():
     found = {}
     for module in pkgutil.walk_packages(mc.__path__, "metacost_nb."):
         source = Path(importlib.util.find_spec(module.name).origin).read_text(encoding="utf-8")
-        if "@kernel" in source:  # some other modules need an optional package
+        if "runtime.jit import" in source:  # some other modules need an optional package
             for value in vars(importlib.import_module(module.name)).values():
                 if isinstance(value, Kernel):
                     name = f"{value.python.__module__}.{value.python.__name__}"

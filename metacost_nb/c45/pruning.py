@@ -44,7 +44,7 @@ from metacost_nb.c45.subtree_raising import (
 )
 from metacost_nb.common.arrays import Array, Floats, copied, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
-from metacost_nb.runtime.jit import helper, kernel
+from metacost_nb.runtime.jit import helper, patient_kernel
 from metacost_nb.table.training import Sample
 
 _ROUTE, _TRY, _PRICE, _DECIDE = range(4)
@@ -93,7 +93,7 @@ def prune(grown: GrownTree, matrix: Floats, sample: Sample, confidence: float) -
     return compacted(tree, reachable(tree.nodes))
 
 
-@kernel
+@patient_kernel
 def _prune(
     nodes: Array,
     routes: Array | None,

@@ -79,8 +79,8 @@ class Kernel(Generic[P, R]):
     _has_warned: ClassVar[bool] = False
     _total_seconds: ClassVar[float] = 0.0  # of all kernels, uncompiled
 
-    def __init__(self, function: Callable[P, R]) -> None:
-        self.python = function
+    def __init__(self, function: Callable[P, R], is_patient: bool = False) -> None:
+        self.python, self._is_patient = function, is_patient
         self._dispatcher: Any = None
         self._seconds = 0.0  # uncompiled
         self._has_tried_cache = False
@@ -131,10 +131,13 @@ class Kernel(Generic[P, R]):
             return None
         if not self._has_tried_cache:
             self._load(args)
-        patience = _PATIENCE_ONCE_STARTED if Kernel._has_started else _PATIENCE
-        is_due = steps > _LARGE_CALL or self._seconds > patience or _is_run_often()
+        is_slow = steps > _SLOW_CALL or self._seconds > _SLOW_SECONDS
+        is_due = is_slow or self._seconds > _PATIENCE or _is_run_often()
+        if not self._is_patient:
+            is_due |= steps > _LARGE_CALL
+            is_due |= Kernel._has_started and self._seconds > _PATIENCE_ONCE_STARTED
         if is_due and self._dispatcher is None:
-            self._try_to_compile(args, steps > _SLOW_CALL or self._seconds > _SLOW_SECONDS)
+            self._try_to_compile(args, is_slow)
         return None
 
     def _load(self, args: tuple[Any, ...]) -> None:
@@ -173,6 +176,11 @@ class Kernel(Generic[P, R]):
 
 
 kernel = Kernel
+
+
+def patient_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel whose compile outlasts most of its jobs, so that it always waits the full time."""
+    return Kernel(function, is_patient=True)
 
 
 @contextmanager

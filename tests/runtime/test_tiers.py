@@ -16,7 +16,7 @@ import metacost_nb as mc
 from metacost_nb.runtime import jit
 from metacost_nb.runtime.batches import STEPS_PER_CALL, in_batches
 from metacost_nb.runtime.cache_files import has_entry
-from metacost_nb.runtime.jit import forced_tier, kernel
+from metacost_nb.runtime.jit import forced_tier, kernel, patient_kernel
 
 pytestmark = pytest.mark.compiled
 
@@ -72,6 +72,12 @@ def test_once_numba_has_started_a_kernel_is_compiled_much_sooner(clock):
     clock.tick, run = 0.25, kernel(first)
     kernel(count_up).sized(math.inf)(FEW.copy())
     assert [is_compiled_after(run, FEW) for _ in range(2)] == [False, True]
+
+
+def test_a_patient_kernel_waits_though_its_calls_are_large_and_numba_has_started(clock):
+    clock.tick, run = 1.25, patient_kernel(first)
+    kernel(count_up).sized(math.inf)(FEW.copy())
+    assert [is_compiled_after(run, np.arange(1_000_000)) for _ in range(4)] == [False] * 3 + [True]
 
 
 def test_a_large_call_is_compiled_before_it_runs():

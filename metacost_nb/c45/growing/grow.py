@@ -25,13 +25,17 @@ from metacost_nb.c45.growing.partition import (
     sides_by_cut,
     sides_by_entry,
 )
-from metacost_nb.c45.growing.sorted_cuts import SortedSpace, fill_signs, sorted_space
+from metacost_nb.c45.growing.sorted_cuts import (
+    SortedSpace,
+    best_sorted_cut,
+    fill_signs,
+    sorted_space,
+)
 from metacost_nb.c45.growing.split import (
     best_column,
     coded_threshold,
     draw_columns,
     search_coded,
-    search_sorted,
     sorted_threshold,
 )
 from metacost_nb.c45.growing.workspace import (
@@ -231,7 +235,15 @@ def _grow(
                 if settings.n_drawn < columns.size:
                     used[_RANDOM] = draw_columns(columns, n_drawn, used[_RANDOM])
                 if sorting is not None:
-                    search_sorted(columns, here, start, totals, settings, data.lookup, sorting)
+                    # As a helper, this loop would have Numba optimise all that it calls again.
+                    for j in range(columns.size):
+                        column = columns[j]
+                        if column["sorted_slot"] >= 0 and column["is_drawn"]:
+                            entries = sorting.columns[column["sorted_slot"], start : start + size]
+                            column["gain"], column["split_info"], cut = best_sorted_cut(
+                                entries, here, totals, settings, data.lookup, sorting
+                            )
+                            column["low"], column["high"] = cut - 1, cut
                 search_coded(columns, view, data, settings, coded, categories, merge_losses)
                 best = best_column(columns, weight)
                 if best >= 0 or n_drawn >= columns.size:

@@ -1,8 +1,8 @@
 """The search for a node's test.
 
-`search_sorted` and `search_coded` find each column's best test. `best_column` then takes the one of
-highest gain ratio among those of at least average gain. A cut's threshold is the sample's largest
-value that is not above its midpoint.
+`search_coded` finds each coded column's best test, as `sorted_cuts` does a sorted one's. Then
+`best_column` takes the one of highest gain ratio among those of at least average gain. A cut's
+threshold is the sample's largest value that is not above its midpoint.
 """
 
 from __future__ import annotations
@@ -25,7 +25,6 @@ from metacost_nb.c45.growing.histograms import (
     list_bins_of_cases,
     list_occupied_bins,
 )
-from metacost_nb.c45.growing.sorted_cuts import SortedSpace, best_sorted_cut
 from metacost_nb.c45.growing.workspace import CodedSpace, GrowthData, GrowthSettings
 from metacost_nb.c45.measures import EPSILON, GAIN_TOLERANCE
 from metacost_nb.common.arrays import Array, Floats, Words
@@ -40,30 +39,6 @@ _MAX_CODES_PER_CASE = 1024
 # A node as the search of the coded columns needs it: its cases, the buffer of its histogram, its
 # weight, and the labels and weights of the classes that are present.
 NodeView = tuple[Array, int, float, Words, Floats]
-
-
-@helper
-def search_sorted(
-    columns: Array,
-    cases: Array,
-    start: int,
-    totals: Floats,
-    settings: GrowthSettings,
-    lookup: Floats,
-    space: SortedSpace,
-) -> None:
-    """Record in `columns` (of COLUMN) the best cut of each sorted one at a node.
-
-    cases: the node's own. Its entries in the sorted columns begin at `start`.
-    totals: the weight of each class that is present.
-    """
-    for j in range(columns.size):
-        column = columns[j]
-        if column["sorted_slot"] >= 0 and column["is_drawn"]:
-            entries = space.columns[column["sorted_slot"], start : start + cases.size]
-            gain, split_info, at = best_sorted_cut(entries, cases, totals, settings, lookup, space)
-            column["gain"], column["split_info"] = gain, split_info
-            column["low"], column["high"] = at - 1, at
 
 
 @helper

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from metacost_nb.common.pickling import pickled
+from metacost_nb.common.pickling import pickled, upgraded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -61,6 +61,7 @@ class Frozen:
             self.__dict__[name] = read_only(value) if type(value) is np.ndarray else value
 
     def __setstate__(self, fields: dict[str, object]) -> None:
+        fields = upgraded(self, fields)
         Frozen.__init__(self, **{name: _native(value) for name, value in fields.items()})
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -82,5 +83,5 @@ def replaced(value: T, **fields: object) -> T:
     """A copy of a `Frozen` value with some fields changed."""
     copy = object.__new__(type(value))
     assert isinstance(copy, Frozen)
-    copy.__setstate__(vars(value) | fields)
+    Frozen.__init__(copy, **vars(value) | fields)
     return copy

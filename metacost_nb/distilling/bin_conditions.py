@@ -7,21 +7,40 @@ that finds it in lists/condition_search.py.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Words
-from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN, Binning
+from metacost_nb.common.arrays import Array, Floats, Ints, Words
+from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN
 from metacost_nb.rules import conditions
 from metacost_nb.rules.bits import ZERO
 from metacost_nb.runtime.jit import kernel
-from metacost_nb.table.schema import Schema
 
 # The kinds. Each is one bit, so that a set of kinds is their sum.
 AT_MOST, ABOVE, IN, NOT_IN, IS_MISSING, IS_KNOWN = 1, 2, 4, 8, 16, 32
 THRESHOLDS, CATEGORIES, PRESENCE = AT_MOST | ABOVE, IN | NOT_IN, IS_MISSING | IS_KNOWN
+
+
+class BinnedColumn(NamedTuple):
+    """A column that a student may test: a real one, as `Binning` describes it, or a formula."""
+
+    n_bins: int
+    edges: Floats | None
+    values: Callable[[], Floats]  # encoded, in each of the task's rows; made when first needed
+    bin_values: Callable[[], Floats]  # one value from each bin
+    is_usable: bool = True
+    named: Ints | None = None
+    order: tuple[int, ...] | None = None  # of the codes of ordered categories
+    n_categories: int = 0
+    surcharge: int = 0  # the conditions that a formula counts as, once, if it is used
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.is_usable and self.n_bins > 1 and self.edges is not None and self.order is None
 
 
 class BinCondition(NamedTuple):
@@ -57,22 +76,21 @@ class BinCondition(NamedTuple):
             _add_rows_in_range(columns[self.column], low, high, cover)
         return cover
 
-    def stated(self, binning: Binning, schema: Schema) -> conditions.Condition:
+    def stated(self, column: BinnedColumn) -> conditions.Condition:
         """The same condition on the column's own values."""
         feature = self.column
         if self.kind == IS_MISSING:
             return conditions.is_missing(feature)
         if self.kind == IS_KNOWN:
             return conditions.is_not_missing(feature)
-        edges, named, order = binning.edges[feature], binning.named[feature], schema.orders[feature]
-        if named is not None:
-            codes = sorted(int(named[each - 1]) for each in self.categories)
+        if column.named is not None:
+            codes = sorted(int(column.named[each - 1]) for each in self.categories)
             if self.kind == IN:
                 return conditions.among(feature, codes)
-            return conditions.not_among(feature, codes, len(schema.categories[feature] or ()))
-        assert edges is not None
-        edge, is_above = float(edges[self.threshold - 1]), self.kind == ABOVE
-        if order is None:
+            return conditions.not_among(feature, codes, column.n_categories)
+        assert column.edges is not None
+        edge, is_above = float(column.edges[self.threshold - 1]), self.kind == ABOVE
+        if (order := column.order) is None:
             return (conditions.above if is_above else conditions.at_most)(feature, edge)
         level = order[int(edge) + is_above]
         if len(order) == 2:
@@ -105,6 +123,7 @@ def union(one: BinCondition, other: BinCondition) -> BinCondition:
     return BinCondition(one.column, NOT_IN if excluded else IS_KNOWN, 0, excluded)
 
 
+@lru_cache(maxsize=4096)
 def roundness(number: float) -> float:
     """The power of ten of the last digit that is not 0, with a half added if that is a 5."""
     if number == 0:

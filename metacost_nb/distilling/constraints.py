@@ -1,9 +1,8 @@
-"""The limits that a user puts on a rule list, checked against the data and each other."""
+"""The limits that a user puts on a model, checked against the data and each other."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, real_number, shown, whole_number
 from metacost_nb.common.wording import name_text, weight_text
-from metacost_nb.distilling.bin_conditions import ABOVE, AT_MOST, CATEGORIES, PRESENCE
+from metacost_nb.distilling.sample import column_position, excluded_columns
 from metacost_nb.model.record import StatedConstraints
-from metacost_nb.rules.conditions import IS_MISSING, Condition, Rule, condition_text
+from metacost_nb.rules.checking import monotone_checks
+from metacost_nb.rules.definitions import needed_features
 from metacost_nb.rules.parsing import read_rules
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.labels import read_by_class
@@ -26,89 +26,104 @@ _FLAGS = (["false", "true"], ["no", "yes"])
 
 
 class Constraints(NamedTuple):
-    max_size: int | None
-    max_conditions: int | None
+    """`stated` is as the model keeps them, by name. The rest is the same by position."""
+
+    stated: StatedConstraints
+    first: RuleList  # the user's own rules, and the columns that the user defines
     directions: Ints  # classes x columns: 1 or -1 where monotone, and else 0
-    first: Sequence[Rule]
-    min_support: float
+    ranks: Ints | None  # each class's place in the order
     max_shares: Floats  # by class; inf where there is no limit
+    excluded: tuple[int, ...]
 
-    def allowed(self, schema: Schema) -> Array:
-        """Predictions x columns: the kinds of condition that keep the list monotone.
+    @property
+    def given_features(self) -> set[int]:
+        """The columns, real or defined, that the user's own rules depend on."""
+        tested = (condition.feature for rule in self.first.rules for condition in rule.conditions)
+        return needed_features(tested, self.first.definitions, self.directions.shape[1])
 
-        If raising a column may never lose a class, its own rules may only start to match as the
-        column rises, and the other classes' rules may only stop. The first match then keeps it.
-        """
-        is_up, is_down = self.directions > 0, self.directions < 0
-        may_be_above = ~is_down & (is_up.sum(axis=0) == is_up)
-        may_be_at_most = ~is_up & (is_down.sum(axis=0) == is_down)
-        flags = ABOVE * may_be_above + AT_MOST * may_be_at_most
-        is_unordered = [_is_unordered(schema, j) for j in range(len(schema.names))]
-        return (np.where(is_unordered, CATEGORIES, flags) | PRESENCE).astype(np.uint8)
+    @property
+    def leaves_labels_free(self) -> bool:
+        """Whether any rule may have any prediction."""
+        return not (self.stated.monotone or self.stated.max_share or self.stated.order)
 
-    def stated(self, training: TrainingSet) -> StatedConstraints:
-        labels, names = training.classes.tolist(), training.schema.names
-        monotone = {
-            label: {names[j]: int(own[j]) for j in np.flatnonzero(own)}
-            for label, own in zip(labels, self.directions, strict=True)
-            if own.any()
-        }
-        limited = np.flatnonzero(self.max_shares < np.inf)
-        return StatedConstraints(
-            monotone=monotone or None,
-            min_support=self.min_support or None,
-            max_share={labels[k]: float(self.max_shares[k]) for k in limited} or None,
-            max_conditions=self.max_conditions,
-            max_size=self.max_size,
-        )
-
-    def first_matches(self, matrix: Floats, rows: Ints) -> Ints:
-        """For each row, the user's own rule that decides it, or the number of those."""
-        nothing = np.empty((0, 0))
-        return RuleList(self.first, 0, nothing, nothing).first_matches(matrix, rows)
-
-    def notes(self, training: TrainingSet, shares: Floats) -> list[str]:
-        """For the printed model. `shares` are those of the rows that get each prediction."""
-        classes, notes = [name_text(label) for label in training.classes.tolist()], []
-        if self.first:
-            n = len(self.first)
+    def notes(self, rules: RuleList, classes: Array, factors: Floats | None) -> list[str]:
+        """For the printed model. `factors` turn the training rows into the real population."""
+        stated, notes = self.stated, []
+        if n := self.first.size:
             notes.append("Rule 1 was given." if n == 1 else f"Rules 1 to {n} were given.")
-        for label, j in np.argwhere(self.directions).tolist():
-            change = "Raising" if self.directions[label, j] > 0 else "Lowering"
-            name = name_text(training.schema.names[j])
-            notes.append(f"{change} {name} never turns {classes[label]} into another prediction.")
-        if self.min_support:
-            notes.append(f"Each learnt rule decides at least {weight_text(self.min_support)} rows.")
-        for label in np.flatnonzero(np.isfinite(self.max_shares)).tolist():
+        if stated.exclude:
+            notes.append(f"Not learnt from: {', '.join(map(name_text, stated.exclude))}.")
+        if stated.order:
+            notes.append(f"The order of decisions is {', '.join(map(name_text, stated.order))}.")
+        for label, by_column in (stated.monotone or {}).items():
+            for column, direction in by_column.items():
+                change = f"{'Raising' if direction > 0 else 'Lowering'} {name_text(column)} never"
+                if stated.order:
+                    notes.append(f"{change} moves a decision away from {name_text(label)}.")
+                else:
+                    notes.append(f"{change} turns {name_text(label)} into another prediction.")
+        if stated.min_support:
             notes.append(
-                f"It predicts {classes[label]} for {shares[label]:.2%} of the rows; the limit is "
-                f"{100 * self.max_shares[label]:g}%."
+                f"Each learnt rule decides at least {weight_text(stated.min_support)} rows."
+            )
+        population = (rules.counts * (1.0 if factors is None else factors)).sum(axis=1)
+        shares = np.bincount(rules.labels, population, len(classes)) / population.sum()
+        for at in np.flatnonzero(np.isfinite(self.max_shares)).tolist():
+            notes.append(
+                f"It predicts {name_text(classes.tolist()[at])} for {shares[at]:.2%} of the rows; "
+                f"the limit is {100 * self.max_shares[at]:g}%."
             )
         return notes
 
 
 def read_constraints(
-    training: TrainingSet,
-    max_size: Any,
-    max_conditions: Any,
-    monotone: Any,
-    first: Any,
-    min_support: Any,
-    max_share: Any,
+    training: TrainingSet, given: StatedConstraints, derived: Any
 ) -> tuple[TrainingSet, Constraints]:
-    """The training set, whose schema may gain a category or an order, and the constraints."""
+    """`given` is as the user passed them. The training set may gain a category or an order."""
+    max_size, max_conditions = given.max_size, given.max_conditions
     if max_size is not None:
         max_size = whole_number(max_size, "max_size", most=MAX_SIZE)
     if max_conditions is not None:
         max_conditions = whole_number(max_conditions, "max_conditions", 0, _MAX_CONDITIONS)
-    rules: list[Rule] = []
-    if first is not None:
-        training, rules, default = read_rules(first, training, "first")
-        if default is not None:
-            raise ValueError(
-                'first has an "otherwise" line, which leaves nothing to learn; remove that line, '
-                "or use parse_rules for a whole list"
-            )
+    text = "" if given.first is None else given.first
+    training, rules, default, definitions = read_rules(text, training, "first", derived)
+    if default is not None:
+        raise ValueError(
+            'first has an "otherwise" line, which leaves nothing to learn; remove that line, '
+            "or use parse_rules for a whole list"
+        )
+    training = _with_ordered_flags(training, given.monotone)
+    schema, classes, nothing = training.schema, training.classes, np.empty((0, 0))
+    first = RuleList(rules, 0, nothing, nothing, definitions, len(schema.names))
+    directions, shares = (
+        _directions(given.monotone, training),
+        _max_shares(given.max_share, classes),
+    )
+    ranks, excluded = _ranks(given.order, classes), excluded_columns(given.exclude, schema)
+    labels = classes.tolist()
+    stated = StatedConstraints(
+        monotone={
+            label: {schema.names[j]: int(own[j]) for j in np.flatnonzero(own)}
+            for label, own in zip(labels, directions, strict=True)
+            if own.any()
+        }
+        or None,
+        first=tuple(first.first_lines(first.size, schema, labels)) if rules else None,
+        min_support=_min_support(given.min_support, training),
+        max_share={labels[k]: float(shares[k]) for k in np.flatnonzero(shares < np.inf)} or None,
+        max_conditions=max_conditions,
+        max_size=max_size,
+        order=None if ranks is None else tuple(labels[k] for k in np.argsort(ranks)),
+        exclude=tuple(schema.names[j] for j in excluded) or None,
+    )
+    if ranks is not None:
+        directions = _along_the_order(directions, ranks, training)
+    constraints = Constraints(stated, first, directions, ranks, shares, excluded)
+    _check_first_is_monotone(constraints, training)
+    return training, constraints
+
+
+def _min_support(min_support: Any, training: TrainingSet) -> float | None:
     support = 0.0 if min_support is None else real_number(min_support, "min_support")
     if support < 0 or 0 < support < 1:
         raise ValueError(f"min_support is a number of rows, such as 100, not {shown(min_support)}")
@@ -117,11 +132,37 @@ def read_constraints(
             f"min_support is {support:g}, but there are {weight_text(total)} rows, counting each "
             "by its sample_weight"
         )
-    training = _with_ordered_flags(training, monotone)
-    directions, shares = _directions(monotone, training), _max_shares(max_share, training.classes)
-    constraints = Constraints(max_size, max_conditions, directions, rules, support, shares)
-    _check_first_is_monotone(constraints, training)
-    return training, constraints
+    return support or None
+
+
+def _ranks(order: Any, classes: Array) -> Ints | None:
+    if order is None:
+        return None
+    if isinstance(order, (str, set, Mapping)) or not np.iterable(order):
+        raise TypeError(f"order must be a list, like ['bad', 'refer', 'good'], not {shown(order)}")
+    ranks, order = np.full(len(classes), -1), list(order)
+    for label, _, rank in read_by_class(
+        {k: at for at, k in enumerate(order)}, classes, "order", ""
+    ):
+        ranks[label] = rank
+    if len(order) != len(classes) or (ranks < 0).any():
+        raise ValueError(f"order must name each of {listed(classes)} once, not {listed(order)}")
+    return ranks
+
+
+def _along_the_order(directions: Ints, ranks: Ints, training: TrainingSet) -> Ints:
+    """A direction for either end of the order gives the other end the opposite one."""
+    first, *middle, last = np.argsort(ranks).tolist()
+    ends = f"{shown(training.classes[first])} or {shown(training.classes[last])}"
+    if directions[middle].any():
+        raise ValueError(f"with order, give monotone's directions for an end of the order, {ends}")
+    if (clashes := directions[first] * directions[last] > 0).any():
+        name = shown(training.schema.names[clashes.argmax()])
+        raise ValueError(f"monotone contradicts order: {name} cannot lead to both ends, {ends}")
+    along = np.zeros_like(directions)
+    along[first] = np.sign(directions[first] - directions[last])
+    along[last] = -along[first]
+    return along
 
 
 def _with_ordered_flags(training: TrainingSet, monotone: Any) -> TrainingSet:
@@ -144,7 +185,7 @@ def _directions(monotone: Any, training: TrainingSet) -> Ints:
         if not isinstance(by_column, Mapping):
             raise TypeError(f"{where} must be a dict by column, as in {example}")
         for column, direction in by_column.items():
-            j = _column_position(column, schema, where)
+            j = column_position(column, schema, where)
             if isinstance(direction, bool) or direction not in (-1, 0, 1):
                 raise ValueError(
                     f"{where}[{shown(column)}] must be 1 or -1, not {shown(direction)}"
@@ -162,16 +203,6 @@ def _directions(monotone: Any, training: TrainingSet) -> Ints:
             f"for all of {listed(classes)}, but what one class gains another must lose"
         )
     return directions
-
-
-def _column_position(column: Any, schema: Schema, where: str) -> int:
-    if column in schema.names:
-        return schema.names.index(column)
-    if isinstance(column, (int, np.integer)) and 0 <= column < len(schema.names):
-        return schema.names.index(str(column)) if str(column) in schema.names else int(column)
-    raise ValueError(
-        f"{where} names the column {shown(column)}, but the columns are {listed(schema.names)}"
-    )
 
 
 def _is_unordered(schema: Schema, feature: int) -> bool:
@@ -196,25 +227,24 @@ def _max_shares(max_share: Any, classes: Array) -> Floats:
 
 
 def _check_first_is_monotone(constraints: Constraints, training: TrainingSet) -> None:
-    allowed = constraints.allowed(training.schema)
-    for number, rule in enumerate(constraints.first, 1):
-        for condition in rule.conditions:
-            j = condition.feature
-            is_bound = constraints.directions[:, j].any()
-            if is_bound and _thresholds(condition, training.schema) & ~int(allowed[rule.label, j]):
-                raise ValueError(
-                    f"rule {number} of first contradicts monotone: it predicts "
-                    f"{shown(training.classes[rule.label])} if "
-                    f"{condition_text(condition, training.schema)}, which goes against the "
-                    f"direction given for {shown(training.schema.names[j])}"
-                )
+    """The user's rules must keep the directions whatever is predicted for the rows they leave."""
+    first, classes = constraints.first, training.classes.tolist()
+    wording = first.wording(training.schema, classes)
 
+    def is_monotone(n_rules: int) -> bool:
+        lists = (
+            RuleList(first.rules[:n_rules], default, first.counts, first.estimates, *defined)
+            for default in range(len(classes))
+        )
+        return all(
+            c.holds for own in lists for c in monotone_checks(own, wording, constraints.stated)
+        )
 
-def _thresholds(condition: Condition, schema: Schema) -> int:
-    """ABOVE if raising the value can make the condition start to hold, and AT_MOST if stop."""
-    if condition.operator == IS_MISSING:
-        return 0
-    if (order := schema.orders[condition.feature]) is None:
-        return ABOVE * (condition.low > -math.inf) + AT_MOST * (condition.high < math.inf)
-    steps = np.diff([int(condition.holds(code)) for code in order])
-    return int(ABOVE * (steps > 0).any() + AT_MOST * (steps < 0).any())
+    defined = first.definitions, len(training.schema.names)
+    if constraints.stated.monotone and first.rules and not is_monotone(first.size):
+        number = next(n for n in range(1, first.size + 1) if not is_monotone(n))
+        rule = first.rules[number - 1]
+        raise ValueError(
+            f"rule {number} of first contradicts monotone: predicting {shown(classes[rule.label])} "
+            f"if {wording.conditions(rule.conditions)} goes against a direction given"
+        )

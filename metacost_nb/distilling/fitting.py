@@ -1,4 +1,4 @@
-"""Distilling: a teacher labels real and synthetic rows, and one short rule list learns them."""
+"""Distilling: a teacher labels real and synthetic rows, and one small model learns them."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.forms import warn_if_one_answer, with_costs
+from metacost_nb.distilling.choosing import FORMS
 from metacost_nb.distilling.constraints import read_constraints
 from metacost_nb.distilling.learning import learn_rules
-from metacost_nb.distilling.sample import DISK_STREAM, SEARCH_STREAM, binned_sample, in_memory
+from metacost_nb.distilling.sample import DISK_STREAM, binned_sample, in_memory
 from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.distilling.transfer_set import lookup_notes, transfer_set
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
-from metacost_nb.model.record import fit_record
+from metacost_nb.model.record import StatedConstraints, fit_record
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.class_shares import class_factors, shares_note
 from metacost_nb.table.labels import positions_in
@@ -28,10 +30,14 @@ def distill(
     y: Any,
     C: Any,
     *,
+    form: str = "auto",
     max_conditions: int | None = None,
     max_size: int | None = None,
     monotone: Mapping[Any, Mapping[Any, int]] | None = None,
     first: str | Sequence[str] | None = None,
+    order: Sequence[Any] | None = None,
+    exclude: Sequence[Any] | None = None,
+    derived: Mapping[str, str] | None = None,
     min_support: float | None = None,
     max_share: Mapping[Any, float] | None = None,
     class_shares: Mapping[Any, float] | None = None,
@@ -45,24 +51,32 @@ def distill(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Fit one short list of rules, at close to the cost of gradient boosting.
+    """Fit one small model that a person can read, at close to the cost of gradient boosting.
 
     `C[i, j]` is the cost of predicting class i when the truth is j, classes sorted. It may also
     be a dict of the cost of missing each class, a `cost_matrix`, or a matrix for each row.
 
-    The list has at most `max_conditions` conditions and `max_size` rules. Without the first, it is
-    the shortest that held-out rows cannot tell from the best.
+    `form` is "rules" (a list of rules on single columns), "formulas" (whose rules may also test a
+    ratio, difference, sum or product of two) or "scorecard" (points that add up). "auto" leaves the
+    plain list only where held-out rows show a clear saving. The model has at most `max_conditions`
+    conditions and `max_size` rules. Without the first, it grows while each condition pays.
 
     - `monotone={"bad": {"Income": -1}}`: lowering Income never turns `bad` into another class.
     - `first="if Age < 21 then bad"`: your own rules, which stand first and count against no limit.
+    - `order=["bad", "refer", "good"]`: the rules are grouped so, and `monotone` holds along it.
+    - `exclude=["Age"]`: nothing is learnt from these columns; `first` and the costs may use them.
+    - `derived={"ltv": "Amount / Price"}`: your own formulas, for any rule to test.
     - `min_support=100`: each learnt rule decides at least that many real training rows.
     - `max_share={"bad": 0.1}`: at most a tenth of the rows get that prediction.
     - `class_shares={"bad": 0.02}`: the real base rates, if the table was sampled by class.
+    - `groups`: each row's customer, say. A group stays on one side of every internal split.
 
     `teacher` replaces the built-in one. It is a classifier with `fit` and `predict_proba`, of
     which copies are cross-fitted and calibrated; a function `(X, y) -> model`, which is treated
     likewise; or a fitted `Teacher`, `Model` or `Bag`.
     """
+    if form not in FORMS:
+        raise ValueError(f"form must be one of {listed(FORMS)}, not {shown(form)}")
     workers, seed = Workers(n_jobs, executor, progress), root_seed(random_state)
     whole = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
     whole, costs = with_costs(whole, C)
@@ -72,33 +86,47 @@ def distill(
     if is_own_table and factors is None and teacher.class_factors is not None:
         factors = np.ones(len(training.classes))
         factors[positions_in(training.classes, teacher.classes)] = teacher.class_factors
-    limits = max_size, max_conditions, monotone, first, min_support, max_share
-    training, constraints = read_constraints(training, *limits)
+    given = StatedConstraints(
+        monotone,
+        first,
+        min_support,
+        max_share,
+        max_conditions,
+        max_size,
+        order,
+        exclude,  # type: ignore[arg-type]
+    )
+    training, constraints = read_constraints(training, given, derived)
+    if form == "scorecard" and constraints.first.scorecard is not None:
+        raise ValueError('first has a scorecard, and a model holds only one; use form="rules"')
     matrix = costs.matrix if drawn is None or costs.matrix.ndim == 2 else costs.matrix[drawn]
     if matrix.ndim == 3 and (matrix == matrix[0]).all():
         matrix = matrix[0]
     with np.errstate(under="ignore"):
-        sample = binned_sample(training)
+        tested = [j for j in constraints.given_features if j < len(training.schema.names)]
+        sample = binned_sample(training, constraints.excluded, tested)
         transfer = transfer_set(training, sample, matrix, teacher, factors, seed, workers)
-        random = stream(seed, SEARCH_STREAM)
-        rules, shares = learn_rules(training, sample, transfer, matrix, constraints, random)
+        rules, of_limits = learn_rules(
+            training, sample, transfer, matrix, constraints, form, seed, workers
+        )
         of_lookups = lookup_notes(training, sample, transfer, matrix, rules)
 
-    notes = constraints.notes(training, shares)
+    notes = constraints.notes(rules, training.classes, factors)
     if factors is not None:
         notes.append(shares_note(training, factors))
     if drawn is not None:
         notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
+    options = {"form": form, "derived": derived, "class_shares": class_shares, "teacher": teacher}
     is_ours = teacher is None or isinstance(teacher, Teacher)
     model = fitted_model(
         "Distilled from " + ("an ensemble" if is_ours else "a given teacher"),
         rules,
         training,
         costs,
-        notes=notes + of_lookups,
+        notes=notes + of_limits + of_lookups,
         class_factors=factors,
-        constraints=constraints.stated(training),
-        record=fit_record(whole, seed, {"class_shares": class_shares, "teacher": teacher}),
+        constraints=constraints.stated,
+        record=fit_record(whole, seed, options),
     )
     if not warn_if_one_answer(costs.classes, costs.matrix) and max_conditions != 0:
         within = " and within these constraints" if notes else ""

@@ -1,20 +1,31 @@
-"""From a transfer set to a `RuleList`: sets the student its task, and states what it found."""
+"""From a transfer set to a `RuleList`: sets the students their task, and states what they found."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, replaced
+from metacost_nb.common.checks import listed
 from metacost_nb.costs.risk import least_risk
-from metacost_nb.distilling.bin_conditions import AT_MOST
+from metacost_nb.distilling.choosing import best_policy
 from metacost_nb.distilling.constraints import Constraints
-from metacost_nb.distilling.lists.student import learn_list
-from metacost_nb.distilling.sample import BinnedSample
-from metacost_nb.distilling.task import expected_regrets, student_task, transfer_regrets
+from metacost_nb.distilling.sample import (
+    SEARCH_STREAM,
+    BinnedSample,
+    expected_regrets,
+    row_regrets,
+)
+from metacost_nb.distilling.task import Policy, Task
+from metacost_nb.distilling.task_setting import given_deciders, student_task
 from metacost_nb.distilling.transfer_set import TransferSet
-from metacost_nb.rules.conditions import Rule
+from metacost_nb.rules.calibration import fit_calibration
+from metacost_nb.rules.definitions import without_unused
 from metacost_nb.rules.rule_list import RuleList, count_rules
+from metacost_nb.runtime.parallel import Workers, stream
 from metacost_nb.table.training import TrainingSet
+
+# Classes that a limit leaves out earn a note if together they would save this share of the risk.
+_LEAST_SAVING_NOTED = 0.02
 
 
 def learn_rules(
@@ -23,75 +34,72 @@ def learn_rules(
     transfer: TransferSet,
     matrix: Floats,
     constraints: Constraints,
-    random: np.random.Generator,
-) -> tuple[RuleList, Floats]:
-    """The list, with the teacher's probabilities, and the share of rows of each prediction."""
-    first, n_classes = constraints.first, len(training.classes)
-    regrets = transfer_regrets(matrix, training, sample, transfer)
-    deciders = _first_deciders(training, sample, transfer, constraints, random)
-    undecided = np.flatnonzero(deciders == len(first))
-    task = student_task(training, sample, transfer, regrets, undecided, constraints, random)
-    rules = list(first)
-    default = int(expected_regrets(regrets, transfer.weighted_probabilities).sum(axis=1).argmin())
-    if len(task.rows.bins):
-        pairs = zip(sample.binning.edges, training.schema.categories, strict=True)
-        state = learn_list(
-            task, [edges if known is None else None for edges, known in pairs], random
-        )
-        if state is None:
+    form: str,
+    seed: int,
+    workers: Workers,
+) -> tuple[RuleList, list[str]]:
+    """The model, with the teacher's probabilities, and notes to print with it."""
+    first, present, notes = constraints.first, transfer.present_classes, []
+    deciders = given_deciders(training, sample, transfer, constraints)
+    undecided = np.flatnonzero(deciders == first.size)
+    if len(undecided):
+        random = stream(seed, SEARCH_STREAM)
+        task = student_task(training, sample, transfer, matrix, constraints, undecided, random)
+        if (policy := best_policy(task, form, seed, workers)) is None:
             raise ValueError(
-                "no list was found that keeps every class within max_share; raise the shares, "
+                "no model was found that keeps every class within max_share; raise the shares, "
                 "leave one class without a limit, or loosen the other constraints"
             )
-        # A rule that rests on synthetic rows alone could not be checked by its reader.
-        n_synthetic = int((undecided < transfer.n_synthetic).sum())
-        decides_real_rows = set(state.deciders()[n_synthetic:].tolist())
-        state.rules = [rule for at, rule in enumerate(state.rules) if at in decides_real_rows]
-        for rule in state.rules:
-            # In column order, with a lower bound before an upper one.
-            own = sorted(
-                (t.condition for t in rule.terms), key=lambda c: (c.column, c.kind == AT_MOST)
-            )
-            rules.append(
-                Rule(tuple(c.stated(sample.binning, training.schema) for c in own), rule.label)
-            )
-        deciders[undecided], default = (
-            len(first) + state.deciders()[: len(undecided)],
-            state.default,
-        )
+        deciders[undecided] += policy.deciders[: len(undecided)]
+        notes = _left_out_notes(task, policy, training)
+    else:
+        regrets = row_regrets(matrix, training, sample, transfer.sources, present)
+        risks = expected_regrets(regrets, transfer.weighted_probabilities).sum(axis=1)
+        default = int(np.where(constraints.max_shares > 0, risks, np.inf).argmin())
+        policy = Policy([], default, first.definitions, undecided)
 
-    estimates = np.zeros((len(rules) + 1, n_classes))
-    for label, own in zip(transfer.present_classes, transfer.weighted_probabilities, strict=True):
-        estimates[:, label] = np.bincount(deciders, own, len(estimates))
-    estimates[~estimates.any(axis=1)] = estimates.sum(axis=0)  # a rule may decide no row
-    estimates /= estimates.sum(axis=1, keepdims=True)
-    if matrix.ndim == 2 and not task.limits.has_shares:
-        # Rounding thresholds may have tipped a prediction, and the search settles ties its own way.
-        present = transfer.present_classes
-        *labels, default = least_risk(estimates[:, present], matrix, present).tolist()
-        if not constraints.directions.any():  # else a rule's thresholds fix its prediction
-            for at in range(len(first), len(rules)):
-                rules[at] = rules[at]._replace(label=labels[at])
-    counted = count_rules(rules, default, training.matrix, training.sample)
-    factors = 1.0 if transfer.class_factors is None else transfer.class_factors
-    population = (counted.counts * factors).sum(axis=1)
-    shares = np.bincount(counted.labels, population, n_classes) / population.sum()
-    return replaced(counted, estimates=estimates), shares
+    probabilities = np.zeros((len(training.classes), len(deciders)))
+    probabilities[present] = transfer.weighted_probabilities
+    estimates = _estimates(probabilities, deciders, first.size + len(policy.rules) + 1)
+    labels = [*(rule.label for rule in policy.rules), policy.default]
+    is_bayes = False
+    if matrix.ndim == 2:
+        # Rounding may have tipped a prediction, and the search settles ties its own way.
+        cheapest = least_risk(estimates[first.size :, present], matrix, present).tolist()
+        labels = cheapest if constraints.leaves_labels_free and policy.totals is None else labels
+        is_bayes = all(labels[at] == cheapest[at] for at in np.unique(policy.deciders).tolist())
+    rules = [rule._replace(label=label) for rule, label in zip(policy.rules, labels, strict=False)]
+    n_features = len(training.schema.names)
+    rules, definitions = without_unused([*first.rules, *rules], policy.definitions, n_features)
+    counted = count_rules(rules, labels[-1], training.matrix, training.sample, definitions)
+    calibration = None
+    if policy.totals is not None:
+        totals, costs = policy.totals[: len(undecided)], matrix if is_bayes else None
+        calibration = fit_calibration(totals, probabilities[:, undecided], costs)
+    return replaced(counted, estimates=estimates, calibration=calibration), notes
 
 
-def _first_deciders(
-    training: TrainingSet,
-    sample: BinnedSample,
-    transfer: TransferSet,
-    constraints: Constraints,
-    random: np.random.Generator,
-) -> Ints:
-    """For each row of the transfer set, the user's rule that decides it, or the number of those."""
-    if not constraints.first:
-        return np.zeros(len(transfer.bins), np.intp)
-    values = np.zeros(transfer.bins.shape)
-    used = {condition.feature for rule in constraints.first for condition in rule.conditions}
-    for j in sorted(used):
-        values[:, j] = transfer.values(training, sample, j)
-    values.flags.writeable = False
-    return constraints.first_matches(values, np.arange(len(values)))
+def _estimates(weighted_probabilities: Floats, deciders: Ints, n_deciders: int) -> Floats:
+    """Rules x classes: the teacher's mean probabilities over the rows that each rule decides."""
+    sums = np.transpose([np.bincount(deciders, own, n_deciders) for own in weighted_probabilities])
+    sums[~sums.any(axis=1)] = sums.sum(axis=0)  # a rule may decide no row
+    return np.ascontiguousarray(sums / sums.sum(axis=1, keepdims=True))
+
+
+def _left_out_notes(task: Task, policy: Policy, training: TrainingSet) -> list[str]:
+    """Of classes that would pay, but for which the user's limit on size leaves no room."""
+    limits, risks, rows = task.limits, task.held_out_risks, np.arange(len(policy.deciders))
+    names = ["max_conditions"] * (limits.max_conditions is not None)
+    names = ["max_size"] if len(policy.rules) == limits.max_rules else names
+    labels = np.array([*(rule.label for rule in policy.rules), policy.default])
+    own, best = risks[labels[policy.deciders], rows], task.rows.risks.argmin(axis=0)
+    savings = np.bincount(best, own - risks[best, rows], len(risks))
+    savings[labels] = savings[limits.max_shares < np.inf] = 0
+    left_out = np.flatnonzero(savings > 4 * task.least_penalty)
+    if not names or not policy.rules or savings[left_out].sum() <= _LEAST_SAVING_NOTED * own.sum():
+        return []
+    which = "a class" if len(left_out) == 1 else f"{len(left_out)} classes"
+    return [
+        f"Within {names[0]} it never predicts {which} that would pay: "
+        f"{listed(training.classes[left_out])}."
+    ]

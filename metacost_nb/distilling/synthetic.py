@@ -23,13 +23,13 @@ from metacost_nb.table.training import TrainingSet
 
 # There are this many synthetic rows for each real one, within these bounds. With fewer, the search
 # fits the luck of the draw; more only take time.
-_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 6, 8000, 24_000
+_SYNTHETIC_PER_REAL, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC = 4, 8000, 16_000
 _MOST_REAL = 12_000
 # With dozens of classes and a matrix for each row, fewer are drawn, to hold about this many costs.
 _MOST_COSTS = 20_000_000
 # The real rows' share of the weight. A few would each weigh too much, so a table of this size gives
 # them half of that share. It counts as no larger than so many rows for each of the rarer classes'.
-_REAL_SHARE, _ROWS_FOR_HALF_THE_SHARE, _ROWS_A_MINORITY_ROW = 0.33, 500, 10
+_REAL_SHARE, _ROWS_FOR_HALF_THE_SHARE, _ROWS_A_MINORITY_ROW = 0.7, 800, 10
 # A row's stakes are its risk under the teacher plus that under the best constant prediction. This
 # share of the mean is added, so that no kind of row is left out.
 _LEAST_STAKES = 0.02

@@ -27,9 +27,9 @@ from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Workers, stream
 from metacost_nb.table.training import TrainingSet
 
-# The share of a real row's own label in its probabilities. Labels restore what the teacher smooths
-# away, but they are noisy.
-_LABEL_SHARE = 0.2
+# The least and most share of a real row's own label in its probabilities. Labels restore what the
+# teacher smooths away, but they are noisy.
+_LABEL_SHARES = 0.15, 0.6
 _LEAST_SAVING_NOTED = 0.03
 
 
@@ -45,7 +45,7 @@ class TransferSet(NamedTuple):
     n_synthetic: int
     present_classes: Ints  # the classes that can be true, as positions among all the classes
     weighted_probabilities: Floats  # to learn from
-    held_out_probabilities: Floats  # to choose by: they owe nothing to a real row's own label
+    held_out_probabilities: Floats  # to choose by: a real row's are from teachers that never saw it
     class_factors: Floats | None  # by class: the shift to the real base rates, already applied
     # Present classes x real rows, unweighted: the teacher's without its target statistics, if any.
     blind_probabilities: Floats | None = None
@@ -94,10 +94,19 @@ def transfer_set(
         seen[n:, len(binning.n_bins) - len(binning.hidden) :] = NEUTRAL_BIN
         blind = mixture.probabilities(seen[n:]) * scale[present, None]
     if mixture.has_learnt:  # else the labels are noise
-        taught[:, n:] *= 1 - _LABEL_SHARE
-        taught[sample.labels[sources[n:]], np.arange(n, len(sources))] += _LABEL_SHARE
+        own = sample.labels[sources[n:]] == np.arange(len(present))[:, None]
+        share = _label_share(held_out[:, n:], own, drawn.weights[n:])
+        for probabilities in taught, held_out:
+            probabilities[:, n:] += share * (own - probabilities[:, n:])
     taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
     return TransferSet(bins, sources, n, present, taught, held_out, factors, blind)
+
+
+def _label_share(out_of_fold: Floats, own: Array, weights: Floats) -> float:
+    """The teacher's skill by the Brier score: the more that X explains, the less noisy a label."""
+    prior = (own * weights).sum(axis=1, keepdims=True) / weights.sum()
+    errors = [(np.square(own - each) * weights).sum() for each in (out_of_fold, prior)]
+    return float(np.clip(1 - errors[0] / (errors[1] + 1e-300), *_LABEL_SHARES))
 
 
 def lookup_notes(

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
+from metacost_nb.rules.checking import check_constraints
 from tests.support import examples
 
 pytestmark = pytest.mark.compiled
@@ -36,13 +37,17 @@ def assert_monotone(model, label, column, direction):
     X, _ = loans(99, 300)
     values = GRADES if column == "Grade" else np.linspace(-4, 45, 197)
     rows = X.loc[X.index.repeat(len(values))].assign(**{column: np.tile(values, len(X))})
-    has_label = (model.predict(rows) == label).reshape(len(X), -1).astype(int)
+    has_label = np.isin(model.predict(rows), label).reshape(len(X), -1).astype(int)
     assert (direction * np.diff(has_label) >= 0).all()
 
 
 OPTIONS = st.fixed_dictionaries(
     {},
     optional={
+        "form": st.sampled_from(["rules", "formulas", "scorecard"]),
+        "derived": st.just({"load": "Amount / (Income + 5)", "gap": "Amount - 10 * Income"}),
+        "exclude": st.sampled_from([["Job"], ["Income", "Grade"]]),
+        "order": st.just(["bad", "fraud", "good"]),
         "max_conditions": st.integers(0, 20),
         "max_size": st.integers(1, 5),
         "monotone": st.dictionaries(
@@ -58,22 +63,30 @@ OPTIONS = st.fixed_dictionaries(
 COSTS = st.sampled_from([{"bad": 4}, {"bad": "3 + max(Income, 0)"}])
 
 
-@examples(1.5)
+@examples(2)
 @given(st.integers(0, 1000), st.sampled_from([2, 3]), OPTIONS, COSTS)
 def test_every_constraint_holds_alone_and_with_the_others(seed, n_classes, options, C):
     X, y = loans(seed, n_classes=n_classes)
+    if "order" in options:
+        options["order"] = [label for label in options["order"] if label in y]
     model = mc.distill(X, y, C, **options)
     weights = options.get("sample_weight", np.ones(400))
     n_given, given_size = (2, 3) if "first" in options else (0, 0)
-    assert model.size - n_given <= options.get("max_size", 32)
+    assert model.size - n_given <= options.get("max_size", 128)
     assert model.n_conditions - given_size <= options.get("max_conditions", 128)
     if n_given:
         assert "1. if Job = 'p' and Amount is missing\n" in str(model)
         assert set(model.predict(X[X["Job"] == "t"])) == {"good"}
     for column, direction in options.get("monotone", {}).get("bad", {}).items():
-        assert_monotone(model, "bad", column, direction)
-    support = np.bincount(mc.deciding_rule(model, X), weights > 0, model.size + 1)
-    assert (support[1 + n_given :] >= options.get("min_support", 1)).all()
+        for n in range(1, len(order := options.get("order", ["bad", None]))):
+            assert_monotone(model, order[:n], column, direction)
+    if not n_given:
+        assert not {X.columns[j] for j in model.used_features} & set(options.get("exclude", ()))
+    assert [check for check in check_constraints(model) if not check.holds] == []
+    # Without Income, the rest is a table of counts, in which a weight is a number of rows.
+    counts = weights if "Income" in options.get("exclude", ()) else weights > 0
+    support = np.bincount(mc.deciding_rule(model, X), counts, model.size + 1)
+    assert (support[1 + n_given :] >= options.get("min_support", model.form != "scorecard")).all()
     if "max_share" in options:
         if "class_shares" in options:
             rate = np.average(y == "bad", weights=weights)
@@ -169,13 +182,19 @@ def test_rules_that_take_every_row_leave_nothing_to_learn():
             "first contradicts max_share",
         ),
         ({"first": "if Income > 0 then bad\notherwise good"}, ValueError, "nothing to learn"),
+        ({"form": "tree"}, ValueError, "form must be one of"),
+        ({"order": "bad"}, TypeError, "order must be a list"),
+        ({"order": ["bad"]}, ValueError, "order must name each of"),
+        ({"order": ["bad", "god"]}, ValueError, "names the class 'god'"),
+        ({"exclude": ["Agee"]}, ValueError, "names the column 'Agee'"),
+        ({"derived": {"ltv": "Amount / Prize"}}, ValueError, "Prize"),
         ({"min_support": 401}, ValueError, "there are 400 rows"),
         ({"min_support": 0.05}, ValueError, "a number of rows"),
         ({"max_share": 0.1}, TypeError, "dict by class"),
         ({"max_share": {"bad": 10}}, ValueError, "from 0 to 1"),
         ({"max_share": {"bda": 0.1}}, ValueError, "names the class 'bda'"),
         ({"max_share": {"bad": 0.1, "good": 0.5}}, ValueError, "sum to 0.6"),
-        ({"max_share": {"bad": 0.5, "good": 0.6}, "max_conditions": 0}, ValueError, "no list was"),
+        ({"max_share": {"bad": 0.5, "good": 0.6}, "max_conditions": 0}, ValueError, "no model was"),
     ],
 )
 def test_a_wrong_constraint_is_named(options, error, message):

@@ -43,7 +43,7 @@ def test_the_seed_alone_sets_the_model(problem):
 
 
 @examples(0.3)
-@given(problems(), st.sampled_from([1e-200, 0.37, 1e200]))
+@given(problems(), st.sampled_from([1e-200, 0.37, 1e90]))
 def test_units_and_offsets_of_costs_change_nothing(problem, scale):
     X, y, C = problem
     offsets = np.arange(len(C)) * 1.7

@@ -18,6 +18,7 @@ from metacost_nb.distilling.bin_conditions import (
     PRESENCE,
     THRESHOLDS,
     BinCondition,
+    BinnedColumn,
     intersection,
     roundness,
     union,
@@ -33,10 +34,15 @@ SEEDS = st.integers(0, 2**32)
 
 
 def state_of(bins, risks, n_bins, kinds, min_support=0.0):
-    ones, allowed = np.ones(len(bins)), np.tile(np.array(kinds, np.uint8), (len(risks), 1))
-    shares = np.full(len(risks), np.inf)
-    limits = Limits(np.array(n_bins), allowed | PRESENCE, None, 32, min_support, shares)
-    return ListState(SearchRows(bins, risks, ones / len(bins), ones, ones / len(bins)), limits)
+    ones, directions = np.ones(len(bins)), np.zeros((len(risks), len(kinds)), int)
+    directions[1] = [(kind == ABOVE) - (kind == AT_MOST) for kind in kinds]
+    columns = [
+        BinnedColumn(n, None if kind == CATEGORIES else np.arange(n - 1), None, None)
+        for n, kind in zip(n_bins, kinds, strict=True)
+    ]
+    limits = Limits(None, 32, min_support, np.full(len(risks), np.inf), None, directions)
+    rows = SearchRows(bins, risks, ones / len(bins), ones, ones / len(bins))
+    return ListState(rows, columns, limits)
 
 
 def random_state(random, kinds, min_support=0.0):

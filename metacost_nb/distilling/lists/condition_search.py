@@ -32,39 +32,56 @@ from metacost_nb.runtime.jit import helper, kernel
 NONE = -1  # as a column, a row or a bin
 _WHOLE = 2**32  # a certain draw, in the fixed-point arithmetic of the sampling
 # About how many rows shortlist the columns: as a rule is first grown, and later.
-_GROWING_DRAWS, _DRAWS = 200, 600
+_GROWING_DRAWS, _DRAWS = 150, 400
+_COARSE_BINS = 40  # of an ordered column, for shortlisting
 
 
 class Workspace(NamedTuple):
     """The binned rows, padded to whole words of 64, and room to work on them."""
 
-    bins: Array  # rows x columns, uint8
-    offsets: Array  # columns + 1, uint32: where each column's bins begin in `histograms`
+    columns: Array  # columns x rows, uint8
+    n_bins: Ints
+    coarse: Array  # rows x columns, uint32: each value's place in `sampled`
+    offsets: Ints  # columns + 1: where each column's coarse bins begin in `sampled`
     support: Floats  # the real training rows that each row stands for
     gains: Floats  # by row
     listed_rows: Array  # uint32: the rows that the other conditions match
     listed_gains: Floats
     drawn: Array  # uint32: a sample of the places in `listed_rows`
-    histograms: Floats  # 2 x the bins of all columns: of the gains, and of the support
-    exact: Floats  # 3 x bins: histograms of the gains of all listed rows, for the shortlist
+    sampled: Floats  # histograms of the gains of the drawn rows
+    exact: Floats  # 4 x bins: those of all listed rows for the shortlist, and one of their support
     is_named: Array  # 3 x bins, uint8: the categories of the best IN, the best NOT_IN, the winner
 
 
-def workspace(bins: Array, n_bins: Ints, support: Floats) -> Workspace:
-    padding, offsets = -len(bins) % 64, np.cumsum([0, *(n_bins + 1)])
-    n_rows = len(bins) + padding
+def workspace(bins: Array, n_bins: Ints, is_unordered: list[bool], support: Floats) -> Workspace:
+    padding = -len(bins) % 64
+    bins, n_rows = np.pad(bins, ((0, padding), (0, 0))), len(bins) + padding
+    widths = np.where(is_unordered, 1, -(-n_bins // _COARSE_BINS))
+    offsets = np.cumsum([0, *(1 - (-n_bins // widths))], dtype=np.intp)
+    places = offsets[:-1, None] - (-np.arange(MAX_BINS + 1) // widths[:, None])
+    coarse = np.empty(bins.shape, np.uint32)
+    _look_up(places.astype(np.uint32), bins, coarse)
     return Workspace(
-        bins=np.pad(bins, ((0, padding), (0, 0))),
-        offsets=offsets.astype(np.uint32),
+        columns=bins.T.copy(),
+        n_bins=n_bins,
+        coarse=coarse,
+        offsets=offsets,
         support=np.pad(support, (0, padding)),
         gains=np.zeros(n_rows),
         listed_rows=np.zeros(n_rows, np.uint32),
         listed_gains=np.zeros(n_rows),
         drawn=np.zeros(n_rows + 1, np.uint32),
-        histograms=np.zeros((2, offsets[-1])),
-        exact=np.zeros((3, MAX_BINS + 9)),  # padded, or the three would share cache sets
+        sampled=np.zeros(offsets[-1]),
+        exact=np.zeros((4, MAX_BINS + 9)),  # padded, or they would share cache sets
         is_named=np.zeros((3, MAX_BINS + 1), np.uint8),
     )
+
+
+@kernel
+def _look_up(tables: Array, bins: Array, found: Array) -> None:
+    for row in range(bins.shape[0]):
+        for j in range(bins.shape[1]):
+            found[row, j] = tables[j, bins[row, j]]
 
 
 @kernel
@@ -72,6 +89,7 @@ def best_condition(
     space: Workspace,
     rows: Words,
     allowed: Array,
+    surcharges: Ints,
     penalty: float,
     room: int,
     min_support: float,
@@ -80,9 +98,10 @@ def best_condition(
 ) -> tuple[int, int, int, float, float]:
     """The condition, of a size up to `room`, that keeps the most gain of `rows` for its penalty.
 
-    `allowed` has the kinds that each column may have. `present_column`, that of the condition
-    being replaced, is always shortlisted. With a `seed_row`, that row must pass, and losses count
-    just enough to balance the gains, since later conditions will shed them.
+    `allowed` has the kinds that each column may have, and `surcharges` the size that using it adds.
+    `present_column`, that of the condition being replaced, is always shortlisted. With a
+    `seed_row`, that row must pass, and losses count just enough to balance the gains, since later
+    conditions will shed them.
 
     Returns the column, kind and threshold, the gain less the penalty, and the gain of all `rows`.
     The column is NONE if no condition pays. Named categories are flagged in `space.is_named[2]`.
@@ -100,9 +119,17 @@ def best_condition(
     _sample_histograms(space, count, mass / (_DRAWS if seed_row == NONE else _GROWING_DRAWS))
     first = second = max(present_column, 0)
     first_score = second_score = -np.inf
+    supports, seed = space.exact[3], np.int64(NONE)
     for j in range(allowed.size):
-        if j != present_column:
-            score = _best_on_column(space, j, allowed[j], penalty, room, 0.0, seed_row)[0]
+        if j != present_column and surcharges[j] < room:
+            start = space.offsets[j]
+            if seed_row != NONE:
+                seed = np.int64(space.coarse[seed_row, j]) - start
+            gains, own_room = space.sampled[start : space.offsets[j + 1]], room - surcharges[j]
+            score, _, _ = _best_on_column(
+                gains, supports, space.is_named, allowed[j], penalty, own_room, 0.0, seed
+            )
+            score -= penalty * surcharges[j]
             if score > first_score:
                 first, second, first_score, second_score = j, first, score, first_score
             elif score > second_score:
@@ -112,14 +139,18 @@ def best_condition(
     _count_exactly(space, count, shortlist)
     for place in range(3):
         j = shortlist[place]
-        _load_exact_histogram(space, count, place, j, min_support > 0)
+        if min_support > 0:
+            _count_support(space, count, j)
+        if seed_row != NONE:
+            seed = np.int64(space.columns[j, seed_row])
+        gains, own_room = space.exact[place, : space.n_bins[j] + 1], room - surcharges[j]
         score, kind, threshold = _best_on_column(
-            space, j, allowed[j], penalty, room, min_support, seed_row
+            gains, supports, space.is_named, allowed[j], penalty, own_room, min_support, seed
         )
-        if score > best[3]:
-            best = j, kind, threshold, score, net
+        if score - penalty * surcharges[j] > best[3] and own_room > 0:
+            best = j, kind, threshold, score - penalty * surcharges[j], net
             for b in range(MAX_BINS + 1):
-                space.is_named[2, b] = space.is_named[int(kind == NOT_IN), b]
+                space.is_named[2, b] = space.is_named[int(kind == NOT_IN), b] * (b < gains.size)
     return best
 
 
@@ -144,12 +175,7 @@ def _sample_histograms(space: Workspace, count: np.int64, quantum: float) -> Non
 
     A listed row is drawn for each `quantum` of gain or loss, and then stands for that much.
     """
-    sums, offsets, gains, drawn = (
-        space.histograms[0],
-        space.offsets,
-        space.listed_gains,
-        space.drawn,
-    )
+    sums, gains, drawn = space.sampled, space.listed_gains, space.drawn
     position, n_drawn, rate = _WHOLE // 2, 0, _WHOLE / quantum
     for at in range(count):
         position = (position & (_WHOLE - 1)) + int(min(abs(gains[at]) * rate, float(_WHOLE)))
@@ -158,51 +184,47 @@ def _sample_histograms(space: Workspace, count: np.int64, quantum: float) -> Non
     for at in range(sums.size):
         sums[at] = 0.0
     for at in range(n_drawn):
-        gain, bins = gains[drawn[at]], space.bins[space.listed_rows[drawn[at]]]
+        gain, places = gains[drawn[at]], space.coarse[space.listed_rows[drawn[at]]]
         gain = math.copysign(max(abs(gain), quantum), gain)
-        for j in range(bins.size):
-            sums[np.uint64(offsets[j] + bins[j])] += gain
+        for j in range(places.size):
+            sums[places[j]] += gain
 
 
 @helper
 def _count_exactly(space: Workspace, count: np.int64, shortlist: tuple[int, int, int]) -> None:
-    exact, gains = space.exact, space.listed_gains
+    exact, columns = space.exact, space.columns
     for b in range(MAX_BINS + 1):
         exact[0, b] = exact[1, b] = exact[2, b] = 0.0
+    one, two, three = columns[shortlist[0]], columns[shortlist[1]], columns[shortlist[2]]
     for at in range(count):
-        bins = space.bins[space.listed_rows[at]]
-        exact[0, bins[np.uint64(shortlist[0])]] += gains[at]
-        exact[1, bins[np.uint64(shortlist[1])]] += gains[at]
-        exact[2, bins[np.uint64(shortlist[2])]] += gains[at]
+        row, gain = space.listed_rows[at], space.listed_gains[at]
+        exact[0, one[row]] += gain
+        exact[1, two[row]] += gain
+        exact[2, three[row]] += gain
 
 
 @helper
-def _load_exact_histogram(
-    space: Workspace, count: np.int64, place: int, column: int, needs_support: bool
-) -> None:
-    start = np.int64(space.offsets[column])
-    for b in range(np.int64(space.offsets[column + 1]) - start):
-        space.histograms[0, start + b], space.histograms[1, start + b] = space.exact[place, b], 0.0
-    if needs_support:
-        for at in range(count):
-            row = space.listed_rows[at]
-            space.histograms[1, start + np.int64(space.bins[row, column])] += space.support[row]
+def _count_support(space: Workspace, count: np.int64, column: int) -> None:
+    for b in range(MAX_BINS + 1):
+        space.exact[3, b] = 0.0
+    for at in range(count):
+        row = space.listed_rows[at]
+        space.exact[3, space.columns[column, row]] += space.support[row]
 
 
 @helper
 def _best_on_column(
-    space: Workspace,
-    column: int,
+    gains: Floats,
+    supports: Floats,
+    is_named: Array,
     allowed: int,
     penalty: float,
     room: int,
     min_support: float,
-    seed_row: int,
+    seed_bin: np.int64,
 ) -> tuple[float, int, int]:
-    """The gain less the penalty, the kind and the threshold of the best condition on a column."""
-    start, end = space.offsets[column], space.offsets[column + 1]
-    gains, supports = space.histograms[0, start:end], space.histograms[1, start:end]
-    seed_bin = NONE if seed_row == NONE else int(np.int64(space.bins[seed_row, column]))
+    """The gain less the penalty, the kind and the threshold of the best condition on a column,
+    from its histograms."""
     known = known_support = 0.0
     for b in range(1, gains.size):
         known, known_support = known + gains[b], known_support + supports[b]
@@ -235,7 +257,7 @@ def _best_on_column(
         for is_negated in range(2):
             start_from = known * is_negated, known_support * is_negated
             score = _name_categories(
-                gains, supports, space.is_named[is_negated], 1 - 2 * is_negated, start_from,
+                gains, supports, is_named[is_negated], 1 - 2 * is_negated, start_from,
                 penalty, room, min_support, seed_bin,
             )  # fmt: skip
             # "not in" must be clearly the better, as "in" reads more easily.
@@ -254,7 +276,7 @@ def _name_categories(
     penalty: float,
     room: int,
     min_support: float,
-    seed_bin: int,
+    seed_bin: np.int64,
 ) -> float:
     """Flag the categories to let in (`sign` 1) or to shut out (-1), best first, while they pay.
 
@@ -262,12 +284,12 @@ def _name_categories(
     The last bin holds the categories that cannot be named.
     """
     (score, support), n_named, last = start_from, 0, gains.size - 1
-    for b in range(is_named.size):
+    for b in range(gains.size):
         is_named[b] = 0
     while n_named < room:
         best = NONE
         if sign > 0 and n_named == 0 and MISSING_BIN < seed_bin < last:
-            best = seed_bin
+            best = int(seed_bin)
         else:
             for b in range(1, last):
                 is_better = best == NONE or sign * (gains[b] - gains[best]) > 0

@@ -86,7 +86,7 @@ def _moved(
     state: ListState, candidate: CandidateList, position: _Position, threshold: int
 ) -> CandidateList:
     condition = position.condition_in(candidate)
-    threshold = min(max(threshold, 1), int(state.limits.n_bins[condition.column]) - 1)
+    threshold = min(max(threshold, 1), int(state.n_bins[condition.column]) - 1)
     _restore_with(state, candidate, position, condition._replace(threshold=threshold))
     return state.assess(relabels=False)
 

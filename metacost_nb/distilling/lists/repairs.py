@@ -81,9 +81,12 @@ def trim_to_shares(state: ListState, budget: int) -> None:
         overflow = _Overflow(rows, losses, freed, -spare[label], is_default)
         for _, condition in sorted(_cuts(state, overflow), key=lambda cut: cut[0]):
             tightened = _with_condition(state, rule, condition)
-            if tightened is not None and tightened.size - rule.size <= room:
+            surcharge = state.surcharges[condition.column]
+            if tightened is not None and tightened.size + surcharge - rule.size <= room:
                 state.rules.insert(place, tightened)
                 break
+        if (ranks := state.limits.ranks) is not None:
+            state.rules.sort(key=lambda each: ranks[each.label])
 
 
 def _cuts(state: ListState, overflow: _Overflow) -> Iterator[tuple[float, BinCondition]]:
@@ -110,7 +113,7 @@ def _cutting_orders(
     state: ListState, column: int, by_bin: Array, passes_cut_rows: bool
 ) -> Iterator[tuple[int, Ints]]:
     """The kind of condition that results, and the order in which the column's bins are cut."""
-    n_bins = int(state.limits.n_bins[column])
+    n_bins = int(state.n_bins[column])
     if state.is_unordered[column]:
         named = 1 + np.flatnonzero(by_bin[1, 1:n_bins])
         cheapest_first = named[np.argsort(by_bin[0, named] / by_bin[1, named], kind="stable")]
@@ -125,7 +128,7 @@ def _with_condition(
 ) -> CandidateRule | None:
     """The rule with the condition merged into a term that it has, or else as a further one."""
     column, terms = condition.column, list(rule.terms)
-    if not state.limits.allowed[rule.label, column] & condition.kind:
+    if not state.allowed[rule.label, column] & condition.kind:
         return None
     merging = (at for at, term in enumerate(terms) if _merges(state, term.condition, condition))
     if (at := next(merging, len(terms))) == MAX_TERMS:
@@ -134,7 +137,7 @@ def _with_condition(
         terms.append(Term(condition))
     elif state.is_unordered[column]:
         condition = intersection(terms[at].condition, condition)
-    n_bins = int(state.limits.n_bins[column])
+    n_bins = int(state.n_bins[column])
     if condition.kind == NOT_IN:
         passing = frozenset(range(1, n_bins)) - condition.categories
         if 2 * len(passing) < n_bins:  # "in" is now the shorter

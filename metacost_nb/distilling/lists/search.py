@@ -138,6 +138,8 @@ class ListSearch:
         place, label = next(matches, len(state.rules)), int(state.lagrangian[:, seed_row].argmin())
         if self._chance(0.5):
             place = int(self._random.integers(place + 1))
+        if (ranks := state.limits.ranks) is not None:
+            place = int(ranks[state.labels()[:-1]].searchsorted(ranks[label], "right"))
         terms = []
         if self._chance(_RANDOM_START_CHANCE):
             for _ in range(min(int(self._random.integers(1, 3)), budget)):
@@ -147,9 +149,9 @@ class ListSearch:
 
     def _random_condition(self, seed_row: int) -> BinCondition | None:
         """One that the seed row passes and a random row fails."""
-        bins = self.state.space.bins
+        bins = self.state.bins
         own, other = bins[seed_row], bins[self._random.integers(self.state.n_rows)]
-        if not len(differing := np.flatnonzero(own != other)):
+        if not len(differing := np.flatnonzero((own != other) & self.state.allowed.any(axis=0))):
             return None
         column = int(differing[self._random.integers(len(differing))])
         passing, failing = int(own[column]), int(other[column])
@@ -205,7 +207,8 @@ class ListSearch:
                 place, rule = state.best_place(rule)
             if rule.gain > self._lowered(penalty) * rule.size:
                 state.rules.insert(place, rule)
-        elif rule.gain > 0:  # it does best to take every row that reaches it
+        elif rule.gain > 0 and state.limits.ranks is None:
+            # It does best to take every row that reaches it.
             state.rules[place:], state.default = [], rule.label
 
     def _shrink(self, penalty: float, budget: int) -> None:

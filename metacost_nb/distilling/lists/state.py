@@ -8,9 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
-from metacost_nb.distilling.bin_conditions import CATEGORIES, BinCondition, intersection
+from metacost_nb.distilling.bin_conditions import (
+    CATEGORIES,
+    BinCondition,
+    BinnedColumn,
+    intersection,
+)
 from metacost_nb.distilling.lists.condition_search import NONE, best_condition, workspace
-from metacost_nb.distilling.task import Limits, SearchRows
+from metacost_nb.distilling.task import Limits, SearchRows, allowed_kinds
 from metacost_nb.rules.bits import ONE, ZERO, lowest_bit
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
@@ -48,16 +53,20 @@ class ListState:
     `lagrangian`, the risks plus those multipliers, while `assess` reports the risk alone.
     """
 
-    def __init__(self, rows: SearchRows, limits: Limits) -> None:
+    def __init__(self, rows: SearchRows, columns: Sequence[BinnedColumn], limits: Limits) -> None:
         self.limits, self.n_rows, self.n_labels = limits, len(rows.bins), len(rows.risks)
-        self.space = workspace(rows.bins, limits.n_bins, rows.support)
-        self.columns = self.space.bins.T.copy()
-        self.is_unordered = (limits.allowed[0] & CATEGORIES > 0).tolist()
-        self._is_monotone = bool((limits.allowed != limits.allowed[0]).any())
+        self.n_bins = np.array([column.n_bins for column in columns], np.intp)
+        self.surcharges = np.array([column.surcharge for column in columns], np.intp)
+        self.allowed = allowed_kinds(columns, limits)
+        self.is_unordered = [column.edges is None for column in columns]
+        self.space = workspace(rows.bins, self.n_bins, self.is_unordered, rows.support)
+        self.bins, self.columns = rows.bins, self.space.columns
+        self._is_monotone = bool((self.allowed != self.allowed[0]).any())
         self._is_counted = limits.min_support > 0 or limits.has_shares
+        self._has_formulas = bool(self.surcharges.any())
         self._covers: dict[BinCondition, Words] = {}
 
-        padding = len(self.space.bins) - self.n_rows
+        padding = len(self.space.gains) - self.n_rows
         counts = [rows.support, rows.population] if self._is_counted else []
         # Quantities x rows: the risk of each prediction, and then the counts.
         self._values = np.pad(
@@ -77,7 +86,10 @@ class ListState:
 
     @property
     def size(self) -> int:
-        return sum([rule.size for rule in self.rules])
+        size = sum([rule.size for rule in self.rules])
+        if self._has_formulas:
+            size += int(self.surcharges.sum() - self._unpaid_surcharges(()).sum())
+        return size
 
     @property
     def lagrangian(self) -> Floats:
@@ -98,8 +110,7 @@ class ListState:
 
     def rule(self, terms: Iterable[Term], label: int, gain: float = 0.0) -> CandidateRule:
         terms = tuple(terms)
-        size = sum([term.condition.size for term in terms])
-        return CandidateRule(terms, label, size, self._matching(terms, self.all_rows), gain)
+        return CandidateRule(terms, label, _size(terms), self._matching(terms, self.all_rows), gain)
 
     def assess(self, relabels: bool = True) -> CandidateList:
         """The list and its risk, after giving each rule the best prediction that it may have."""
@@ -111,6 +122,8 @@ class ListState:
         labels = self.labels()
         risk = float(sums[np.arange(len(labels)), labels].sum())
         is_feasible = len(self.rules) <= self.limits.max_rules
+        if self.limits.ranks is not None:
+            is_feasible &= bool((np.diff(self.limits.ranks[labels]) >= 0).all())
         if self._is_counted:
             self.shares = np.bincount(labels, sums[:, -1], k)
             is_feasible &= bool((self.shares <= self.limits.max_shares).all())
@@ -155,6 +168,15 @@ class ListState:
             rule = self._descend(rule, penalty, room, seed_row)
         return self._descend(rule, penalty, room, NONE)
 
+    def gains_without(self, place: int, at: int) -> tuple[Ints, Floats]:
+        """The rows that a rule would match without one of its terms, and its gain on each."""
+        rule = self.rules.pop(place)
+        self._find_gains(place, rule.label)
+        self.rules.insert(place, rule)
+        bits = self._matching(rule.terms[:at] + rule.terms[at + 1 :], self._live).view(np.uint8)
+        rows = np.flatnonzero(np.unpackbits(bits, bitorder="little")[: self.n_rows])
+        return rows, self.space.gains[rows]
+
     def best_place(self, rule: CandidateRule) -> tuple[int, CandidateRule]:
         """Where a new rule saves most, and the rule with the prediction that it has there."""
         sums, labels = self._sums_by_rule(self.lagrangian, rule.cover), self.labels()
@@ -162,6 +184,9 @@ class ListState:
         savings = (sums[np.arange(len(labels)), labels, None] - sums)[::-1].cumsum(axis=0)
         if self._is_monotone:
             savings[:, ~self._may_predict(rule)] = -np.inf
+        if (ranks := self.limits.ranks) is not None:
+            before, after = np.append(-1, ranks[labels[:-1]])[::-1, None], ranks[labels][::-1, None]
+            savings[(ranks < before) | (ranks > after)] = -np.inf
         from_last, label = divmod(int(savings.argmax()), self.n_labels)
         gain = float(savings[from_last, label])
         return len(self.rules) - from_last, rule._replace(label=label, gain=gain)
@@ -178,10 +203,10 @@ class ListState:
                 terms, rule.label, penalty, room, old.condition.column, NONE
             )
             terms += found
-        while len(terms) < MAX_TERMS:
+        while len(terms) < MAX_TERMS and (not terms or _size(terms) < room):
             found, gain = self._best_term(terms, rule.label, penalty, room, NONE, seed_row)
             terms += found
-            if not found or sum([term.condition.size for term in terms]) >= room:
+            if not found:
                 break
         return self.rule(self._with_categories_merged(terms), rule.label, gain)
 
@@ -195,18 +220,30 @@ class ListState:
         seed_row: int,
     ) -> tuple[list[Term], float]:
         """The best term to join the others, if any pays, and the rule's gain then."""
-        room -= sum([term.condition.size for term in others])
-        rows, allowed = self._matching(others, self._live), self.limits.allowed[label]
+        room -= _size(others)
+        surcharges = self.surcharges
+        if self._has_formulas:
+            surcharges = self._unpaid_surcharges(others)
+            room -= int(self._unpaid_surcharges(()).sum() - surcharges.sum())
+        rows, allowed = self._matching(others, self._live), self.allowed[label]
         column, kind, threshold, score, gain_without = best_condition(
-            self.space, rows, allowed, penalty, room, self.limits.min_support,
+            self.space, rows, allowed, surcharges, penalty, room, self.limits.min_support,
             present_column, seed_row,
         )  # fmt: skip
         if column == NONE:
             return [], score
         named = self.space.is_named[2].nonzero()[0].tolist() if kind & CATEGORIES else ()
         condition = BinCondition(column, kind, threshold, frozenset(named))
-        gain = score + penalty * condition.size
+        gain = score + penalty * (condition.size + int(surcharges[column]))
         return [Term(condition, gain - gain_without)], gain
+
+    def _unpaid_surcharges(self, terms: Sequence[Term]) -> Ints:
+        """By column. A formula counts once, so it is free if the list or these terms use it."""
+        surcharges = self.surcharges.copy()
+        for own in [terms, *(rule.terms for rule in self.rules)]:
+            for term in own:
+                surcharges[term.condition.column] = 0
+        return surcharges
 
     def _with_categories_merged(self, terms: list[Term]) -> list[Term]:
         """Two terms on one column's categories become one, which names no more of them."""
@@ -226,7 +263,10 @@ class ListState:
         if self._is_monotone:
             for at, rule in enumerate(self.rules):
                 risks[at, ~self._may_predict(rule)] = np.inf
-        *labels, self.default = risks.argmin(axis=1).tolist()
+        best, ranks = risks.argmin(axis=1), self.limits.ranks
+        if ranks is not None and (best[-1] != self.default or (np.diff(ranks[best]) < 0).any()):
+            return  # under an order, no rule could win back the rows of a default that gave way
+        *labels, self.default = best.tolist()
         for at, label in enumerate(labels):
             if label != self.rules[at].label:
                 self.rules[at] = self.rules[at]._replace(label=label)
@@ -235,7 +275,7 @@ class ListState:
         """For each prediction, whether a rule with these conditions keeps the list monotone."""
         may = np.ones(self.n_labels, bool)
         for term in rule.terms:
-            may &= self.limits.allowed[:, term.condition.column] & term.condition.kind > 0
+            may &= self.allowed[:, term.condition.column] & term.condition.kind > 0
         return may
 
     def _matching(self, terms: Sequence[Term], rows: Words) -> Words:
@@ -257,6 +297,10 @@ class ListState:
         sums = np.zeros((len(self.rules) + 1, len(values)))
         _sum_by_rule(values, self._rule_covers(), among, sums)
         return sums
+
+
+def _size(terms: Sequence[Term]) -> int:
+    return sum([term.condition.size for term in terms])
 
 
 @kernel

@@ -6,23 +6,22 @@ leaves the other rows unseen, to choose the size by. Only then is the list refin
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, Ints
+from metacost_nb.distilling.bin_conditions import AT_MOST
 from metacost_nb.distilling.lists.polishing import polished
 from metacost_nb.distilling.lists.search import ListSearch
 from metacost_nb.distilling.lists.state import CandidateList, ListState
-from metacost_nb.distilling.task import Task, opening_multipliers
+from metacost_nb.distilling.task import Policy, Sketch, Task, opening_multipliers
+from metacost_nb.rules.conditions import Rule
 
-# The sizes that are compared, and the first budget that is searched.
+# The sizes that are compared, besides each budget itself.
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
-_FIRST_BUDGET = 16
-# Unless the user sets one, the last budget is this, or so many conditions for each class.
-_LAST_BUDGET, _CONDITIONS_PER_CLASS = 128, 4
 # The effort of a search, in fits of a rule. Four times as much lowers the risk by under 1%.
 _EXPLORING_FITS, _REFINING_FITS = 200, 320
+_LARGE_BUDGET = 128  # past which the effort grows in step
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
 _MOST_CLASS_FACTOR = 3
 # Dozens of classes each need a rule, and this many can be found with the basic effort.
@@ -31,65 +30,75 @@ _RULES_PER_EFFORT = 12
 _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
 
 
-def learn_list(
-    task: Task, edges: Sequence[Floats | None], random: np.random.Generator
-) -> ListState | None:
-    """The best list found, or None if none keeps the limits. `edges` are the numeric columns'."""
-    limits, most = task.limits, task.limits.max_conditions
-    exploring = ListSearch(ListState(task.exploring_rows, limits), task.least_penalty, random)
-    refining = ListSearch(ListState(task.rows, limits), task.least_penalty, random)
-    exploring.state.set_multipliers(opening_multipliers(task.rows, limits.max_shares))
-    initial = _initial_list(task, exploring, refining.state)
-    if most is not None and 2 * initial.size > most:
-        budget = most  # a thorough search may put the rest to use
-    else:
-        # The shares were only estimated, and keeping each exactly may take a further condition.
-        budget = initial.size + int(np.isfinite(limits.max_shares).sum())
-        budget = budget if most is None else min(budget, most)
-
-    state = refining.state
-    state.adopt(initial)
-    state.set_multipliers(exploring.state.multipliers)
-    initial = state.assess(relabels=False)
-    excess = initial.risk / (task.rows.risks.min(axis=0).sum() + 1e-100)
-    need = min(max(excess / _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT), 1)
-    refining.run(initial, budget, round(need * _effort(task, budget, _REFINING_FITS)))
-    if np.isinf((best := refining.best(budget)).risk):
-        return None
-    state.restore(polished(state, best, edges, task.least_penalty))
-    return state
-
-
-def _initial_list(task: Task, search: ListSearch, on_all_rows: ListState) -> CandidateList:
-    """The shortest list that held-out rows find as good as any.
-
-    The budget doubles until a list of half of it will do.
-    """
-    if (most := task.limits.max_conditions) is None:
-        most = max(_LAST_BUDGET, _CONDITIONS_PER_CLASS * len(task.rows.risks))
-    tried: list[tuple[float, CandidateList, Ints]] = []
-    budget, tried_up_to, shortest = 0, -1, search.best(0)
-    while budget < most:
-        budget = min(max(2 * budget, _FIRST_BUDGET), most)
-        search.run(search.best(budget), budget, _effort(task, budget, _EXPLORING_FITS))
-        for size in [size for size in _SIZES if tried_up_to < size < budget] + [budget]:
-            candidate = search.best(size)
-            if not tried or candidate is not tried[-1][1]:
-                on_all_rows.adopt(candidate)
-                labels = on_all_rows.labels()[on_all_rows.deciders()]
-                risk = task.held_out.risk(labels) + task.least_penalty * candidate.size
-                tried.append((risk if np.isfinite(candidate.risk) else np.inf, candidate, labels))
-        best, tried_up_to = min(tried, key=lambda each: each[0]), budget
-        feasible = (each for each in tried if each is best or np.isfinite(each[0]))
-        shortest = next(
-            each for _, each, labels in feasible if not task.held_out.is_worse(labels, best[2])
+class ListStudent:
+    def __init__(
+        self, form: str, task: Task, random: np.random.Generator, start: CandidateList | None = None
+    ) -> None:
+        """`start` is a list that was found on the same rows, with fewer columns."""
+        self.form, self._task, self._random, self._budget = form, task, random, -1
+        self.exploring = ListSearch(
+            ListState(task.exploring_rows, task.columns, task.limits), task.least_penalty, random
         )
-        if shortest.size <= budget / 2:
-            break
-    return shortest
+        state = self.exploring.state
+        state.set_multipliers(opening_multipliers(task.rows, task.limits.max_shares))
+        if start is None and (ranks := task.limits.ranks) is not None:
+            # Rules only ever move a row up the order, so the default is the last that is of use.
+            useful = np.unique(state.lagrangian[:, : state.n_rows].argmin(axis=0))
+            start = CandidateList(np.inf, (), int(useful[ranks[useful].argmax()]), 0)
+        self._start = start
 
+    def explore(self, budget: int) -> list[Sketch]:
+        if budget <= self._budget:
+            return []
+        search, state, best = self.exploring, self._on_all_rows, self.exploring.best(budget)
+        start = best if self._start is None or best.rules else self._start
+        search.run(start, budget, self._effort(budget, _EXPLORING_FITS))
+        sizes = [size for size in _SIZES if self._budget < size < budget] + [budget]
+        self._budget, sketches = budget, []
+        for candidate in {each.size: each for each in map(search.best, sizes)}.values():
+            if np.isfinite(candidate.risk) or candidate.size == search.best(budget).size:
+                state.adopt(candidate)
+                labels, finish = state.labels()[state.deciders()], partial(self._finish, candidate)
+                sketch = self._task.sketch(self.form, candidate.size, labels, finish)
+                # One that breaks a limit is a last resort, which refining may yet repair.
+                sketches.append(
+                    sketch if np.isfinite(candidate.risk) else sketch._replace(risk=np.inf)
+                )
+        return sketches
 
-def _effort(task: Task, budget: int, n_fits: int) -> int:
-    n_labels = len(task.rows.risks)
-    usual = min(n_labels - 1, _MOST_CLASS_FACTOR) * max(1, budget // _LAST_BUDGET)
-    return n_fits * max(usual, min(n_labels, budget) // _RULES_PER_EFFORT)
+    @cached_property
+    def _on_all_rows(self) -> ListState:
+        return ListState(self._task.rows, self._task.columns, self._task.limits)
+
+    def _finish(self, initial: CandidateList, budget: int) -> Policy | None:
+        task, state, limits = self._task, self._on_all_rows, self._task.limits
+        # The shares were only estimated, and keeping each exactly may take a further condition.
+        budget += int(np.isfinite(limits.max_shares).sum())
+        budget = budget if limits.max_conditions is None else min(budget, limits.max_conditions)
+        search = ListSearch(state, task.least_penalty, self._random)
+        state.adopt(initial)
+        state.set_multipliers(self.exploring.state.multipliers)
+        initial = state.assess(relabels=False)
+        excess = initial.risk / (task.rows.risks.min(axis=0).sum() + 1e-100)
+        need = min(max(excess / _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT), 1)
+        search.run(initial, budget, round(need * self._effort(budget, _REFINING_FITS)))
+        if np.isinf((best := search.best(budget)).risk):
+            return None
+        edges = [column.edges if column.is_numeric else None for column in task.columns]
+        state.restore(polished(state, best, edges, task.least_penalty))
+
+        # A rule that rests on synthetic rows alone could not be checked by its reader.
+        decides_real_rows = set(state.deciders()[task.n_synthetic :].tolist())
+        state.rules = [rule for at, rule in enumerate(state.rules) if at in decides_real_rows]
+        rules = []
+        for rule in state.rules:
+            # In column order, with a lower bound before an upper one.
+            conditions = [term.condition for term in rule.terms]
+            conditions.sort(key=lambda each: (each.column, each.kind == AT_MOST))
+            rules.append(Rule(tuple(map(task.stated, conditions)), rule.label))
+        return Policy(rules, state.default, task.definitions, state.deciders())
+
+    def _effort(self, budget: int, n_fits: int) -> int:
+        n_labels = len(self._task.rows.risks)
+        usual = min(n_labels - 1, _MOST_CLASS_FACTOR) * max(1, budget // _LARGE_BUDGET)
+        return n_fits * max(usual, min(n_labels, budget) // _RULES_PER_EFFORT)

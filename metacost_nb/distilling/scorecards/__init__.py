@@ -1,0 +1,1 @@
+"""The student that learns a points scorecard. Read student.py first."""

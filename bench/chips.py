@@ -8,6 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import metacost_nb as mc
 from metacost_nb.export.c_inputs import C_TYPES
 
 COMPILERS = {
@@ -122,3 +125,20 @@ def simulated(program: Path) -> str:
     command = ["simavr", "-m", "atmega328p", "-f", "16000000", str(program)]
     ran = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300)
     return re.sub(r"\x1b\[\d+m", "", ran.stdout + ran.stderr)
+
+
+def sixteen_lines(seed: int) -> tuple[mc.Model, dict[str, Any]]:
+    """A scorecard with wide thresholds, six stepped lines and three on categories; and its rows."""
+    random = np.random.default_rng(seed)
+    X: dict[str, Any] = {f"x{j}": random.integers(-20_000, 20_000, 200) for j in range(13)}
+    X |= {name: random.choice(list("abcde"), 200) for name in ("job", "home", "town")}
+    tests = [f"if x{j} {'<=' if j % 2 else '>'} {X[f'x{j}'][0]}" for j in range(7)]
+    tests += ["if job = 'b'", "if home in {'a', 'd'}", "if town != 'c'"]
+    for j in range(7, 13):
+        low, step, n_steps = random.integers([-15_000, 300, 2], [0, 1500, 12])
+        tests.append(f"for each {step} of x{j}, from {low} to {low + step * n_steps}")
+    points = random.integers(1, 13, len(tests)) * random.choice([-1, 1], len(tests))
+    lines = "".join(f"{own:+} {test}\n" for own, test in zip(points, tests, strict=True))
+    rules = "if points > 24 then bad\nif points > 10 then refer\notherwise good"
+    y = random.choice(["bad", "good", "refer"], 200)
+    return mc.parse_rules(f"points: 20 to start\n{lines}{rules}", X, y), X

@@ -12,11 +12,12 @@ import numpy as np
 
 from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import listed, one_of, shown
-from metacost_nb.export.c_header import declarations, enums, probability_signature
+from metacost_nb.export.c_header import declarations, enums, points_signature, probability_signature
 from metacost_nb.export.c_inputs import Inputs
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import export_predictor, wrong_kind
 from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.rules.rule_list import RuleList
 
 _FLASH = """
 /* An AVR would copy constants to RAM, unless they are marked and read as flash. */
@@ -136,9 +137,8 @@ def _written(
     if scale is not None and not inputs.is_integer:
         raise ValueError("scale is for fixed-point inputs: use dtype='int16' or 'int32'")
     if isinstance(scale, str) and one_of(scale, "scale", ["auto"]):
-        inputs.choose_scales(
-            _written(model, name, "float64", True, None, None).thresholds, test_rows
-        )
+        exact = _written(model, name, "float64", True, None, None)
+        inputs.choose_scales(exact.thresholds, exact.operands, test_rows)
     elif scale is not None:
         inputs.set_scales(scale)
 
@@ -148,8 +148,13 @@ def _written(
     _define(out, f"int {name}_predict{arguments}", label)
     if predictor.kind == "rules":
         _define(out, f"int {name}_rule{arguments}", export_predictor(predictor, "c_rule", out))
-    probability = export_predictor(predictor, "c_probability", out)
     is_class = f"position >= 0 && position < {name}_n_classes"
+    if isinstance(predictor, RuleList) and predictor.scorecard is not None:
+        total = export_predictor(predictor, "c_total", out)
+        is_by_class = predictor.scorecard.is_by_class
+        points = f"{is_class} ? {total}(x, position) : 0" if is_by_class else f"{total}(x, 0)"
+        _define(out, points_signature(out, is_by_class), points)
+    probability = export_predictor(predictor, "c_probability", out)
     _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
     if test_rows is not None:
         _define_self_test(model, test_rows, out)

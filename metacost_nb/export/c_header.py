@@ -11,6 +11,7 @@ from typing import Any
 from metacost_nb.common.wording import literal
 from metacost_nb.export.c_source import PROBABILITY_PARTS, CSource, string, utf8
 from metacost_nb.model.model import Model
+from metacost_nb.rules.rule_list import RuleList
 
 _DECLARATIONS = """\
 /* A classifier exported by metacost_nb. It needs no heap, recursion or library.
@@ -52,6 +53,12 @@ def probability_signature(out: CSource) -> str:
     return f"{out.probability_type} {out.name}_probability{unit}({arguments})"
 
 
+def points_signature(out: CSource, is_by_class: bool) -> str:
+    return (
+        f"int32_t {out.name}_points(const {out.inputs.c_type} *x{', int position' * is_by_class})"
+    )
+
+
 def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
     inputs, name, sentinel = out.inputs, out.name, ""
     notes = ["A category is given as its code, and any other value, such as -1, counts as missing."]
@@ -76,6 +83,9 @@ def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
     if model.predictor.kind == "rules":
         functions.append("/* The printed number of the deciding rule, or 0 for the default. */")
         functions.append(f"int {name}_rule(const {inputs.c_type} *x);")
+    if isinstance(model.predictor, RuleList) and (card := model.predictor.scorecard):
+        whose = " for the class at a position" * card.is_by_class
+        functions += [f"/* The points{whose}. */", points_signature(out, card.is_by_class) + ";"]
     if has_self_test:
         functions.append("/* How many test rows get another class than in Python: 0 is a pass. */")
         functions.append(f"int {name}_self_test(void);")

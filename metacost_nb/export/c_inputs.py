@@ -15,6 +15,7 @@ from metacost_nb.common.checks import flag, listed, one_of, real_number, shown, 
 from metacost_nb.common.wording import literal
 from metacost_nb.export.numbers import as_float32, for_float32
 from metacost_nb.model.model import Model
+from metacost_nb.rules.conditions import Condition
 
 C_TYPES = {"float64": "double", "float32": "float", "int16": "int16_t", "int32": "int32_t"}
 
@@ -50,9 +51,12 @@ class Inputs:
                     f"the scale of {shown(name)} must be from 1e-100 to 1e100, not {shown(factor)}"
                 )
 
-    def choose_scales(self, thresholds: set[tuple[int, float]], test_rows: Any) -> None:
+    def choose_scales(
+        self, thresholds: set[tuple[int, float]], operands: set[int], test_rows: Any
+    ) -> None:
         """For each column, the greatest power of ten at which its known values fit. If that is too
-        coarse at a threshold, a greater one: a far value then saturates, and is decided alike."""
+        coarse at a threshold, a greater one: a far value then saturates, and is decided alike.
+        That would not hold for the `operands` of formulas."""
         model, self.saturates = self.model, True
         matrix = model.encode([] if test_rows is None else test_rows)[0].matrix
         columns = model.profile.columns if model.profile else ()
@@ -62,8 +66,17 @@ class Inputs:
             own = np.unique([at for feature, at in thresholds if feature == j])
             values = np.r_[own, sampled.get(j, []), matrix[~np.isnan(matrix[:, j]), j]]
             widest, finest = _power(values, most), _power(own, self.numbers[-2])
+            finest = widest if j in operands else finest
             scales = [float(f"1e{power}") for power in range(widest, max(widest, finest) + 1)]
             self.scales[j] = next((s for s in scales if _is_fine(s, values, own)), scales[-1])
+
+    def passing(self, condition: Condition) -> list[bool]:
+        """Whether each code meets it: the unseen category's too, if that is not as for a blank."""
+        n = len(self.schema.categories[condition.feature] or ())
+        is_unseen_apart = condition.holds(n) != condition.holds(math.nan)
+        is_unseen_apart &= not self.model.predictor.unseen_is_missing
+        self.has_unseen_code |= is_unseen_apart
+        return [condition.holds(code) for code in range(n + is_unseen_apart)]
 
     def threshold(self, feature: int, value: float) -> float:
         """The greatest input that stands for at most `value`, or -inf if there is none."""

@@ -58,6 +58,7 @@ class CSource:
         self.schema, self.n_classes = inputs.schema, len(inputs.model.classes)
         self.thresholds: set[tuple[int, float]] = set()  # (feature, value): those that matter
         self.probability_type = "int" if inputs.is_integer else inputs.c_type
+        self.operands: set[int] = set()  # the features that a formula uses
         self.parts: list[str] = []
         self.table_bytes = self.stack_bytes = self.largest_int = 0
         self._names: dict[str, str] = {}
@@ -74,9 +75,16 @@ class CSource:
             self.table_bytes += n_bytes
         return self._names[text]
 
+    def function(self, hint: str, c_type: str, lines: Sequence[str], arguments: str = "") -> str:
+        """Define a function of `x` and any further `arguments`, and give its name."""
+        body = "".join(f"    {line}\n" for line in ("(void)x;", *lines))
+        return self.define(
+            hint, f"static inline {c_type} $self(const $input *x{arguments})\n{{\n{body}}}"
+        )
+
     def integers(self, hint: str, values: Any) -> str:
         values = np.ravel(values).astype(np.int64)
-        self.largest_int = max(self.largest_int, int(values.max(initial=0)))
+        self.largest_int = max(self.largest_int, int(abs(values).max(initial=0)))
         return self._table(hint, "int", *_narrowest(values))
 
     def values(self, hint: str, values: Any) -> str:

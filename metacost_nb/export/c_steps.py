@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,11 @@ from metacost_nb.export.c_source import CSource, c_literal
 from metacost_nb.rules.conditions import Condition
 
 # A set of so few categories is a bit mask that int16_t can hold.
-_MASK_BITS = 15
+MASK_BITS = 15
 # For a step with n categories: when each test applies, and the test.
 _TESTS = (
     ("n == 0", "value <= operand"),
-    (f"n <= {_MASK_BITS}", "(int)operand >> (int)value & 1"),
+    (f"n <= {MASK_BITS}", "(int)operand >> (int)value & 1"),
     ("", "value == operand"),
 )
 
@@ -64,9 +64,18 @@ class Step(NamedTuple):
         return self[3:]
 
 
+class Defined(NamedTuple):
+    """A feature that is worked out from the row, as an integer in the same order as its values."""
+
+    c_type: str
+    value: str  # an expression in `x`
+    operand: Callable[[float], int]  # the greatest integer that stands for at most a threshold
+    missing: str  # the integer that marks a missing value, which is the least; or ""
+
+
 class Program:
-    def __init__(self, out: CSource) -> None:
-        self._out, self._inputs = out, out.inputs
+    def __init__(self, out: CSource, defined: Mapping[int, Defined] | None = None) -> None:
+        self._out, self._inputs, self._defined = out, out.inputs, defined or {}
         self._steps: list[Step] = []
         self.thresholds: set[tuple[int, float]] = set()  # those that choose between two targets
 
@@ -76,14 +85,9 @@ class Program:
         return if_all
 
     def _by_condition(self, condition: Condition, if_true: Target, if_false: Target) -> Target:
-        feature, known = condition.feature, self._out.schema.categories[condition.feature]
-        if_missing = if_true if condition.holds(math.nan) else if_false
-        if known is not None:
-            is_unseen_apart = condition.holds(len(known)) != condition.holds(math.nan)
-            is_unseen_apart &= not self._inputs.model.predictor.unseen_is_missing
-            self._inputs.has_unseen_code |= is_unseen_apart
-            codes = range(len(known) + is_unseen_apart)
-            targets = [if_true if condition.holds(code) else if_false for code in codes]
+        feature, if_missing = condition.feature, if_true if condition.holds(math.nan) else if_false
+        if feature not in self._defined and self._out.schema.categories[feature] is not None:
+            targets = [if_true if holds else if_false for holds in self._inputs.passing(condition)]
             return self.by_category(feature, targets, if_missing)
         if condition.low >= condition.high:
             return self.by_threshold(feature, 0.0, if_false, if_false, if_missing)
@@ -98,6 +102,8 @@ class Program:
     def by_threshold(
         self, feature: int, threshold: float, at_most: Target, above: Target, if_missing: Target
     ) -> Target:
+        if defined := self._defined.get(feature):
+            return self._add(feature, 0, defined.operand(threshold), above, at_most, if_missing)
         if at_most != above:
             self.thresholds.add((feature, threshold))
         operand = self._inputs.threshold(feature, threshold)
@@ -118,11 +124,11 @@ class Program:
         [(usual, _)] = Counter(targets).most_common(1)
         others = [code for code in range(n) if targets[code] != usual]
         starts = [code for code in range(n) if code == 0 or targets[code] != targets[code - 1]]
-        if not others or (n > _MASK_BITS and len(others) > min(len(starts), _MASK_BITS)):
+        if not others or (n > MASK_BITS and len(others) > min(len(starts), MASK_BITS)):
             known = self._bisected(feature, starts, targets)
             return self._add(feature, n, 0, known, known, if_missing)
         tests = [(code, targets[code]) for code in others]
-        if n <= _MASK_BITS:
+        if n <= MASK_BITS:
             groups = dict.fromkeys(target for _, target in tests)
             tests = [(sum(1 << c for c, own in tests if own == group), group) for group in groups]
         for operand, target in reversed(tests):
@@ -134,7 +140,10 @@ class Program:
         if isinstance(start, Result):
             return str(start.value)
         self._drop_unreached(start)
-        return f"{self.table()}(x, 0)" if self._is_table_smaller() else f"{self._comparisons()}(x)"
+        defined = sorted(self._defined.keys() & {step.feature for step in self._steps})
+        if not defined and self._is_table_smaller():
+            return f"{self.table()}(x, 0)"
+        return f"{self._comparisons(defined)}(x)"
 
     def position(self, target: Target) -> int:
         """Where `table` starts from. The results come after the steps, which run last to first."""
@@ -167,7 +176,7 @@ class Program:
 
     def _add(self, feature: int, n_categories: int, operand: float, *targets: Target) -> Target:
         if_false, if_true, if_missing = targets
-        can_be_missing = n_categories > 0 or self._out.is_missing("value") != "0"
+        can_be_missing = n_categories > 0 or self._is_missing(feature) != "0"
         if if_false == if_true:
             if if_missing == if_true or not can_be_missing:
                 return if_true
@@ -176,6 +185,11 @@ class Program:
             targets = if_false, if_true, if_false
         self._steps.append(Step(feature, n_categories, operand, *targets))
         return len(self._steps) - 1
+
+    def _is_missing(self, feature: int) -> str:
+        if defined := self._defined.get(feature):
+            return f"x{feature} == {defined.missing}" if defined.missing else "0"
+        return self._out.is_missing(f"x[{feature}]")
 
     def _drop_unreached(self, start: int) -> None:
         reached: set[Target] = {start}
@@ -213,28 +227,34 @@ class Program:
 
     def _kinds_of_test(self) -> list[tuple[str, str]]:
         """The entries of _TESTS that the steps use."""
-        used = {(step.n_categories > 0) + (step.n_categories > _MASK_BITS) for step in self._steps}
+        used = {(step.n_categories > 0) + (step.n_categories > MASK_BITS) for step in self._steps}
         return [_TESTS[at] for at in sorted(used) or [0]]
 
-    def _comparisons(self) -> str:
-        lines, start = [], len(self._steps) - 1
+    def _comparisons(self, defined: Sequence[int]) -> str:
+        lines = [
+            f"const {self._defined[j].c_type} x{j} = {self._defined[j].value};" for j in defined
+        ]
+        start = len(self._steps) - 1
         jumped_to: set[int] = set()
         for at in range(start, -1, -1):
             lines += [f"step{start - at}:"] * (at in jumped_to)
             for test, target in self._jumps(self._steps[at], self._out, following=at - 1):
                 if isinstance(target, Result):
-                    lines.append(f"    {test}return {target.value};")
+                    lines.append(f"{test}return {target.value};")
                 elif test or target != at - 1:
                     jumped_to.add(target)
-                    lines.append(f"    {test}goto step{start - target};")
-        body = "\n".join(lines)
-        return self._out.define("decide", f"static int $self(const $input *x)\n{{\n{body}\n}}")
+                    lines.append(f"{test}goto step{start - target};")
+        return self._out.function("decide", "int", lines)
 
     def _jumps(self, step: Step, out: CSource, following: int = -1) -> list[tuple[str, Target]]:
         """Each `if` of a step and its target, then "" and the target that is left."""
         value, n, is_integer = f"x[{step.feature}]", step.n_categories, self._inputs.is_integer
         if_true, if_false = step.if_true, step.if_false
-        if n == 0:
+        if step.feature in self._defined:
+            value = f"x{step.feature}"
+            test, opposite = f"{value} <= {step.operand}", f"{value} > {step.operand}"
+            is_integer, unchecked = True, if_true
+        elif n == 0:
             operand = c_literal(np.dtype(self._inputs.dtype).type(step.operand))
             # The cast drops any further digits that the target would keep in a constant.
             operand = operand if is_integer else f"($input){operand}"
@@ -242,15 +262,15 @@ class Program:
             if not is_integer and step.if_missing == if_true:
                 test, opposite, if_true, if_false = opposite, test, if_false, if_true
             unchecked = if_true if is_integer else if_false  # where the test sends a missing value
-        elif n > _MASK_BITS or int(step.operand).bit_count() == 1:
-            code = step.operand if n > _MASK_BITS else int(step.operand).bit_length() - 1
+        elif n > MASK_BITS or int(step.operand).bit_count() == 1:
+            code = step.operand if n > MASK_BITS else int(step.operand).bit_length() - 1
             test, opposite, unchecked = f"{value} == {code}", f"{value} != {code}", if_false
         else:
             test = f"0x{int(step.operand):X} >> (int){value} & 1"
             opposite, unchecked = f"!({test})", Result(-2)
         jumps = []
         if step.if_missing != unchecked:
-            is_missing = out.is_no_category(value, n) if n else out.is_missing(value)
+            is_missing = out.is_no_category(value, n) if n else self._is_missing(step.feature)
             jumps += [(f"if ({is_missing}) ", step.if_missing)] * (is_missing != "0")
         if if_true == if_false:
             return [*jumps, ("", if_true)]

@@ -14,7 +14,7 @@ from metacost_nb.table.schema import Schema
 _FILLS = ("#fdd9b5", "#c6e2f5", "#cdebc5", "#f5cfe3", "#fff3b0", "#d9d2f0", "#c4ece6", "#e3d5c3")
 _WIDTH = 48  # characters in a line of a label: most conditions fit on one
 # Graphviz cannot read or lay out a label of any length.
-_MAX_LINES = 40
+_MAX_LINES = 160
 _STYLE = (
     'graph [fontname="Helvetica", ordering="out"];',
     'node [fontname="Helvetica", shape="box"];',
@@ -33,6 +33,10 @@ class Graph:
     def condition_box(self, name: str, lines: Sequence[str]) -> None:
         self.lines.append(f"{name} [label={_label(lines)}];")
 
+    def definition_box(self, name: str, lines: Sequence[str]) -> None:
+        label = _label(lines, 2 * _WIDTH, line_end="\\l")
+        self.lines.append(f'{name} [label={label}, shape="note"];')
+
     def prediction_box(self, name: str, lines: Sequence[str], label: int) -> None:
         fill = _FILLS[label % len(_FILLS)]
         style = f'style="rounded,filled", fillcolor="{fill}"'
@@ -45,13 +49,13 @@ class Graph:
         self.lines.append(f"{{rank=same; {'; '.join(names)}}}")
 
 
-def _label(lines: Sequence[str], width: int = _WIDTH) -> str:
+def _label(lines: Sequence[str], width: int = _WIDTH, line_end: str = "\\n") -> str:
     """Graphviz expands both backslash escapes and HTML entities in a label."""
     wrapped = [part for line in lines for part in textwrap.wrap(line, width)]
     if len(wrapped) > _MAX_LINES:
         wrapped[_MAX_LINES:] = [f"... and {len(wrapped) - _MAX_LINES:,} more lines"]
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(line.translate(escapes) for line in wrapped) + '"'
+    return '"' + "".join(line.translate(escapes) + line_end for line in wrapped) + '"'
 
 
 def to_dot(model: Model) -> str:

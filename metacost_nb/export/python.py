@@ -55,11 +55,7 @@ def _encoded(name, codes, value):
     return float("nan") if _UNSEEN_IS_MISSING else len(codes)
 
 
-def predict(row):
-    """The class of one row: a sequence of raw values in the order of FEATURES, or a dict.
-
-    A dict needs only the features that the model uses.
-    """
+def _read(row):
     if _NAMED and not isinstance(row, dict) and hasattr(row, "keys"):  # such as a pandas Series
         names = list(row.keys())
         if any(isinstance(name, str) for name in names):
@@ -72,7 +68,15 @@ def predict(row):
     if isinstance(row, str) or len(row) != len(FEATURES):
         raise ValueError("row must have %d values: %r" % (len(FEATURES), FEATURES))
     row = list(row)
-    x = dict((at, _encoded(FEATURES[at], codes, row[at])) for at, codes in _CODES.items())
+    return dict((at, _encoded(FEATURES[at], codes, row[at])) for at, codes in _CODES.items())
+
+
+def predict(row):
+    """The class of one row: a sequence of raw values in the order of FEATURES, or a dict.
+
+    A dict needs only the features that the model uses.
+    """
+    x = _read(row)
     return CLASSES[$prediction]
 '''
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
-from metacost_nb.common.checks import flag, listed, one_of, plain, shown
+from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import flag, listed, one_of, plain, shown, whole_number
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.export.numbers import (
     as_binary,
@@ -15,10 +18,12 @@ from metacost_nb.export.numbers import (
     for_float32,
     inequalities,
 )
-from metacost_nb.export.sql_dialects import DIALECTS, STANDARD, Dialect
+from metacost_nb.export.sql_dialects import DIALECTS, HAS_FLOAT32, STANDARD, Dialect, is_in
 from metacost_nb.model.model import Model, require_exportable
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
-from metacost_nb.table.cells import is_whole
+from metacost_nb.rules.reasons import reason_plan
+from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.cells import MISSING_WORDS, is_whole
 from metacost_nb.table.labels import spelt_as
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
@@ -41,32 +46,67 @@ def to_sql(
     dialect: str | None = None,
     rule_number: bool = False,
     probability_of: Any = None,
+    points: bool = False,
+    points_of: Any = None,
+    reason: int | None = None,
+    wanted: Any = None,
+    codes: Mapping[str, str] | None = None,
 ) -> str:
     """A SQL expression for the predicted class, over columns named as the features are.
 
-    `dialect` is "postgresql", "duckdb", "sqlite", "mysql", "bigquery", "snowflake" or "tsql"; NULL
-    and NaN are then missing. Without it the text is standard SQL, and only NULL is missing.
+    `dialect` is "postgresql", "duckdb", "sqlite", "mysql", "spark", "bigquery", "snowflake" or
+    "tsql". Without it the text suits the first three. NULL and NaN are missing.
     `table` is an alias or a name such as "schema.table", to write before each column's.
     In place of the class, `rule_number=True` gives the deciding rule's number (0 for the default),
-    and `probability_of` gives the probability of that class.
+    `probability_of` the probability of that class, and `points=True` a scorecard's total; or if
+    each class has its own, `points_of` gives that class's. `reason=1` gives the first of
+    `reasons(model, X, wanted, codes)`, 2 the second, and so on; NULL where there is none.
     """
     predictor, classes = require_exportable(model, "exported").predictor, model.classes.tolist()
     syntax = STANDARD if dialect is None else DIALECTS[one_of(dialect, "dialect", DIALECTS)]
     out = SqlSource(model, syntax, _parts_of(table))
-    if flag(rule_number, "rule_number"):
-        if probability_of is not None:
-            raise ValueError("an expression gives rule_number or probability_of, not both")
+    asked = {
+        "rule_number": flag(rule_number, "rule_number"),
+        "probability_of": probability_of is not None,
+        "points": flag(points, "points"),
+        "points_of": points_of is not None,
+        "reason": reason is not None,
+    }
+    if len(given := [name for name in asked if asked[name]]) > 1:
+        raise ValueError(f"an expression gives {given[0]} or {given[1]}, not both")
+    if (reason is None) != (wanted is None) or (codes is not None and reason is None):
+        raise ValueError(
+            "reason and wanted go together, as in reason=1, wanted='good', with any codes"
+        )
+    if reason is not None:
+        plan, rank = reason_plan(model, wanted, codes), whole_number(reason, "reason")
+        return out.finished(export_predictor(predictor, "sql_reason", out, plan, rank))
+    if rule_number:
         if predictor.kind != "rules":
             raise ValueError(f"only a rule list has rule numbers, not the kind {predictor.kind!r}")
-        return export_predictor(predictor, "sql_rule", out)  # type: ignore[no-any-return]
+        return out.finished(export_predictor(predictor, "sql_rule", out))
     if probability_of is not None:
-        [label] = spelt_as([plain(probability_of)], model.classes)
-        if label not in classes:
-            raise ValueError(f"probability_of must be one of {listed(classes)}, not {shown(label)}")
-        position = classes.index(label)
+        position = class_position(model, probability_of, "probability_of")
         return out.finished(export_predictor(predictor, "sql_probability", out, position))
+    if points or points_of is not None:
+        if not isinstance(predictor, RuleList) or (card := predictor.scorecard) is None:
+            raise ValueError("this model has no scorecard, and so no points")
+        if card.is_by_class == points:
+            right = (
+                "points for each class: pass points_of" if points else "one total: pass points=True"
+            )
+            raise ValueError(f"this scorecard has {right}")
+        position = 0 if points else class_position(model, points_of, "points_of")
+        return out.finished(export_predictor(predictor, "sql_total", out, position))
     results = [out.literal(classes[label]) for label in predictor.outcome_labels(len(classes))]
     return out.finished(export_predictor(predictor, "sql", out, results))
+
+
+def class_position(model: Model, label: Any, name: str) -> int:
+    [label], classes = spelt_as([plain(label)], model.classes), model.classes.tolist()
+    if label not in classes:
+        raise ValueError(f"{name} must be one of {listed(classes)}, not {shown(label)}")
+    return int(classes.index(label))
 
 
 def _parts_of(table: str | None) -> list[str]:
@@ -93,9 +133,14 @@ class SqlSource:
         """`table` has the parts of the name that qualifies each column, or none."""
         self.schema, self._dialect = model.schema, dialect
         self._unseen_is_missing = model.predictor.unseen_is_missing
+        self._used = model.used_features
+        if dialect.folds_case:
+            _check_case(self.schema.names, self._used)
         parts = table if dialect.takes_schema else table[-1:]
-        self._qualifier = "".join(dialect.identifier(_checked(part)) + "." for part in parts)
-        self._definitions: list[str] = []
+        self._qualifier = "".join(self._identifier(part) + "." for part in parts)
+        self.defined: dict[int, str] = {}  # the value of each feature that a rule list defines
+        self._tables: list[str] = []  # of the WITH clause
+        self._source = ""  # of the latest `named` values
         self._length = self._n_tables = 0
         # No name of ours may hide one of the user's.
         names, self._prefix = [name.casefold() for name in (*self.schema.names, *table)], "mc_"
@@ -106,9 +151,25 @@ class SqlSource:
             self._truths = ("(1 = 0)", "(1 = 1)")  # SQLite would take TRUE for that column
 
     def finished(self, expression: str) -> str:
-        if not self._definitions:
+        if self._dialect is STANDARD and self._used and not self._qualifier:
+            expression = f"CASE WHEN {self._fails_if_unnamed()} THEN NULL ELSE\n{expression} END"
+        if not self._tables:
             return expression
-        return "(WITH\n" + ",\n".join(self._definitions) + f"\nVALUES ({expression}))"
+        return "(WITH\n" + ",\n".join(self._tables) + f"\nVALUES ({expression}))"
+
+    def _fails_if_unnamed(self) -> str:
+        """A test that is never true. SQLite reads a quoted name as text if it has no such column,
+        and an overflow is its only way to raise an error."""
+        names, categories = self.schema.names, self.schema.categories
+        tests = [
+            f"WHEN CAST({self.column(j)} AS VARCHAR) = {self.literal(names[j])} THEN {-(2**63)}"
+            for j in self._used
+            if names[j] not in (categories[j] or ())
+        ]
+        cases = "\n  ".join([f"WHEN {HAS_FLOAT32} THEN 0", *tests])
+        return (
+            f"/* an integer overflow means that a column is absent */ ABS(CASE\n  {cases} END) < 0"
+        )
 
     def literal(self, value: Any) -> str:
         if isinstance(value, str):
@@ -134,48 +195,66 @@ class SqlSource:
         return f"(CAST({odd} AS DOUBLE PRECISION){steps})"
 
     def column(self, feature: int) -> str:
-        return self._qualifier + self._dialect.identifier(_checked(self.schema.names[feature]))
+        return self._qualifier + self._identifier(self.schema.names[feature])
 
     def value(self, feature: int) -> str:
         """A number to compute with. A 32-bit float stands for the decimal that it prints as."""
+        if feature in self.defined:
+            return self.counted(self.as_double(self.defined[feature]))
         template = self._dialect.as_printed or self._dialect.as_number
-        return self._counted(template.format(self.column(feature)))
+        return self.counted(template.format(self.column(feature)))
+
+    def as_double(self, value: str) -> str:
+        return f"CAST({value} AS {self._dialect.double})"
+
+    def apply(self, sign: str, left: str, right: str) -> str:
+        """NULL if either value is, or if it divides by zero. One of them must be a float64."""
+        if sign in ("min", "max"):
+            low, high = (left, right) if sign == "min" else (right, left)
+            cases = f"WHEN {left} <= {right} THEN {low} WHEN {left} > {right} THEN {high}"
+            return self.counted(f"CASE {cases} END")
+        return f"({left} / NULLIF({right}, 0))" if sign == "/" else f"({left} {sign} {right})"
+
+    def exp(self, value: str) -> str:
+        return f"EXP({self.as_double(value)})"
+
+    def pick(self, position: str, values: Floats) -> str:
+        return indexed(position, list(map(self.number, values)))
 
     def meets(self, condition: Condition) -> str:
         """True if the condition holds; else false or NULL."""
         feature = condition.feature
         if condition.operator in (IS_MISSING, IS_NOT_MISSING):
             return (self.is_missing if condition.operator == IS_MISSING else self.is_known)(feature)
-        if (known := self.schema.categories[feature]) is not None:
+        if (known := self._categories(feature)) is not None:
             if condition.operator == NOT_IN and not self._unseen_is_missing:
                 return f"{self.is_known(feature)} AND NOT {self.is_among(feature, condition.named)}"
             return self.is_among(feature, [m for m in condition.members if m < len(known)])
         value = self._as_number(feature)
+        if condition.members:  # the class with most points
+            return self.counted(is_in(value, list(map(str, condition.members))))
         tests = (
             f"{value} {sign} {self._by_type(feature, at, for_float32(sign, at))}"
             for sign, at in inequalities(condition)
         )
-        return self._counted(" AND ".join(tests))
+        return self.counted(" AND ".join(tests))
 
     def is_among(self, feature: int, members: Sequence[int]) -> str:
         known, column = self.schema.categories[feature] or (), self.column(feature)
         values: list[Any] = [known[member] for member in members]
         if not values:
             return "1 = 0"
+        literals = [self.literal(value) for value in values]
         if all(isinstance(value, str) for value in values):
-            column = self._dialect.exact_column.format(column)
-            literals = [self._dialect.exact_literal.format(self.literal(v)) for v in values]
-        elif self._has_fractions(values):
+            return self.counted(self._dialect.is_text_in(column, literals))
+        if self._has_fractions(values):
             column = self._as_number(feature)
             literals = [self._by_type(feature, value, float32_stored(value)) for value in values]
-        else:
-            literals = [self.literal(value) for value in values]
-        test = f"= {literals[0]}" if len(values) == 1 else f"IN ({', '.join(literals)})"
-        return self._counted(f"{column} {test}")
+        return self.counted(is_in(column, literals))
 
     def is_known(self, feature: int) -> str:
         """True for a value that is not missing; else false or NULL."""
-        known = self.schema.categories[feature]
+        known = self._categories(feature)
         if known is not None and self._unseen_is_missing:
             return self.is_among(feature, range(len(known)))
         return f"{self._null_if_blank(feature)} IS NOT NULL"
@@ -183,7 +262,7 @@ class SqlSource:
     def is_missing(self, feature: int) -> str:
         """True for a value that is missing; else false."""
         is_blank = f"{self._null_if_blank(feature)} IS NULL"
-        if self.schema.categories[feature] is not None and self._unseen_is_missing:
+        if self._categories(feature) is not None and self._unseen_is_missing:
             return f"({is_blank} OR NOT {self.is_known(feature)})"
         return is_blank
 
@@ -209,34 +288,46 @@ class SqlSource:
         if self._dialect.naming == "with":
             return self._argmax_of_rows(inputs, candidates, score, tolerance)
         check_terms(len(candidates), "classes or prototypes")
-        names, source = self._named(inputs, "")
-        scores, source = self._named([score(names, own) for own in candidates], source)
+        names = self.named(inputs)
+        scores = self.named([score(names, own) for own in candidates])
         if tolerance:
             rests = (_greatest(scores[at + 1 :]) for at in range(len(scores) - 1))
             pairs = zip(scores, rests, strict=False)
-            tests = [self._counted(f"{a} >= {b} - {self.number(tolerance)}") for a, b in pairs]
-            best = f"CASE {_whens(tests)} ELSE {len(tests)} END"
+            tests = [self.counted(f"{a} >= {b} - {self.number(tolerance)}") for a, b in pairs]
+            best = f"CASE {whens(tests)} ELSE {len(tests)} END"
         else:
-            best = f"CASE {_greatest(scores)} {_whens(scores[:-1])} ELSE {len(scores) - 1} END"
-        if self._dialect.naming == "lambda":
-            return f"CAST(GET(TRANSFORM({source} -> {best}), 0) AS INTEGER)"
-        return f"(SELECT {best} FROM {source})"
+            best = f"CASE {_greatest(scores)} {whens(scores[:-1])} ELSE {len(scores) - 1} END"
+        return self.selected(best, "INTEGER")
 
-    def _named(self, values: Sequence[str], source: str) -> tuple[list[str], str]:
-        """Names for values that are computed from a source, and the source that has those names.
+    def named(self, values: Sequence[str]) -> list[str]:
+        """A name for each value, which may use the last names, until the result is `selected`.
 
-        A source is a table of one row; or an array that holds one array, and a name for that.
+        The source of the names is a table of one row, which DISTINCT keeps from being merged into
+        the query that reads it; or an array that holds one array, and a name for that.
         """
         if not values:
-            return [], ""
-        table, names = self._new_table(len(values))
+            return []
+        (table, names), source = self._new_table(len(values)), self._source
         if self._dialect.naming == "lambda":
-            array = "[" + ",\n".join(values) + "]"
-            array = f"TRANSFORM({source} -> {array})" if source else f"[{array}]"
-            items = [f"CAST({table}[{at}] AS DOUBLE)" for at in range(len(names))]
-            return items, f"{array}, {table}"
+            array = self._dialect.array.format(",\n".join(values))
+            array = (
+                f"TRANSFORM({source} -> {array})" if source else self._dialect.array.format(array)
+            )
+            self._source = f"{array}, {table}"
+            return [f"CAST({table}[{at}] AS DOUBLE)" for at in range(len(names))]
         columns = ",\n".join(f"{value} AS {n}" for value, n in zip(values, names, strict=True))
-        return names, f"(SELECT {columns}{source and ' FROM ' + source}) AS {table}"
+        query = f"(SELECT DISTINCT {columns}{source and ' FROM ' + source})"
+        self._source = f"{query} AS {table}"
+        if self._dialect.naming == "with":
+            self._source = table
+            self._tables.append(f"{table} AS {query}")
+        return names
+
+    def selected(self, result: str, kind: str = "DOUBLE") -> str:
+        source, self._source = self._source, ""
+        if self._dialect.naming == "lambda":
+            return f"CAST(GET(TRANSFORM({source} -> {result}), 0) AS {kind})"
+        return f"(SELECT {result} FROM {source})"
 
     def _argmax_of_rows(
         self,
@@ -251,7 +342,7 @@ class SqlSource:
         sources.append(self._relation([[str(at), *own] for at, own in enumerate(candidates)]))
         position, *own = sources[-1].columns
         table, (key, points, top) = self._new_table(3)
-        self._definitions.append(
+        self._tables.append(
             f"{table} ({key}, {points}) AS (SELECT {position}, {score(names, own)} "
             f"FROM {' CROSS JOIN '.join(source.name for source in sources)})"
         )
@@ -263,7 +354,7 @@ class SqlSource:
     def _relation(self, rows: Sequence[Sequence[str]]) -> Relation:
         name, columns = relation = self._new_table(len(rows[0]))
         values = ",\n".join(f"({', '.join(row)})" for row in rows)
-        self._definitions.append(f"{name} ({', '.join(columns)}) AS (VALUES {values})")
+        self._tables.append(f"{name} ({', '.join(columns)}) AS (VALUES {values})")
         return relation
 
     def _new_table(self, n_columns: int) -> Relation:
@@ -271,15 +362,27 @@ class SqlSource:
         self._n_tables += 1
         return Relation(name, [f"{name}_{at}" for at in range(n_columns)])
 
+    def _identifier(self, name: str) -> str:
+        if "${" in name and self._dialect is DIALECTS["spark"]:
+            raise refusal(f"Spark would put a setting's value into the name {shown(name)}")
+        return self._dialect.identifier(_checked(name))
+
     def _as_number(self, feature: int) -> str:
-        return self._dialect.as_number.format(self.column(feature))
+        return self.defined.get(feature) or self._dialect.as_number.format(self.column(feature))
+
+    def _categories(self, feature: int) -> Sequence[Any] | None:
+        return None if feature in self.defined else self.schema.categories[feature]
 
     def _null_if_blank(self, feature: int) -> str:
         """A column of numbers may hold NaN, even if they are categories."""
-        known = self.schema.categories[feature]
+        known = self._categories(feature)
         if known is None or {type(value) for value in known} in ({int}, {float}, {int, float}):
             return self._as_number(feature)
-        return self.column(feature)
+        column, blanks = self.column(feature), sorted(MISSING_WORDS.difference(known))
+        if self._dialect.keeps_blanks:
+            is_blank = self._dialect.is_text_in(column, list(map(self.literal, blanks)))
+            return f"CASE WHEN NOT {is_blank} THEN {column} END"
+        return column
 
     def _has_fractions(self, categories: Sequence[Any]) -> bool:
         """Whether they must be compared as floats, because a 32-bit column would round them."""
@@ -287,12 +390,12 @@ class SqlSource:
 
     def _by_type(self, feature: int, value: float, if_float32: float) -> str:
         """A constant that is another for a column of 32-bit floats."""
-        if self._dialect.is_float32 is None or if_float32 == value:
+        if self._dialect.is_float32 is None or if_float32 == value or feature in self.defined:
             return self.number(value)
         test = self._dialect.is_float32.format(self.column(feature))
         return f"CASE WHEN {test} THEN {self.number(if_float32)} ELSE {self.number(value)} END"
 
-    def _counted(self, text: str) -> str:
+    def counted(self, text: str) -> str:
         self._length += len(text)
         if self._length > MAX_LENGTH:
             raise refusal(f"its tests need more than {MAX_LENGTH:,} characters")
@@ -305,27 +408,39 @@ def indexed(position: str, results: Sequence[str]) -> str:
         return results[int(position)]
     if list(results) == list(map(str, range(len(results)))):
         return position
-    whens = " ".join(f"WHEN {at} THEN {result}" for at, result in enumerate(results))
-    return f"CASE {position} {whens} END"
+    return f"CASE {position} {whens(map(str, range(len(results))), results)} END"
 
 
-def check_terms(count: int, what: str) -> None:
-    if count > MAX_TERMS:
-        raise refusal(f"it has {count:,} {what}, and the limit is {MAX_TERMS}")
+def check_terms(n_terms: int, what: str) -> None:
+    if n_terms > MAX_TERMS:
+        raise refusal(f"it has {n_terms:,} {what}, and the limit is {MAX_TERMS}")
 
 
 def refusal(reason: str) -> ValueError:
     return ValueError(f"this model cannot be written as SQL: {reason}; use to_c or to_python")
 
 
-def _whens(tests: Sequence[str]) -> str:
-    return "\n".join(f"WHEN {test} THEN {at}" for at, test in enumerate(tests))
+def whens(tests: Iterable[str], results: Iterable[Any] | None = None) -> str:
+    """The branches of a CASE. By default each gives its position."""
+    pairs = zip(tests, count() if results is None else results, strict=False)
+    return "\n".join(f"WHEN {test} THEN {result}" for test, result in pairs)
 
 
 def _greatest(values: Sequence[str]) -> str:
     if len(values) > _MAX_ARGUMENTS:
         values = [*values[:_MAX_ARGUMENTS], _greatest(values[_MAX_ARGUMENTS:])]
     return values[0] if len(values) == 1 else f"GREATEST({', '.join(values)})"
+
+
+def _check_case(names: Sequence[str], used: Sequence[int]) -> None:
+    counts = Counter(name.lower() for name in names)
+    for name in (names[at].lower() for at in used):
+        if counts[name] > 1:
+            twins = listed(other for other in names if other.lower() == name)
+            raise ValueError(
+                f"the columns {twins} differ only in case, which only the dialects 'postgresql' "
+                "and 'snowflake' tell apart; rename one, and fit again"
+            )
 
 
 def _checked(text: str) -> str:

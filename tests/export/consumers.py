@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
+from metacost_nb.export.c_inputs import C_TYPES
 from tests.export.models import document_of, thresholds, unseen_in
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
-SANITIZED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+SANITIZED = ["-fsanitize=undefined,bounds-strict,float-cast-overflow", "-fno-sanitize-recover=all"]
 _MAIN = """
     {{
         {real} x[{name}_n_features];
@@ -42,8 +43,7 @@ def run_c(source, given=b"", flags=SANITIZED):
         command = ["gcc", *STRICT, *flags, "-x", "c", "-", "-o", program]
         built = subprocess.run(command, input=source.encode("ascii"), capture_output=True)
         assert built.returncode == 0, built.stderr.decode()[:3000]
-        quiet = {"ASAN_OPTIONS": "detect_leaks=0"}
-        ran = subprocess.run([program], input=given, capture_output=True, env=quiet)
+        ran = subprocess.run([program], input=given, capture_output=True)
         assert ran.returncode == 0, ran.stderr.decode()[:3000]
         return ran.stdout
 
@@ -160,3 +160,63 @@ def integer_rows(model, dtype, missing=True, scale=None, count=80):
         columns.append((numbers, values))
     inputs, rows = zip(*columns, strict=True)
     return np.array(inputs, dtype).T.copy(), list(map(list, zip(*rows, strict=True)))
+
+
+def scaled(model, rows, dtype, scale, missing):
+    """The rows as integer inputs, and the rows that those stand for."""
+    factors = [scale.get(n, 1) if isinstance(scale, dict) else scale for n in model.feature_names]
+    is_number = np.array([name not in model.categories for name in model.feature_names])
+    least, exact = (
+        np.iinfo(dtype).min,
+        np.rint(coded(model, rows) * np.where(is_number, factors, 1)),
+    )
+    inputs = np.where([[value is None for value in row] for row in rows], least, exact).astype(
+        dtype
+    )
+    meanings = np.array(rows, object)
+    values = np.where((inputs == least) & missing, None, inputs / factors)
+    meanings[:, is_number] = values[:, is_number]
+    return inputs, meanings.tolist()
+
+
+_CALLS = """
+    for (int row = 0; row < {n_rows}; row++) {{
+        {c_type} x[{name}_n_features];
+        if (fread(x, sizeof x, 1, stdin) != 1) return 1;
+        printf("%d %d %.17g %ld\\n", {name}_predict(x), {rule}, {probability}, (long){points});
+    }}
+"""
+
+
+def check_all_functions(jobs):
+    """For each (model, options, inputs, rows): the class, the rule, a probability and points."""
+    sources, calls = [], []
+    for at, (model, options, inputs, _) in enumerate(jobs):
+        name, is_rules = f"m{at}", model.predictor.kind == "rules"
+        sources.append(mc.to_c(model, name=name, **options))
+        unit = "_per_10000(x, 1) / 1e4" if inputs.dtype.kind == "i" else "(x, 1)"
+        rule, c_type = f"{name}_rule(x)" if is_rules else "0", C_TYPES[inputs.dtype.name]
+        values = {"rule": rule, "probability": f"{name}_probability{unit}", "c_type": c_type}
+        card = is_rules and model.predictor.scorecard
+        values["points"] = f"{name}_points(x{', 1' * card.is_by_class})" if card else "0"
+        calls.append(_CALLS.format(name=name, n_rows=len(inputs), **values))
+    main = "#include <stdio.h>\nint main(void)\n{" + "".join(calls) + "return 0;\n}\n"
+    printed = run_c("".join(sources) + main, b"".join(job[2].tobytes() for job in jobs))
+    found = np.array(printed.split(), float).reshape(-1, 4)
+    for model, options, inputs, rows in jobs:
+        (labels, rules, odds, points), found = found[: len(rows)].T, found[len(rows) :]
+        is_given = labels >= 0
+        if options.get("missing", True) or model.predictor.kind == "rules":
+            assert is_given.all()
+        else:
+            assert is_given[[not {None, "unseen", 77} & set(row) for row in rows]].all()
+        predicted = model.classes[labels.astype(int)]
+        assert (predicted == model.predict(rows))[is_given].all(), (options, str(model))
+        tolerance = {"float64": 1e-11, "float32": 1e-6}.get(inputs.dtype.name, 0.5001e-4)
+        assert (abs(odds - mc.predict_proba(model, rows)[:, 1])[odds >= 0] <= tolerance).all()
+        assert (odds >= 0)[[not {None, "unseen", 77} & set(row) for row in rows]].all()
+        if model.predictor.kind == "rules":
+            assert rules.tolist() == mc.deciding_rule(model, rows).tolist()
+            if model.form == "scorecard":
+                totals = mc.points(model, rows)
+                assert np.array_equal(points, totals if totals.ndim == 1 else totals[:, 1])

@@ -1,5 +1,6 @@
 """Real SQL engines with their default settings. A server listens in a temporary folder."""
 
+import json
 import math
 import os
 import shutil
@@ -21,9 +22,9 @@ IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 class Database:
     """`types` has the engine's name for each kind of column."""
 
-    def __init__(self, dialect, connection, mark="?", quote='"', **types):
-        self.dialect, self._cursor = dialect, connection.cursor()
-        self._mark, self._quote = mark, quote
+    def __init__(self, dialect, cursor, mark="?", quote='"', **types):
+        self.dialect, self._cursor = dialect, cursor
+        self.written_for, self._mark, self._quote = dialect, mark, quote
         self.types = {"double": "DOUBLE PRECISION", "real": "REAL", "text": "TEXT"} | types
 
     def ask(self, statement, *values):
@@ -43,7 +44,7 @@ class Database:
         self.ask(f"INSERT INTO {table} VALUES {marks}", values)
 
     def results(self, model, source="cases", **options):
-        expression = mc.to_sql(model, dialect=self.dialect, **options)
+        expression = mc.to_sql(model, **{"dialect": self.written_for} | options)
         return [
             value for (value,) in self.ask(f"SELECT {expression} FROM {source} ORDER BY row_id")
         ]
@@ -101,7 +102,8 @@ def postgresql():
 
         with _served(serve, connect, driver.Error, signal.SIGQUIT, **options) as connection:
             connection.autocommit = True
-            yield Database("postgresql", connection, mark="%s")
+            connection.run("SET jit = off")  # as the manual advises for long expressions
+            yield Database("postgresql", connection.cursor(), mark="%s")
 
 
 @contextmanager
@@ -117,7 +119,7 @@ def mysql():
             return driver.connect(user="root", unix_socket=f"{folder}/socket", autocommit=True)
 
         with _served(serve, connect, driver.OperationalError, signal.SIGKILL) as connection:
-            database = Database("mysql", connection, mark="%s", quote="`", real="FLOAT")
+            database = Database("mysql", connection.cursor(), mark="%s", quote="`", real="FLOAT")
             database.ask("CREATE DATABASE tests")
             database.ask("USE tests")
             yield database
@@ -126,10 +128,61 @@ def mysql():
 @contextmanager
 def duckdb():
     with closing(pytest.importorskip("duckdb").connect(config={"threads": 1})) as connection:
-        yield Database("duckdb", connection)
+        yield Database("duckdb", connection.cursor())
 
 
 @contextmanager
 def sqlite():
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-        yield Database("sqlite", connection, text="TEXT COLLATE NOCASE")
+        yield Database("sqlite", connection.cursor(), text="TEXT COLLATE NOCASE")
+
+
+class Spark(Database):
+    """Its tables are views of rows in the query plan, since a stored one takes seconds to write."""
+
+    def __init__(self, session):
+        super().__init__("spark", None, quote="`", double="DOUBLE", real="FLOAT", text="STRING")
+        self.session = session
+
+    def ask(self, statement):
+        return self.session.sql(statement).collect()
+
+    def fill(self, columns, rows, table="cases"):
+        from pyspark.sql import functions
+
+        texts = [
+            [str(at), *(None if v is None else str(v) for v in row)] for at, row in enumerate(rows)
+        ]
+        cells = functions.from_json(functions.lit(json.dumps(texts)), "array<array<string>>")
+        frame = self.session.range(1, numPartitions=1).select(functions.explode(cells).alias("row"))
+        typed = [
+            f"CAST(row[{at}] AS {self.types.get(kind, kind)}) AS {self.quoted(name)}"
+            for at, (name, kind) in enumerate(({"row_id": "INT"} | columns).items())
+        ]
+        frame.selectExpr(*typed).createOrReplaceTempView(table)
+
+    def results(self, model, source="cases", **options):
+        expression = mc.to_sql(model, **{"dialect": self.written_for} | options)
+        return [
+            value for _, value in sorted(self.ask(f"SELECT row_id, {expression} FROM {source}"))
+        ]
+
+
+@contextmanager
+def spark():
+    """In local mode, listening on the loopback address alone."""
+    builder = pytest.importorskip("pyspark.sql").SparkSession.builder
+    _program("java")
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.warehouse.dir": folder,
+        }
+        with builder.master("local[1]").config(map=settings).getOrCreate() as session:
+            session.sparkContext.setLogLevel("OFF")
+            yield Spark(session)

@@ -13,6 +13,26 @@ from hypothesis import strategies as st
 
 import metacost_nb as mc
 from metacost_nb import testing
+from metacost_nb.common.arrays import replaced
+from metacost_nb.costs.formulas import Column
+from metacost_nb.rules.calibration import Calibration
+from metacost_nb.rules.conditions import (
+    Rule,
+    among,
+    compared,
+    is_missing,
+    is_not_missing,
+    not_among,
+)
+from metacost_nb.rules.definitions import (
+    Formula,
+    Line,
+    Scorecard,
+    Steps,
+    winner_rules,
+    without_unused,
+)
+from metacost_nb.rules.rule_list import RuleList
 
 # Short decimals that parsers misread, floats with every digit, and the ends of both float types.
 NUMBERS = (
@@ -76,6 +96,16 @@ def tree_of(nested, classes):
         if "children" in node:
             node["counts"] = np.sum([nodes[c]["counts"] for c in node["children"]], axis=0).tolist()
     return {"kind": "tree", "nodes": nodes}
+
+
+def chain(depth, side, n_classes):
+    """Each test cuts one leaf off the given side."""
+    nested = [1.0] * n_classes
+    for at in range(depth):
+        leaf = [float(c == at % n_classes) + 0.1 for c in range(n_classes)]
+        test = {"feature": "uv"[at % 7 == 3], "at_most": at * (0.1 if side else -0.1)}
+        nested = test, ([nested, leaf] if side else [leaf, nested])
+    return tree_of(nested, list(range(n_classes)))
 
 
 class Maker:
@@ -279,3 +309,128 @@ def probes(model, rows=(), dtype="float64", count=100):
         row = bases[random.integers(len(bases))]
         found.append([None if hide else value for value, hide in zip(row, mask, strict=True)])
     return found
+
+
+class CardMaker:
+    """Makes up lists that test formulas and scorecards, over ORDERED."""
+
+    def __init__(self, seed, classes, numbers):
+        self.maker, self.seed = Maker(seed, ORDERED, classes, numbers, version=2), seed
+        self.pick, self.random, self.base = (
+            self.maker.pick,
+            self.maker.random,
+            self.maker.model("rules"),
+        )
+        self.numeric, self.definitions = [0, 1], []
+
+    def define(self, definition):
+        self.definitions.append(definition)
+        return len(ORDERED) + len(self.definitions) - 1
+
+    def formula(self, n_operations):
+        def operand():
+            return self.pick([*map(Column, self.numeric * 2), self.pick(self.maker.numbers)])
+
+        steps = [Column(self.pick(self.numeric))]
+        for _ in range(n_operations):
+            pair = [*steps, operand()] if self.random.random() < 0.5 else [operand(), *steps]
+            steps = [*pair, self.pick(["+", "-", "*", "/", "/", "min", "max"])]
+        self.numeric.append(self.define(Formula(f"f{len(self.definitions)}", tuple(steps))))
+
+    def condition(self):
+        feature = self.pick([*self.numeric, *self.numeric, 2, 3, 4])
+        if self.random.random() < 0.15:
+            return self.pick([is_missing, is_not_missing])(feature)
+        if feature in self.numeric:
+            sign = self.pick(["<", "<=", ">", ">=", "="])
+            return compared(feature, sign, self.pick(self.maker.numbers))
+        n = len(self.base.schema.categories[feature])
+        codes = sorted(self.random.permutation(n)[: self.pick([1, 1, 2])].tolist())
+        return self.pick([among(feature, codes), not_among(feature, codes, n)])
+
+    def line(self, width):
+        points = tuple(self.random.integers(-9, 10, width).tolist())
+        if self.random.random() < 0.35:
+            low, step = self.pick([-2.0, 0.0, 0.1]), self.pick([0.1, 0.25, 1.0, 0.015])
+            return Line(
+                points, steps=Steps(self.pick(self.numeric), low, step, self.pick([1, 3, 7]))
+            )
+        return Line(points, tuple(self.condition() for _ in range(self.pick([1, 1, 1, 2, 3]))))
+
+    def rule(self, *conditions):
+        return Rule(conditions, int(self.random.integers(len(self.base.classes))))
+
+    def model(self, form, n_formulas=2):
+        """`form` is "formulas", "points" or "by class"."""
+        k, calibration = len(self.base.classes), None
+        for _ in range(n_formulas):
+            self.formula(self.pick([1, 3]) if form == "formulas" else 1)
+        n_first = 6 if form == "formulas" else self.pick([0, 1])
+        rules, default = [self.rule(self.condition(), self.condition()) for _ in range(n_first)], 0
+        if form != "formulas":
+            width = k if form == "by class" else 1
+            start = tuple(self.random.integers(-3, 4, width).tolist())
+            card = self.define(Scorecard(start, tuple(self.line(width) for _ in range(8))))
+            costs = self.pick([None, *[self.random.random((k, k)) * (1 - np.eye(k))] * 3])
+            calibration = Calibration(self.random.normal(size=(k, 1 + width)) / 4, costs)
+            cuts = [Rule((compared(card, ">", 9.0 - 8 * at),), at) for at in range(1, k)]
+            last, default = winner_rules(card, k) if form == "by class" else (cuts, 0)
+            rules += last
+        rules, definitions = without_unused(rules, self.definitions, len(ORDERED))
+        counts = self.random.integers(1, 9, (len(rules) + 1, k)).astype(float)
+        estimates = counts / counts.sum(axis=1, keepdims=True)
+        rule_list = RuleList(
+            rules, default, counts, estimates, definitions, len(ORDERED), calibration
+        )
+        return replaced(self.base, _predictor=rule_list)
+
+
+FORMS = ("formulas", "points", "by class")
+# Sums, products and ratios of these land on one another, or a last bit away.
+DECIMALS = (0.0, 0.1, 0.2, 0.3, -0.3, 0.6, 0.9, 0.27, 1.0, 2.0, 3.0, -2.0, 0.5)
+
+
+def with_definitions(seeds, numbers=DECIMALS):
+    for seed in seeds:
+        for at, form in enumerate(FORMS):
+            yield CardMaker(3 * seed + at, ["a", "b", "c"][: 2 + seed % 2], numbers).model(form)
+
+
+def grid_rows(model, numbers=(*DECIMALS, -1.9, -1.75, 0.03, 0.115, 0.35, 0.8), count=150):
+    """Rows of such numbers, of every category and a new one, and of missing values."""
+    random, pools = np.random.default_rng(0), []
+    for name in model.feature_names:
+        known = model.categories.get(name)
+        pools.append([*(numbers if known is None else [*known, unseen_in(known)]), None])
+    return [[pool[random.integers(len(pool))] for pool in pools] for _ in range(count)]
+
+
+# No two columns lose the same number of points on any row, so the reasons have one order.
+CARD = """
+points: 20 to start
+  +11 if Job = 'temp'
+   +5 if Job not in {'fixed', 'temp'}
+   -3 for each 40 of Income, from 50 to 250
+   +7 if Age < 25
+if points > 24 then bad
+if points > 14 then refer
+otherwise good
+"""
+CARD_BY_CLASS = """
+points by class:
+  bad good refer
+    0    0     4  to start
+   11    0     2  if Job = 'temp'
+    0    3     0  for each 40 of Income, from 50 to 250
+    7    0     5  if Age < 25
+otherwise the class with most points
+"""
+
+
+def loans(text):
+    """A model of these rules, and a row of each kind."""
+    pools = [["fixed", "temp", "own", "new", None], [0, 89, 90, 130, 250, None], [24, 25]]
+    rows = [list(row) for row in itertools.product(*pools)]
+    seen = [row for row in rows if row[0] != "new"]
+    X = dict(zip(["Job", "Income", "Age"], map(list, zip(*seen, strict=True)), strict=True))
+    return mc.parse_rules(text, X, ["good", "bad", "good", "refer"] * 12), rows

@@ -12,6 +12,7 @@ from tests.export.models import (
     KINDS,
     TEXTS,
     Maker,
+    chain,
     document,
     document_of,
     fitted,
@@ -129,16 +130,6 @@ def test_300_columns_and_300_categories():
     check_c(models, count=60)
     for model in models:
         check_others(model, probes(model, count=20)[::3])
-
-
-def chain(depth, side, n_classes):
-    """Each test cuts one leaf off the given side."""
-    nested = [1.0] * n_classes
-    for at in range(depth):
-        leaf = [float(c == at % n_classes) + 0.1 for c in range(n_classes)]
-        test = {"feature": "uv"[at % 7 == 3], "at_most": at * (0.1 if side else -0.1)}
-        nested = test, ([nested, leaf] if side else [leaf, nested])
-    return tree_of(nested, list(range(n_classes)))
 
 
 @pytest.mark.compiled

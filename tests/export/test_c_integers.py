@@ -8,53 +8,17 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.export import c_binary64
+from metacost_nb.costs.formulas import OPERATIONS
+from metacost_nb.export.c_binary64 import Binary64
 from metacost_nb.export.c_inputs import C_TYPES, Inputs
 from metacost_nb.export.c_source import CSource
 from metacost_nb.export.c_steps import Program
-from tests.export.consumers import STRICT, coded, integer_rows, needs, run_c
+from tests.export.consumers import STRICT, check_all_functions, coded, integer_rows, needs, run_c
 from tests.export.models import KINDS, ORDERED, TEXTS, Maker, document, loaded, probes, tree_of
 
 pytestmark = [needs("gcc"), pytest.mark.filterwarnings("ignore:no input lies between")]
 CLASSES = ["a", "b", "c"]
 NUMBERS = (0.0, 1.0, -2.0, 0.1, 2.45, -0.3, 1 / 3, 4.35, 0.29, 0.57, 327.66, -327.66)
-
-_CALLS = """
-    for (int row = 0; row < {n_rows}; row++) {{
-        {c_type} x[{name}_n_features];
-        if (fread(x, sizeof x, 1, stdin) != 1) return 1;
-        printf("%d %d %.17g\\n", {name}_predict(x), {rule}, {probability});
-    }}
-"""
-
-
-def check_all_functions(jobs):
-    """For each (model, options, inputs, rows): the class, the rule and a probability."""
-    sources, calls = [], []
-    for at, (model, options, inputs, _) in enumerate(jobs):
-        name, is_rules = f"m{at}", model.predictor.kind == "rules"
-        sources.append(mc.to_c(model, name=name, **options))
-        unit = "_per_10000(x, 1) / 1e4" if inputs.dtype.kind == "i" else "(x, 1)"
-        rule, c_type = f"{name}_rule(x)" if is_rules else "0", C_TYPES[inputs.dtype.name]
-        values = {"rule": rule, "probability": f"{name}_probability{unit}", "c_type": c_type}
-        calls.append(_CALLS.format(name=name, n_rows=len(inputs), **values))
-    main = "#include <stdio.h>\nint main(void)\n{" + "".join(calls) + "return 0;\n}\n"
-    printed = run_c("".join(sources) + main, b"".join(job[2].tobytes() for job in jobs))
-    found = np.array(printed.split(), float).reshape(-1, 3)
-    for model, options, inputs, rows in jobs:
-        (labels, rules, odds), found = found[: len(rows)].T, found[len(rows) :]
-        is_given = labels >= 0
-        if options.get("missing", True) or model.predictor.kind == "rules":
-            assert is_given.all()
-        else:
-            assert is_given[[not {None, "unseen", 77} & set(row) for row in rows]].all()
-        predicted = model.classes[labels.astype(int)]
-        assert (predicted == model.predict(rows))[is_given].all(), (options, str(model))
-        tolerance = {"float64": 1e-14, "float32": 1e-6}.get(inputs.dtype.name, 0.5001e-4)
-        assert (abs(odds - mc.predict_proba(model, rows)[:, 1])[odds >= 0] <= tolerance).all()
-        assert (odds >= 0)[[not {None, "unseen", 77} & set(row) for row in rows]].all()
-        if model.predictor.kind == "rules":
-            assert rules.tolist() == mc.deciding_rule(model, rows).tolist()
 
 
 @pytest.mark.parametrize("is_table", [False, True], ids=["comparisons", "table"])
@@ -104,30 +68,29 @@ def test_an_integer_export_has_no_floating_point(tmp_path):
         assert not re.search(r"float|double|\d\.\d", source.split("category_texts")[0])
 
 
-def test_software_sums_and_products_have_the_bits_of_the_hardware():
+def test_software_floats_have_the_bits_of_the_hardware():
     random = np.random.default_rng(0)
-    exponents = random.choice(
-        [0, 0, 0, -1, -2, -30, -52, -53, -54, -55, -56, -540, -1040], (2, 60_000)
-    )
+    exponents = [0, 0, 0, -1, -2, -30, -52, -53, -54, -55, -56, -540, -1040, 510, 1023]
+    exponents = random.choice(exponents, (2, 60_000))
     digits = 2.0 ** random.choice([2, 27, 53], exponents.shape)  # few digits make ties
-    a, b = np.ldexp(np.rint(random.random(exponents.shape) * digits) / digits, exponents)
-    signed = a * random.choice([-1, 1, -(2.0**300)], len(a))
+    a, b = np.ldexp(np.rint(random.uniform(-1, 1, exponents.shape) * digits) / digits, exponents)
     out = CSource("m", Inputs(stump(0), "int16"))
-    add, multiply = c_binary64.adder(out), c_binary64.multiplier(out)
+    calls = [Binary64(out).apply(sign, "v[0]", "v[1]") for sign in OPERATIONS]
     main = f"""
     int main(void)
     {{
-        uint64_t v[3];
+        uint64_t v[2];
         while (fread(v, sizeof v, 1, stdin)) {{
-            const uint64_t results[] = {{{add}(v[2], v[1]), {multiply}(v[0], v[1])}};
+            const uint64_t results[] = {{{", ".join(calls)}}};
             fwrite(results, sizeof results, 1, stdout);
         }}
     }}
     """
     source = "#include <stdint.h>\n#include <stdio.h>\n" + "".join(out.parts) + main
-    printed = run_c(source, np.column_stack([a, b, signed]).tobytes())
-    with np.errstate(under="ignore"):
-        assert np.array_equal(np.frombuffer(printed), np.column_stack([signed + b, a * b]).ravel())
+    found = np.frombuffer(run_c(source, np.column_stack([a, b]).tobytes()))
+    with np.errstate(all="ignore"):
+        expected = np.column_stack([operation(a, b) for operation in OPERATIONS.values()]).ravel()
+        assert np.array_equal(found + 0 * found, expected + 0 * expected, equal_nan=True)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,21 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from bench.chips import STRICT, NotBuiltError, added_size, on_atmega
+from bench.chips import STRICT, NotBuiltError, added_size, on_atmega, sixteen_lines
 from bench.data import DATASETS
 from metacost_nb.export.c_steps import Program
-from tests.export.consumers import coded, integer_rows, needs
-from tests.export.models import ORDERED, Maker, document, loaded, probes, tree_of
-from tests.export.test_agreement import chain
+from tests.export.consumers import coded, integer_rows, needs, scaled
+from tests.export.models import (
+    ORDERED,
+    Maker,
+    chain,
+    document,
+    grid_rows,
+    loaded,
+    probes,
+    tree_of,
+    with_definitions,
+)
 
 pytestmark = [
     pytest.mark.compiled,
@@ -148,6 +157,40 @@ def test_small_integer_models_fit_in_their_budgets(seed):
         source = mc.to_c(model, dtype="int16", missing=False)
         assert 0 < added_size("Cortex-M0", source, "int16", *C99).flash <= budget
         assert added_size("ATmega328P", source, "int16").static_ram == 0
+
+
+@needs("arm-none-eabi-gcc")
+@pytest.mark.parametrize(("seed", "missing"), [(0, True), (1, False)])
+def test_a_scorecard_of_16_lines_fits_in_256_bytes_and_runs_right(seed, missing):
+    model, X = sixteen_lines(seed)
+    rows = [list(row) for row in zip(*(column.tolist() for column in X.values()), strict=True)]
+    for at, row in enumerate(rows[:16] * missing):
+        row[at] = None
+    inputs, rows = scaled(model, rows, "int16", 1, missing)
+    options = {"dtype": "int16", "missing": missing}
+    source, header = mc.to_c(model, **options), mc.to_c_header(model, **options)
+    assert 0 < added_size("Cortex-M0", source, "int16", *C99).flash <= 256
+    call = "4 * model_points(x) + model_predict(x)"
+    points, labels = np.divmod(on_atmega(source, inputs, *C99, call=call, header=header)[0], 4)
+    assert points.tolist() == mc.points(model, rows).tolist()
+    assert model.classes[labels].tolist() == model.predict(rows).tolist()
+
+
+@pytest.mark.parametrize(("dtype", "flags"), [("int16", C99), ("float32", CPP11)])
+def test_formulas_points_by_class_and_their_probabilities_run_right(dtype, flags):
+    model = list(with_definitions([1]))[-1]
+    rows, options = grid_rows(model, count=60), {"dtype": dtype}
+    inputs, share = coded(model, rows, "float32"), "(long)(1e4 * model_probability(x, 1) + 0.5)"
+    if dtype == "int16":
+        options["scale"], share = 1000, "(long)model_probability_per_10000(x, 1)"
+        inputs, rows = scaled(model, rows, dtype, 1000, True)
+    source, header = mc.to_c(model, **options), mc.to_c_header(model, **options)
+    found, _ = on_atmega(
+        source, inputs, *flags, call=f"4 * {share} + model_predict(x)", header=header
+    )
+    shares, labels = np.divmod(found, 4)
+    assert model.classes[labels].tolist() == model.predict(rows).tolist()
+    assert shares == pytest.approx(1e4 * mc.predict_proba(model, rows)[:, 1], abs=0.51)
 
 
 @needs("arm-none-eabi-gcc")

@@ -8,7 +8,7 @@ import pytest
 import metacost_nb as mc
 from metacost_nb.common.wording import name_text
 from tests.export.consumers import holds, needs
-from tests.export.models import FEATURES, ORDERED, TEXTS, Maker, probes
+from tests.export.models import CARD, CARD_BY_CLASS, FEATURES, ORDERED, TEXTS, Maker, loans, probes
 
 pytestmark = needs("dot")
 
@@ -54,6 +54,17 @@ def test_following_the_arrows_gives_the_predict(kind, seed):
     assert [followed(boxes, root, row, model) for row in rows] == model.predict(rows).tolist()
 
 
+@pytest.mark.parametrize("text", [CARD, CARD_BY_CLASS])
+def test_a_scorecard_is_drawn_above_the_rules_that_read_it(text):
+    model, _ = loans(text)
+    boxes, root = drawn(model)
+    lines, [(_, first_rule)] = boxes[root]
+    printed = [line.strip() for line in str(model).splitlines()]
+    assert len(lines) > 4
+    assert set(lines) <= set(printed)
+    assert boxes[first_rule][0][0].startswith("1. if ")
+
+
 def test_awkward_text_is_drawn_as_it_is_printed():
     model = mc.fit_tree({TEXTS[4]: TEXTS * 2}, TEXTS * 2, prune=False)
     boxes, root = drawn(model)
@@ -64,7 +75,7 @@ def test_awkward_text_is_drawn_as_it_is_printed():
 
 def test_a_label_too_long_for_graphviz_is_cut_and_says_so():
     boxes, root = drawn(mc.fit_tree({"x" * 20_000: [0, 0, 1, 1]}, [0, 0, 1, 1]))
-    assert boxes[root][0][-1] == "... and 377 more lines"
+    assert boxes[root][0][-1] == "... and 257 more lines"
 
 
 @pytest.mark.parametrize("kind", ["prototypes", "ensemble"])

@@ -108,3 +108,32 @@ def test_a_vast_expression_is_refused(monkeypatch):
     monkeypatch.setattr(sql, "MAX_LENGTH", 1000)
     with pytest.raises(ValueError, match="more than 1,000 characters"):
         mc.to_sql(with_terms("tree", 30))
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", None])
+@pytest.mark.parametrize("column_type", ["", "TEXT", "REAL"])
+def test_imported_words_for_a_missing_number_are_missing(dialect, column_type):
+    text = "if x is missing then 0\nif x <= 0 then 1\notherwise 2"
+    model = mc.parse_rules(text, {"x": [None, 0.0, 1.0]}, [0, 1, 2])
+    values = "('NA'), ('NaN'), (''), ('?'), ('0'), ('-0.0'), ('1e-3'), (9007199254740993)"
+    table = f"CREATE TABLE t (x {column_type})", f"INSERT INTO t VALUES {values}"
+    found = ask(*table, f"SELECT {mc.to_sql(model, dialect=dialect)} FROM t")
+    assert [label for (label,) in found] == [0, 0, 0, 0, 1, 1, 2, 2]
+
+
+def test_an_imported_blank_is_no_new_category_in_sqlite():
+    model = mc.parse_rules("if w != 'a' then 1\notherwise 0", {"w": ["a", "NA"] * 3}, [0, 1] * 3)
+    assert by_sqlite(model, [[""], ["NaN"], ["NA"], ["new"]], dialect="sqlite") == [0, 0, 1, 1]
+
+
+def test_names_that_differ_in_case_are_refused_where_an_engine_would_merge_them():
+    model = mc.fit_tree({"T": [0, 1] * 4, "t": [0, 0, 1, 1] * 2}, [0, 0, 1, 1] * 2)
+    for dialect in None, "sqlite", "duckdb", "mysql", "spark", "bigquery", "tsql":
+        with pytest.raises(ValueError, match="the columns 'T', 't' differ only in case"):
+            mc.to_sql(model, dialect=dialect)
+    assert '"t"' in mc.to_sql(model, dialect="postgresql")
+
+
+def test_a_name_that_spark_would_rewrite_is_refused():
+    with pytest.raises(ValueError, match="Spark would put a setting's value into"):
+        mc.to_sql(mc.fit_tree({"${x}": [0, 0, 1, 1]}, [0, 0, 1, 1]), dialect="spark")

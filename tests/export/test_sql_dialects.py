@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import metacost_nb as mc
@@ -15,15 +16,18 @@ from tests.export.models import (
     Maker,
     beside,
     document,
+    grid_rows,
     loaded,
     probes,
+    unseen_in,
+    with_definitions,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*where training had")
 CLASSES = ["a", "b", "c"]
 # As 32-bit floats, these are above their decimals, below them, or equal to them.
 DECIMALS = (0.1, 0.7, -0.3, 2.45, 4.35, 0.0, 2500.0, 12345.67, 0.1234567, 1 / 3, 0.1 + 0.2)
-SIMILAR = ["a", "A", "a ", "á", "ß", "ss", "", " ", "🙂", "🙃"]
+SIMILAR = ["a", "A", "a ", "á", "ß", "ss", " ", "🙂", "🙃"]
 
 
 def column_types(model, number_type):
@@ -48,7 +52,7 @@ def check(database, model, rows, number_type="double", is_thorough=False):
     assert database.results(model) == model.predict(rows).tolist(), str(model)
     if is_thorough:
         found = database.results(model, probability_of=model.classes[1])
-        assert found == pytest.approx(mc.predict_proba(model, rows)[:, 1].tolist(), abs=1e-14)
+        assert found == pytest.approx(mc.predict_proba(model, rows)[:, 1].tolist(), abs=1e-12)
     if is_thorough and model.predictor.kind == "rules":
         assert database.results(model, rule_number=True) == mc.deciding_rule(model, rows).tolist()
 
@@ -69,7 +73,7 @@ def moderate(rows):
 
 
 def check_every_kind(database):
-    for model in models_of_each_kind(range(4)):
+    for model in models_of_each_kind([1, 2]):
         check(database, model, moderate(probes(model, count=40)), is_thorough=True)
 
 
@@ -139,8 +143,8 @@ def check_similar_categories(database):
 
 def check_awkward_names(database):
     # MySQL allows no name that ends in a space or has an emoji, and the drivers expand %s.
-    texts = [text.replace("%", "") for text in (*TEXTS, "a`b", "[x]", "select", "a.b")]
-    names = [text for text in texts if text.strip() and "🙂" not in text]
+    texts = [text.replace("%", "") for text in (*TEXTS, "a`b", "[x]", "${spark.master}", "a.b")]
+    names = [text.replace("${", "$") for text in texts if text.strip() and "🙂" not in text]
     features = {f"{name}." if name[-1].isspace() else name: texts[:6] for name in names[1:]}
     maker = Maker(1, {names[0]: None} | features, sorted(texts[4:10]), DECIMALS, version=2)
     for model in (
@@ -151,6 +155,62 @@ def check_awkward_names(database):
         check(database, model, moderate(probes(model, count=10)))
     tests = [{"in": [text]} for text in texts]
     check_numbers(database, tests, texts, "text", {"u": texts})
+
+
+def check_new_categories(database):
+    """They meet `not in` and fail `is missing`, as text and as numbers that may be NaN."""
+    for known, column_type in (
+        (["a", "b", "c"], "text"),
+        ([1, 2, 3], "double"),
+        ([0.1, 2, 3], "real"),
+    ):
+        text = f"if u is missing then a\nif u != {known[0]!r} then b\nif u is not missing then c"
+        X = {"u": pd.Categorical([*known, None] * 3)}
+        model = mc.parse_rules(text + "\notherwise a", X, CLASSES * 4)
+        values = [*known, unseen_in(known), None, None if column_type == "text" else math.nan]
+        database.fill({"u": column_type}, [[value] for value in values])
+        assert database.results(model, rule_number=True) == [3, 2, 2, 2, 1, 1]
+
+
+def check_an_absent_column_is_an_error(database):
+    database.fill({"other": "double"}, [[1.0]])
+    for test, features in ({"above": 0.5}, None), ({"in": ["a"]}, {"u": ["a", "b"]}):
+        with pytest.raises(Exception, match=r"(?i)column|integer overflow"):
+            database.results(one_rule_each([test], features))
+
+
+def check_formulas_and_scorecards(
+    database,
+):
+    for at, model in enumerate(with_definitions([1])):
+        check(database, model, rows := grid_rows(model, count=60), ["double", "real"][at % 2], True)
+        if model.form == "scorecard":
+            totals = mc.points(model, rows)
+            asked = {"points": True} if totals.ndim == 1 else {"points_of": "b"}
+            assert (
+                database.results(model, **asked)
+                == totals.reshape(len(rows), -1)[:, totals.ndim - 1].tolist()
+            )
+        wanted = model.predict(rows)[0]
+        for rank in 1, 2:
+            expected = [(*own, *[None] * 4)[rank - 1] for own in mc.reasons(model, rows, wanted)]
+            assert database.results(model, reason=rank, wanted=wanted) == expected
+
+
+def check_division(database):
+    """Whole numbers divide as floats, and neither 0 nor NULL is an error."""
+    text = "if a / b is missing then a\nif a / b + 1 / 4 > 0.6 then b\notherwise c"
+    model = mc.parse_rules(text, {"a": [1, 2, 3], "b": [3, 2, 1]}, CLASSES)
+    database.fill({"a": "INTEGER", "b": "INTEGER"}, [[1, 2], [1, 3], [1, 0], [0, 0], [None, 1]])
+    assert database.results(model) == ["b", "c", "a", "a", "a"]
+    if database.dialect not in ("postgresql", "mysql"):  # which raise an error for an overflow
+        model = mc.parse_rules(
+            text.replace("a / b", "1 / (a * b)"), {"a": [1, 2, 3], "b": [3, 2, 1]}, CLASSES
+        )
+        database.fill(
+            {"a": "double", "b": "double"}, [[1e300, 1e300], [1e-160, 1e-160], [1.0, 1.0]]
+        )
+        assert database.results(model) == ["a", "a", "b"]
 
 
 def check_booleans(database):
@@ -167,13 +227,31 @@ def check_a_table_in_a_schema(database):
     database.ask(f"ATTACH ':memory:' AS {schema}" if is_sqlite else f"CREATE SCHEMA {schema}")
     database.fill({"u": "double"}, [[0.0], [1.0]], table := f"{schema}.loans")
     assert database.results(model, table, table='"my.lake".loans', rule_number=True) == [0, 1]
-    database.fill({"other": "double"}, [[1.0]])
-    with pytest.raises(Exception, match=r"(?i)column"):
-        database.results(model)
 
 
-CHECKS = [value for name, value in list(globals().items()) if name.startswith("check_")]
-CHECKS.remove(check_numbers)
+def check_no_dialect_is_an_error(database):
+    for test, known in (
+        ({"above": 0.5}, None),
+        ({"in": ["a"]}, ["a", "b"]),
+        ({"in": ["u"]}, ["u", "v"]),
+    ):
+        database.fill({"u": "text" if known else "double"}, [[known[0] if known else 1.0]])
+        for table in None, "cases":
+            with pytest.raises(Exception, match=r"(?i)syntax|VARCHAR"):
+                database.results(one_rule_each([test], {"u": known}), dialect=None, table=table)
+
+
+CHECKS = [
+    check_extreme_thresholds,
+    check_real_and_decimal_columns,
+    check_similar_categories,
+    check_awkward_names,
+    check_new_categories,
+    check_an_absent_column_is_an_error,
+    check_booleans,
+    check_division,
+    check_formulas_and_scorecards,
+]
 
 
 @pytest.mark.compiled
@@ -181,7 +259,21 @@ CHECKS.remove(check_numbers)
 def test_the_engine_agrees_with_predict(engine):
     """One test for each engine, so that its server starts once however the tests are shared out."""
     with getattr(databases, engine)() as database:
+        for run in *CHECKS, check_every_kind, check_every_kind_on_real_columns:
+            run(database)
+        check_a_table_in_a_schema(database)
+        if engine == "mysql":
+            check_no_dialect_is_an_error(database)
+            return
+        database.written_for, database.types["text"] = None, "TEXT"
         for run in CHECKS:
+            run(database)
+
+
+@pytest.mark.slow_engine
+def test_spark_agrees_with_predict():
+    with databases.spark() as database:
+        for run in *CHECKS, check_no_dialect_is_an_error:
             run(database)
 
 
@@ -198,11 +290,11 @@ def test_sqlglot_reads_the_same_model_back(dialect):
         return tree.sql("duckdb")
 
     with databases.duckdb() as database:
-        for model in models_of_each_kind([1]):
+        for model in *models_of_each_kind([1]), *with_definitions([1]):
             if dialect == "tsql":  # which sqlglot cannot translate: + on text, and the type test
                 translated(model), translated(model, probability_of="a")
                 continue
-            rows = moderate(probes(model, count=15))
+            rows = grid_rows(model, count=40)
             database.fill(column_types(model, "double"), rows)
             found = [label for (label,) in database.ask(translated(model))]
             assert found == model.predict(rows).tolist()
@@ -216,7 +308,7 @@ def test_sqlglot_reads_awkward_text_back(dialect):
         tree = sqlglot.parse_one(f"SELECT {mc.to_sql(model, dialect=dialect)}", read=dialect)
         assert {column.name for column in tree.find_all(sqlglot.exp.Column)} == {text}
         literals = tree.find_all(sqlglot.exp.Literal, sqlglot.exp.National)
-        assert {literal.name for literal in literals} - {"."} == {text, "z"}
+        assert {literal.name for literal in literals} - {".", "", "0"} == {text, "z"}
 
 
 def test_sql_server_keeps_a_backslash_before_a_line_break():

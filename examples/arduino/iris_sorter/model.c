@@ -44,8 +44,9 @@ int32_t model_category_code(int feature, const char *text);
 #define model_READ(to, from) (to = from)
 #endif
 
-static int model_decide(const int16_t *x)
+static inline int model_decide(const int16_t *x)
 {
+    (void)x;
     if (x[3] <= 5) return 0;
     if (x[2] > 47) return 2;
     if (x[3] <= 5) return 2;
@@ -59,8 +60,9 @@ int model_predict(const int16_t *x)
     return model_decide(x);
 }
 
-static int model_decide2(const int16_t *x)
+static inline int model_decide2(const int16_t *x)
 {
+    (void)x;
     if (x[3] <= 5) return 1;
     if (x[2] > 47) return 2;
     if (x[3] <= 5) return 0;

@@ -8,9 +8,12 @@ to `out`. `outcome` is the row's (see `Predictor.outcomes`), and `x` is the enco
     python(predictor, out: PythonSource)       a Python expression in `x` for the outcome
     sql(predictor, out: SqlSource, results)    a SQL expression for `results[outcome]`
     sql_probability(predictor, out, label)     one for a class's probability
+    pmml(predictor, out: PmmlSource)           its model element
     dot(predictor, out: Graph)                 nothing; it draws the predictor
 
-A rule list also has `c_rule(predictor, out)` and `sql_rule(predictor, out)`, for the rule's number.
+
+A rule list also has `c_rule` and `sql_rule` for the rule's number, `c_total` and `sql_total` for
+a scorecard's points, and `sql_reason`.
 """
 
 from __future__ import annotations

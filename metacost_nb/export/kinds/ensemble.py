@@ -8,8 +8,8 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.ensemble.committee import Committee
-from metacost_nb.export.c_binary64 import SIGN_BIT, adder
-from metacost_nb.export.c_source import CSource, c_literal
+from metacost_nb.export.c_binary64 import SIGN_BIT, bits, function
+from metacost_nb.export.c_source import CSource
 from metacost_nb.export.kinds import export_predictor
 from metacost_nb.export.python import PythonSource
 from metacost_nb.export.sql import SqlSource, check_terms, indexed
@@ -60,13 +60,12 @@ def _ballots(model: Committee, at: int) -> Floats:
 
 
 def c(model: Committee, out: CSource, results: Sequence[int]) -> str:
-    lines, add = [], adder(out)
+    lines, add = [], function(out, "add")
     for at, member in enumerate(model.members):
         labels = member.outcome_labels(out.n_classes)
         if model.ballots is None:
             label, weight = export_predictor(member, "c", out, labels), model.votes[at]
-            bits = c_literal(weight.view(np.uint64))
-            lines.append(f"at = {label}, total[at] = {add}(total[at], {bits});")
+            lines.append(f"at = {label}, total[at] = {add}(total[at], {bits(weight)});")
         else:
             outcome = export_predictor(member, "c", out, range(len(labels)))
             ballots = out.binary64s("ballots", model.ballots[at])

@@ -15,15 +15,17 @@ from metacost_nb.c45.nodes import branch_conditions, depth_first, depths_of
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.wording import name_text
-from metacost_nb.export.c_binary64 import SIGN_BIT, adder, as_probability, multiplier
-from metacost_nb.export.c_source import CSource, c_literal
+from metacost_nb.export import pmml as pm
+from metacost_nb.export.c_binary64 import SIGN_BIT, as_probability, bits, function
+from metacost_nb.export.c_source import CSource
 from metacost_nb.export.c_steps import Program, Result, Target
 from metacost_nb.export.dot import Graph
 from metacost_nb.export.python import PythonSource, literal
 from metacost_nb.export.sql import SqlSource, check_terms, indexed, refusal
-from metacost_nb.rules.conditions import condition_text
+from metacost_nb.rules.conditions import Condition, condition_text
+from metacost_nb.table.schema import Schema
 
-# The deepest that SQLite is tested to take, alone and as a member of an ensemble.
+# The deepest that SQLite and PMML are tested to take, alone and as a member of an ensemble.
 MAX_DEPTH = 100
 # SQLite before 3.46 parses little more than these; anything deeper moves to the WITH clause.
 _NESTED_CASES = 6
@@ -127,8 +129,71 @@ def sql_probability(tree: Tree, out: SqlSource, label: int) -> str:
     return TreeSql(tree, out).probability(label)
 
 
+def pmml(tree: Tree, out: pm.PmmlSource) -> str:
+    """PMML's own ways with a missing value differ from the blend, or evaluators do not follow them.
+    So derived fields work the blend out, and the first nodes give its class where it is needed."""
+    if (depth := depths_of(tree.nodes).max()) > MAX_DEPTH:
+        raise pm.refusal(f"its tree is {depth:,} deep, and the limit is {MAX_DEPTH}")
+    conditions, ratios, factors = _branches(tree, out.schema), tree.ratios(), {}
+    for child, condition in conditions.items():
+        name, known = out.fields[condition.feature], out.schema.categories[condition.feature]
+        if known is None:
+            [(sign, at)] = condition.comparisons
+            holds = pm.call(pm.OPERATORS[sign], pm.field(name), out.number(at))
+            taken = pm.call("if", holds, out.number(1), out.number(0))
+        else:
+            ones = (pm.tag("NormDiscrete", field=name, value=known[m]) for m in condition.members)
+            taken = pm.call("sum", *ones)
+        share = pm.call(
+            "if", pm.call("isMissing", pm.field(name)), out.number(ratios[child]), taken
+        )
+        factors[child] = pm.field(out.derive(f"branch {child}", share))
+
+    def blend(values: Floats, at: int = 0, stops: bool = False) -> str:
+        """If a missing value `stops` the row, it gives 0."""
+        if not (below := _children(tree, at)):
+            return out.number(values[at])
+        total = pm.call("sum", *(pm.call("*", factors[c], blend(values, c, stops)) for c in below))
+        is_missing = pm.call("isMissing", pm.field(out.fields[tree.nodes["feature"][at]]))
+        return pm.call("if", is_missing, out.number(0), total) if stops else total
+
+    def node(at: int) -> str:
+        test = out.meets([conditions[at]] if at else [])
+        if below := _children(tree, at):
+            return pm.tag("Node", test, *map(node, below))
+        counts = (tree.counts if tree.real_counts is None else tree.real_counts)[at]
+        return out.leaf(test, tree.nodes["label"][at], counts, tree.estimates[at])
+
+    votes = out.named([blend(own) for own in tree.votes.T])
+    best = out.derive("blended class", out.argmax(votes, BLEND_TOLERANCE))
+    reached = out.derive("leaves reached", blend(np.ones(len(tree.nodes)), stops=True))
+    blended = []
+    for label, own in enumerate(np.eye(len(out.classes))):
+        test = pm.joined("and", [pm.compare(reached, "equal", 0), pm.compare(best, "equal", label)])
+        blended.append(out.leaf(test, label, own, own))
+    shares = votes if tree.real_counts is None else list(map(blend, tree.estimates.T))
+    return out.classifier([*blended, node(0)], shares)
+
+
+def _children(tree: Tree, at: int) -> range:
+    first, count = tree.nodes[["first_child", "n_children"]][at]
+    return range(first, first + count)
+
+
+def _branches(tree: Tree, schema: Schema) -> dict[int, Condition]:
+    """The condition that leads to each node but the root."""
+    return {
+        child: condition
+        for at, node in enumerate(tree.nodes)
+        for child, condition in zip(
+            _children(tree, at), branch_conditions(node, tree.routes, schema), strict=True
+        )
+    }
+
+
 def dot(tree: Tree, out: Graph) -> None:
     out.note("A row with a missing or unseen value takes every branch, in proportion to its rows.")
+    conditions = _branches(tree, out.schema)
     for at, node in enumerate(tree.nodes):
         if node["n_children"] == 0:
             lines = [name_text(out.classes[node["label"]]), *tree.evidence(at, out.classes)]
@@ -136,9 +201,9 @@ def dot(tree: Tree, out: Graph) -> None:
             continue
         name = name_text(out.schema.names[node["feature"]])
         out.condition_box(f"node{at}", [name])
-        for branch, condition in enumerate(branch_conditions(node, tree.routes, out.schema)):
-            test = condition_text(condition, out.schema).removeprefix(f"{name} ")
-            out.edge(f"node{at}", f"node{node['first_child'] + branch}", test)
+        for child in _children(tree, at):
+            test = condition_text(conditions[child], out.schema).removeprefix(f"{name} ")
+            out.edge(f"node{at}", f"node{child}", test)
 
 
 class TreeC:
@@ -162,7 +227,7 @@ class TreeC:
             blend=blend,
             label=out.integers("label", labels),
             result=out.integers("result", results),
-            minus_tolerance=c_literal(np.float64(-BLEND_TOLERANCE).view(np.uint64)),
+            minus_tolerance=bits(-BLEND_TOLERANCE),
         )
         return f"{name}(x)"
 
@@ -205,7 +270,7 @@ class TreeC:
             "follow": program.table(),
             "entry": out.integers("entry", list(map(program.position, entries))),
             "n_children": out.integers("n_children", self._nodes["n_children"]),
-            "add": adder(out),
+            "add": function(out, "add"),
         }
         shares, rows = self._by_leaf(values)
         name = out.define(
@@ -213,7 +278,7 @@ class TreeC:
             _BLEND,
             0,
             **shared,
-            multiply=multiplier(out),
+            multiply=function(out, "multiply"),
             depth=self._depth(),
             first_child=out.integers("first_child", self._nodes["first_child"]),
             ratio=out.binary64s("ratio", self._tree.ratios()),
@@ -251,15 +316,7 @@ class TreeSql:
         check_terms(int(widest.sum()), "branches, counting the widest test at each depth")
         self._inner = np.flatnonzero(tree.nodes["n_children"])[::-1].tolist()
         self._leaves = np.flatnonzero(tree.nodes["n_children"] == 0).tolist()
-        self._conditions = {
-            child: condition
-            for at in self._inner
-            for child, condition in zip(
-                self._children(at),
-                branch_conditions(tree.nodes[at], tree.routes, out.schema),
-                strict=True,
-            )
-        }
+        self._conditions = _branches(tree, out.schema)
 
     def prediction(self, results: Sequence[str]) -> str:
         by_node = [results[label] for label in self._tree.nodes["label"]]
@@ -270,17 +327,13 @@ class TreeSql:
         by_node = list(map(self._out.number, estimates))
         return f"COALESCE({self._leaf(by_node)},\n{self._share(estimates)})"
 
-    def _children(self, at: int) -> range:
-        node = self._tree.nodes[at]
-        return range(node["first_child"], node["first_child"] + node["n_children"])
-
     def _leaf(self, by_node: Sequence[str]) -> str:
         """NULL where a value is missing. The most nested branch carries on in its parent's CASE."""
         out = self._out
         tails = {at: _Piece(f"ELSE {by_node[at]}") for at in self._leaves}
         for at in self._inner:
             feature = self._tree.nodes["feature"][at]
-            below = {child: tails.pop(child) for child in self._children(at)}
+            below = {child: tails.pop(child) for child in _children(self._tree, at)}
             last = below.pop(max(reversed(below), key=lambda child: below[child].nesting))
             nesting, lines = max(1, last.nesting), [f"WHEN {out.is_missing(feature)} THEN NULL"]
             for child, (tail, depth) in below.items():
@@ -304,7 +357,7 @@ class TreeSql:
         """Multiplying by 1 and adding 0 are exact, so a known value needs no sum of its own."""
         sums = {at: _Piece(self._out.number(votes[at])) for at in self._leaves if votes[at]}
         for at in self._inner:
-            below = {child: sums.pop(child) for child in self._children(at) if child in sums}
+            below = {child: sums.pop(child) for child in _children(self._tree, at) if child in sums}
             if below:
                 text = "\n+ ".join(self._term(child, piece.text) for child, piece in below.items())
                 nesting = 1 + max(piece.nesting for piece in below.values())

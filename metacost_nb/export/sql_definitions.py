@@ -1,0 +1,141 @@
+"""A rule list's formulas and scorecard as SQL expressions, its rules, and its reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from metacost_nb.costs.formulas import fold
+from metacost_nb.export.scorecards import cases_of
+from metacost_nb.export.sql import SqlSource, check_terms, indexed, whens
+from metacost_nb.rules.conditions import Condition
+from metacost_nb.rules.definitions import Formula, Line, Scorecard
+from metacost_nb.rules.reasons import Cause, Logic, ReasonPlan, Route
+from metacost_nb.rules.rule_list import RuleList
+
+
+class RulesSql:
+    """It gives `out` the definitions. `totals` are the scorecard's: one, or each class's."""
+
+    def __init__(self, model: RuleList, out: SqlSource) -> None:
+        self._model, self._out = model, out
+        self.totals: list[str] = []
+        out.defined = {}
+        for feature, definition in enumerate(model.definitions, model.n_features):
+            if isinstance(definition, Formula):
+                out.defined[feature] = self._formula(definition)
+                continue
+            check_terms(len(definition.lines), "lines")
+            starts = enumerate(definition.start)
+            self.totals = [self.sum_of(definition.lines, at, start) for at, start in starts]
+            out.defined[feature] = self.totals[0]
+            if definition.is_by_class:
+                out.defined[feature] = self._most_points(definition)
+
+    def first_match(self, results: Sequence[str]) -> str:
+        """`results` has one for each rule, and then the default's."""
+        cases = [(rule.conditions, results[at]) for at, rule in enumerate(self._model.rules)]
+        if (n := self._model.n_before_winner) is None:
+            return self.case(cases, results[-1])
+        winner = self._out.defined[self._model.scorecard_feature or 0]  # which is then found once
+        return self.case(cases[:n], indexed(winner, results[n:]))
+
+    def reason(self, plan: ReasonPlan, rank: int) -> str:
+        """Each row's reason of this rank, from 1, as `ReasonPlan` defines it; or NULL."""
+        out, causes = self._out, [cause for slot in plan.slots for cause in slot]
+        if not causes:
+            return "NULL"
+        is_refused = self.first_match([str(int(c != plan.wanted)) for c in self._model.labels])
+        # Each condition and each sum of lines is named, since the logic reads them many times.
+        tests = dict.fromkeys(chain(*plan.routes, *(_conditions_in(c.when) for c in causes)))
+        values: dict[Any, str] = {test: self.case([([test], "1")], "0") for test in tests}
+        values |= {own: self.sum_of(own, 0, 0) for own in dict.fromkeys(c.lines for c in causes)}
+        check_terms(len(values), "conditions and sums in its reasons")
+        is_refused, *names = out.named([is_refused, *values.values()])
+        name = dict(zip(values, names, strict=True))
+        failed = [" - ".join([str(len(own)), *(name[c] for c in own)]) for own in plan.routes]
+        is_first = (
+            " AND ".join(f"{own} <= {later}" for later in failed[at:])
+            for at, own in enumerate(failed)
+        )
+        is_refused, route, *names = out.named([is_refused, f"CASE {whens(is_first)} END", *names])
+        name = dict(zip(values, names, strict=True))
+
+        def holds(test: Any) -> str:
+            if not isinstance(test, Logic):
+                return (
+                    f"{route} = {test.position}" if isinstance(test, Route) else f"{name[test]} = 1"
+                )
+            word, empty = (" AND ", "1 = 1") if test.needs == "all" else (" OR ", "1 = 0")
+            return (
+                f"{'NOT ' * (test.needs == 'none')}({word.join(map(holds, test.parts)) or empty})"
+            )
+
+        def first_cause(slot: list[Cause], results: Iterable[Any]) -> str:
+            tests = (f"{holds(c.when)} AND {name[c.lines]} > {-c.base}" for c in slot)
+            return out.counted(
+                f"CASE WHEN {is_refused} = 0 THEN 0 {whens(tests, results)} ELSE 0 END"
+            )
+
+        texts, n = list(dict.fromkeys(cause.text for cause in causes)), len(plan.slots)
+        weights = [first_cause(s, [f"{c.base} + {name[c.lines]}" for c in s]) for s in plan.slots]
+        found = [first_cause(s, [texts.index(cause.text) for cause in s]) for s in plan.slots]
+        names = out.named([*weights, *found])
+        has_rank = []
+        for at, own in enumerate(names[:n]):
+            is_ahead = (f"{w} {'>=' if j < at else '>'} {own}" for j, w in enumerate(names[:n]))
+            count = " + ".join(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in is_ahead)
+            has_rank.append(f"{own} > 0 AND {count} = {rank - 1}")
+        position = out.selected(f"CASE {whens(has_rank, names[n:])} END", "INTEGER")
+        return indexed(position, list(map(out.literal, texts)))
+
+    def case(self, cases: Sequence[tuple[Sequence[Condition], str]], otherwise: str) -> str:
+        lines = []
+        for conditions, result in cases:
+            check_terms(
+                sum(1 if c.members else c.size for c in conditions), "conditions in one rule"
+            )
+            tests = " AND ".join(map(self._out.meets, conditions)) or "1 = 1"
+            lines.append(f"  WHEN {tests} THEN {result}")
+        return "\n".join(["CASE", *lines, f"  ELSE {otherwise}", "END"]) if lines else otherwise
+
+    def sum_of(self, lines: Sequence[Line], position: int, start: int) -> str:
+        terms = [
+            self._worth(line, line.points[position]) for line in lines if line.points[position]
+        ]
+        return "(" + " + ".join([str(start), *terms]) + ")"
+
+    def _worth(self, line: Line, points: int) -> str:
+        return self.case([(tests, str(points * times)) for tests, times in cases_of(line)], "0")
+
+    def _most_points(self, card: Scorecard) -> str:
+        def total(times: Sequence[str], own: Sequence[str]) -> str:
+            return " + ".join([own[0], *map("{} * {}".format, own[1:], times)])
+
+        by_class = zip(card.start, *(line.points for line in card.lines), strict=True)
+        times = [self._worth(line, 1) for line in card.lines]
+        return self._out.argmax(times, [list(map(str, own)) for own in by_class], total)
+
+    def _formula(self, formula: Formula) -> str:
+        """An overflow would be lost in a divisor, a min or a max, so it is made NULL there too."""
+        out, results = self._out, set()
+
+        def finite(value: str) -> str:
+            return f"CASE WHEN 0 * {value} = 0 THEN {value} END" if value in results else value
+
+        def apply(sign: str, left: str, right: str) -> str:
+            left = finite(left) if sign in ("min", "max") else left
+            right = finite(right) if sign in ("min", "max", "/") else right
+            results.add(result := out.apply(sign, left, right))
+            return result
+
+        return finite(fold(formula.steps, lambda n: out.as_double(out.number(n)), out.value, apply))
+
+
+def _conditions_in(logic: Logic) -> Iterator[Condition]:
+    for part in logic.parts:
+        if isinstance(part, Logic):
+            yield from _conditions_in(part)
+        elif isinstance(part, Condition):
+            yield part

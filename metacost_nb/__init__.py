@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from metacost_nb.experiments.sweeping import Sweep, sweep
     from metacost_nb.export.c import to_c, to_c_header
     from metacost_nb.export.dot import to_dot
+    from metacost_nb.export.pmml import to_pmml
     from metacost_nb.export.python import to_python
     from metacost_nb.export.sql import to_sql
     from metacost_nb.files.costs.cost_file import read_costs
@@ -68,6 +69,7 @@ else:
         "experiments.sweeping": ("Sweep", "sweep"),
         "export.c": ("to_c", "to_c_header"),
         "export.dot": ("to_dot",),
+        "export.pmml": ("to_pmml",),
         "export.python": ("to_python",),
         "export.sql": ("to_sql",),
         "files.costs.cost_file": ("read_costs",),

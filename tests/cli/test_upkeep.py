@@ -105,7 +105,7 @@ def test_edited_rules_are_checked_against_their_models_constraints(run, table):
 
 def test_a_class_without_rows_is_never_printed_as_the_truth(run, table):
     Path("costs.csv").write_text("true,predicted,cost\nbad,refer,0.3\ngood,refer,0.3\n")
-    for line in "show refer.json", "compare plain.csv --costs costs.csv --methods tree --folds 2":
+    for line in "show refer.json", "compare plain.csv --costs costs.csv --methods rules --folds 2":
         out = output(run, line)
         assert ("Predicting refer" in out, "truth is refer" in out) == (True, False)
 

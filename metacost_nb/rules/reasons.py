@@ -278,9 +278,7 @@ class _Planner:
         points = np.array([line.points[0] for line in lines])
         if len(set(lines[0].features)) > 1:
             return [int(points.sum() < 0)] * len(lines)
-        times = times_by_value(lines, self.schema)
-        if not any(c.operator == IS_MISSING for line in lines for c in line.conditions):
-            times = times[1:]  # no one is told that a blank would have done better
+        times = times_by_value(lines, self.schema)[1:]  # no one is asked to leave a blank
         return times[(times * points).sum(axis=1).argmin()].tolist()
 
     def _losing_facts(self, line: Line, best: int) -> list[Fact]:

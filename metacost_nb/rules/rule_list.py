@@ -304,9 +304,9 @@ class RuleList(RulePredictor):
             how = f"{WINNER.capitalize()} wins, the first on a tie"
         elif self.form != "rules":
             what = f"A scorecard and {what}" if self.scorecard else f"{what} with formulas"
-        if self.scorecard and any(line.steps for line in self.scorecard.lines):
-            fate += ", and only whole steps count"
         summary = f"{what}. {how}; a missing value {fate}."
+        if self.scorecard and any(line.steps for line in self.scorecard.lines):
+            summary += " Only whole steps count."
         categorical = {at for at, known in enumerate(schema.categories) if known is not None}
         operators = {c.operator for c in self.all_conditions if c.feature in categorical}
         if self.unseen_is_missing and operators & {NOT_IN, IS_MISSING, IS_NOT_MISSING}:

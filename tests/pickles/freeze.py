@@ -40,6 +40,7 @@ def values():
     formulas = {"bad": "0.1 * age"}
     policy = ["if income is missing then bad", "if home not in {'own'} then late", "otherwise good"]
     limits = {"monotone": {"bad": {"income": -1}}, "first": policy[0], "max_share": {"bad": 0.5}}
+    with_formulas = ["if ratio < 0.5 then bad", "if income < age then late", "otherwise good"]
     small = {"prototypes": 5, "epochs": 2}
     members = {"members": 3, "learner": ["lvq", "tree", "rules"], **small}
     on_table = {
@@ -49,6 +50,9 @@ def values():
         "distilled": mc.distill(X, y, COSTS),
         "constrained": mc.distill(X, y, formulas, max_conditions=4, **limits),
         "parsed": mc.parse_rules("\n".join(policy), X, y, formulas),
+        "scorecard": mc.distill(X, y == "bad", {True: 3}, form="scorecard", max_conditions=4),
+        "scorecard by class": mc.distill(X, y, COSTS, form="scorecard", max_conditions=4),
+        "formulas": mc.parse_rules(["ratio = income / age", *with_formulas], X, y, COSTS),
         "teacher": mc.fit_teacher(X, y, class_shares={"bad": 0.1}),
         "weighted bag": mc.bag(X, y, m=2, sample_weight=[3] * 60, class_shares={"bad": 0.1}),
         "prototypes": mc.fit_lvq(X, y, COSTS, **small),
@@ -67,12 +71,18 @@ def values():
         "stratified bag": mc.bag(structured, y, m=2, resampling="stratified", final_rows=40),
     }
     comparison = mc.compare(X, y, COSTS, methods=["constant", "rules"], sizes=[2], folds=2)
+    breakdowns = {"by": np.arange(60) % 2, "time": np.arange(60) // 20, "capacity": 5}
     others = {
         "table": X,
         "row": X[1],
         "costs": mc.cost_matrix({"bad": {"good": 5}, "good": {"bad": 2}}, rows="true"),
         "evaluation": mc.evaluate(on_table["rules"], X, y, COSTS, baseline=on_table["parsed"]),
         "explanation": mc.explain(on_table["distilled"], X[1]),
+        "explanation of points": mc.explain(on_table["scorecard by class"], X[1]),
+        "rules as data": on_table["formulas"].rules,
+        "evaluation by group": mc.evaluate(on_table["scorecard by class"], X, y, **breakdowns),
+        "diff": mc.diff(on_table["formulas"], on_table["distilled"], X, y),
+        "validation report": mc.validation_report(on_table["constrained"], X, y),
         "comparison": comparison,
         "drift": mc.drift(on_table["parsed"], X[:30]),
         "estimator": mc.as_estimator(mc.fit, COSTS, m=2).fit(X, y),

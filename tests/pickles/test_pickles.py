@@ -54,6 +54,16 @@ def test_it_can_be_pickled_and_copied_again(value, rows, expected):
     assert_behaves(copy.deepcopy(pickle.loads(pickle.dumps(value, 0))), rows, expected)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("release", "label"), [("second", "good"), ("third", "late")])
+def test_a_list_treats_a_new_category_as_its_own_release_did(release, label, tmp_path):
+    model = pickle.loads((FOLDER / f"{release}_release.pickle").read_bytes())["parsed"][0]
+    mc.save(model, tmp_path / "model.json")
+    for again in model, pickle.loads(pickle.dumps(model)), mc.load(tmp_path / "model.json"):
+        assert again.predict({"income": 50, "home": "boat"}).tolist() == [label]
+        assert ("A new category counts as missing" in str(again)) == (release == "second")
+
+
 class PublicOnly(pickle.Unpickler):
     def find_class(self, module, name):
         assert not module.startswith("metacost_nb."), f"{name} needs a permanent name"

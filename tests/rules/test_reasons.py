@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,7 +82,8 @@ def test_a_row_loses_its_decision_once_it_wins_back_its_lost_points(seed, is_by_
     model = model_of(
         [head, *lines, "otherwise the class with most points" if is_by_class else bands]
     )
-    if wanted not in model.predict(variants(ROWS[0], ["Job", "Amount", "size", "top-up"])):
+    known = pd.DataFrame(variants(ROWS[0] | {"Net pay": 0}, ["Job", "Amount", "size", "top-up"]))
+    if wanted not in model.predict(known.dropna()):
         return
     for row, columns in all_reasons(model, wanted, {name: name for name in VALUES})[:6]:
         if (decision := model.predict(row)[0]) != wanted:

@@ -13,6 +13,7 @@ from metacost_nb.costs.forms import warn_if_one_answer, with_costs
 from metacost_nb.distilling.choosing import FORMS
 from metacost_nb.distilling.constraints import read_constraints
 from metacost_nb.distilling.learning import learn_rules
+from metacost_nb.distilling.refitting.start import read_start
 from metacost_nb.distilling.sample import DISK_STREAM, binned_sample, in_memory
 from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.distilling.transfer_set import lookup_notes, transfer_set
@@ -31,6 +32,8 @@ def distill(
     C: Any,
     *,
     form: str = "auto",
+    start: Model | None = None,
+    max_changed: float | None = None,
     max_conditions: int | None = None,
     max_size: int | None = None,
     monotone: Mapping[Any, Mapping[Any, int]] | None = None,
@@ -71,6 +74,10 @@ def distill(
     - `class_shares={"bad": 0.02}`: the real base rates, if the table was sampled by class.
     - `groups`: each row's customer, say. A group stays on one side of every internal split.
 
+    `start` is a model in use, fitted, loaded or hand-written. It keeps its form, and its
+    constraints unless others are given, and changes only by edits that held-out rows show to pay.
+    `max_changed=0.03` caps the share of the training rows whose decision changes.
+
     `teacher` replaces the built-in one. It is a classifier with `fit` and `predict_proba`, of
     which copies are cross-fitted and calibrated; a function `(X, y) -> model`, which is treated
     likewise; or a fitted `Teacher`, `Model` or `Bag`.
@@ -86,16 +93,11 @@ def distill(
     if is_own_table and factors is None and teacher.class_factors is not None:
         factors = np.ones(len(training.classes))
         factors[positions_in(training.classes, teacher.classes)] = teacher.class_factors
-    given = StatedConstraints(
-        monotone,
-        first,
-        min_support,
-        max_share,
-        max_conditions,
-        max_size,
-        order,
-        exclude,  # type: ignore[arg-type]
+    given = StatedConstraints._make(
+        (monotone, first, min_support, max_share, max_conditions, max_size, order, exclude)
     )
+    training, refit = read_start(start, max_changed, form, training)
+    given = given if refit is None else refit.with_its_constraints(given, derived)
     training, constraints = read_constraints(training, given, derived)
     if form == "scorecard" and constraints.first.scorecard is not None:
         raise ValueError('first has a scorecard, and a model holds only one; use form="rules"')
@@ -107,7 +109,7 @@ def distill(
         sample = binned_sample(training, constraints.excluded, tested)
         transfer = transfer_set(training, sample, matrix, teacher, factors, seed, workers)
         rules, of_limits = learn_rules(
-            training, sample, transfer, matrix, constraints, form, seed, workers
+            training, sample, transfer, matrix, constraints, form, refit, seed, workers
         )
         of_lookups = lookup_notes(training, sample, transfer, matrix, rules)
 
@@ -116,7 +118,14 @@ def distill(
         notes.append(shares_note(training, factors))
     if drawn is not None:
         notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
-    options = {"form": form, "derived": derived, "class_shares": class_shares, "teacher": teacher}
+    options: dict[str, Any] = {
+        "form": form,
+        "derived": derived,
+        "class_shares": class_shares,
+        "teacher": teacher,
+    }
+    if refit is not None:
+        options |= {"start": start, "max_changed": max_changed}
     is_ours = teacher is None or isinstance(teacher, Teacher)
     model = fitted_model(
         "Distilled from " + ("an ensemble" if is_ours else "a given teacher"),

@@ -9,6 +9,7 @@ from metacost_nb.common.checks import listed
 from metacost_nb.costs.risk import least_risk
 from metacost_nb.distilling.choosing import best_policy
 from metacost_nb.distilling.constraints import Constraints
+from metacost_nb.distilling.refitting.start import Start, refitted_policy
 from metacost_nb.distilling.sample import (
     SEARCH_STREAM,
     BinnedSample,
@@ -35,6 +36,7 @@ def learn_rules(
     matrix: Floats,
     constraints: Constraints,
     form: str,
+    start: Start | None,
     seed: int,
     workers: Workers,
 ) -> tuple[RuleList, list[str]]:
@@ -42,7 +44,13 @@ def learn_rules(
     first, present, notes = constraints.first, transfer.present_classes, []
     deciders = given_deciders(training, sample, transfer, constraints)
     undecided = np.flatnonzero(deciders == first.size)
-    if len(undecided):
+    policy: Policy | None
+    if len(undecided) and start is not None:
+        policy = refitted_policy(
+            start, training, sample, transfer, matrix, constraints, undecided, seed
+        )
+        deciders[undecided] += policy.deciders[: len(undecided)]
+    elif len(undecided):
         random = stream(seed, SEARCH_STREAM)
         task = student_task(training, sample, transfer, matrix, constraints, undecided, random)
         if (policy := best_policy(task, form, seed, workers)) is None:
@@ -66,7 +74,8 @@ def learn_rules(
     if matrix.ndim == 2:
         # Rounding may have tipped a prediction, and the search settles ties its own way.
         cheapest = least_risk(estimates[first.size :, present], matrix, present).tolist()
-        labels = cheapest if constraints.leaves_labels_free and policy.totals is None else labels
+        if constraints.leaves_labels_free and start is None and policy.totals is None:
+            labels = cheapest
         is_bayes = all(labels[at] == cheapest[at] for at in np.unique(policy.deciders).tolist())
     rules = [rule._replace(label=label) for rule, label in zip(policy.rules, labels, strict=False)]
     n_features = len(training.schema.names)

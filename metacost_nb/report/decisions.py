@@ -49,7 +49,8 @@ def decided_rows(
         source = "X has" if isinstance(model, Estimator) else "the model's predict gave"
         raise ValueError(f"{source} {len(predicted)} rows, but y has {len(true)} labels")
     weights = read_weights(sample_weight, len(true))
-    every = sorted_labels([*known, *given, *labels, *more_classes], "the model with y")
+    source = "one model with the other" if more_classes else "the model with y"
+    every = sorted_labels([*known, *given, *labels, *more_classes], source)
     schema = model.schema if isinstance(model, Estimator) else None
     classes, matrix = bind_costs(C, every, len(true), allow_absent=not known, X=X, schema=schema)
     if known and (unknown := [label for label in labels if label not in known]):

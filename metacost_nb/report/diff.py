@@ -13,7 +13,7 @@ from metacost_nb.common.arrays import Array, Ints
 from metacost_nb.common.layout import Block, Report, TextTable, figure, percent, span
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import counted, name_text, weight_text
-from metacost_nb.model.model import Model
+from metacost_nb.model.model import Model, as_model
 from metacost_nb.report.by_rule import rates_shown, rule_name
 from metacost_nb.report.decisions import classes_of, decided_by, decided_rows, wanted_class
 from metacost_nb.report.evaluation import against
@@ -112,7 +112,7 @@ def diff(
         own = [m for m in (new, old) if isinstance(m, Model) and m.costs is not None]
         C = max(own, key=lambda model: len(model.classes)).costs if own else None
     # Labels or costs that are lacking get stand-ins, and what follows from those is left out.
-    labels = new.predict(X) if y is None and hasattr(new, "predict") else y
+    labels = (new if hasattr(new, "predict") else as_model(new)).predict(X) if y is None else y
     weighting = class_shares, sample_weight
     after = decided_rows(new, X, labels, {} if C is None else C, *weighting, classes_of(old))
     before, test, names = decided_by(old, "old", X, after), after.test, after.classes.tolist()

@@ -361,6 +361,19 @@ def test_under_max_share_the_constant_keeps_the_limit_too():
     assert report.best == "distill"
 
 
+@pytest.mark.compiled
+def test_the_form_and_the_excluded_columns_hold_in_every_fold():
+    X = np.random.default_rng(0).normal(size=(600, 6))
+    y = np.where(X.sum(axis=1) > 1, "rare", "common")
+
+    def cost(**options):
+        return compare(X, y, C, methods=[], sizes=[6], folds=2, **options).mean["distill_6"]
+
+    card = cost(form="scorecard")
+    assert card < 0.7 * cost(form="rules")
+    assert card < 0.7 * cost(form="scorecard", distill_options={"exclude": ["x0", "x1", "x2"]})
+
+
 def test_each_fold_passes_its_groups_to_the_method():
     seen = []
 
@@ -407,6 +420,11 @@ def test_method_names_stay_text():
         ({"sizes": [2], "methods": {"teacher": mc.fit}}, ValueError, "rename yours"),
         ({"distill_options": {"m": 3}}, ValueError, "has 'm', but takes"),
         ({"distill_options": {"max_size": 3}, "methods": []}, ValueError, "not among the methods"),
+        (
+            {"form": "rules", "distill_options": {"form": "auto"}},
+            ValueError,
+            "form is 'rules', but",
+        ),
         ({"methods": "rules"}, TypeError, "list of names"),
         ({"methods": ["rulez"]}, ValueError, "'rules'"),
         ({"methods": {"constant": mc.fit}}, ValueError, "two named 'constant'"),

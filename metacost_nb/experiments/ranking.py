@@ -74,10 +74,6 @@ class Comparison(Report):
     _is_by_time: bool = False
     _notes: tuple[str, ...] = ()
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        """The first release's pickles have no `n_conditions`."""
-        super().__setstate__({"n_conditions": dict.fromkeys(fields["mean"]), **fields})
-
     @property
     def best(self) -> str:
         """The method of least mean cost, which may be so by chance. A tie goes to "constant"."""

@@ -15,7 +15,7 @@ from metacost_nb.report.by_rule import unwanted
 from metacost_nb.report.means import Interval, ScoredRows
 
 MOST_CLASSES_RANKED = 30  # each takes a sort of the rows
-_BANDS, _MOST_CALIBRATIONS_SHOWN = 10, 6
+_BANDS, _LEAST_EXPECTED, _MOST_CALIBRATIONS_SHOWN = 10, 5, 6
 
 
 @pickled
@@ -33,7 +33,7 @@ class Band(NamedTuple):
 @pickled
 class Ranking(NamedTuple):
     """One class against the rest: the area under the ROC curve, the Kolmogorov-Smirnov distance,
-    and up to ten bands of rising probability and of about equal size."""
+    and up to ten bands of rising probability and, but for the lowest, of about equal size."""
 
     label: Any
     auc: float
@@ -65,7 +65,9 @@ def _ranking(test: ScoredRows, probabilities: Floats, at: int, label: Any) -> Ra
     ks = np.abs(ours.cumsum() - others.cumsum()).max()
 
     band_of = np.floor((sizes.cumsum() - sizes / 2) / sizes.sum() * _BANDS)
-    band_of, bands = np.minimum(band_of, _BANDS - 1), []
+    # The lowest bands are joined while they expect too few rows of the class to show anything.
+    enough = band_of[:-1][(levels * sizes).cumsum()[:-1] < _LEAST_EXPECTED].max(initial=0)
+    band_of, bands = np.clip(band_of, enough - 1, _BANDS - 1), []
     for band in np.unique(band_of):
         rows = np.flatnonzero(band_of[places] == band)
         part, (low, high) = test.take(rows), levels[band_of == band][[0, -1]].tolist()

@@ -38,7 +38,7 @@ _STYLE = """
 .validation th, .validation td { padding: .25em .5em; border-bottom: 1px solid #ddd;
   vertical-align: top; font-variant-numeric: tabular-nums }
 .validation th { border-bottom-color: #555; vertical-align: bottom }
-.validation pre { white-space: pre-wrap; font-size: .85em }
+.validation p, .validation pre { white-space: pre-wrap }
 .validation .findings { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .7em 2em }
 .validation .warning { color: #a33f00; font-weight: 600 }
 .validation .signatures td { height: 2.6em; width: 33%; border-bottom-color: #555 }
@@ -55,7 +55,7 @@ _STYLE = """
   .validation { max-width: none; padding: 0; font-size: 10pt }
   .validation section { overflow-x: visible }
   .validation h2, .validation p:has(+ table) { break-after: avoid }
-  .validation table, .validation tr, .validation figure { break-inside: avoid }
+  .validation :is(table, tr, figure, section:last-child) { break-inside: avoid }
 }"""
 
 
@@ -168,7 +168,8 @@ def _drift(model: Model, X: Any, weights: Floats) -> Drift:
 
 def _findings(report: Evaluation, warnings: list[str]) -> str:
     lines = [f"On {counted(report.rows, 'row')} the model costs {figure(report.mean_cost)} a row."]
-    for name, other in ("constant prediction", report), ("baseline", report.baseline):
+    blind = "best blind policy allowed" if report.constant_shares[1:] else "constant prediction"
+    for name, other in (blind, report), ("baseline", report.baseline):
         if other is not None:
             lines.append(
                 f"{verdict(other.saved_interval, name)} It saves {figure(other.saved)} a row "

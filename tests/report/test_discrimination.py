@@ -27,7 +27,7 @@ def test_auc_ks_and_calibration_with_ties_and_weights(fit):
     for band in ranking.calibration:
         rows = (band.low <= p) & (p <= band.high)
         assert band[2:5] == pytest.approx((rows.sum(), p[rows].mean(), is_bad[rows].mean()))
-    assert is_ours or len(ranking.calibration) == 10
+    assert is_ours or len(ranking.calibration) >= 9
     assert f"bad {report.auc:.3f} {report.ks:.3f}" in " ".join(str(report).split())
     assert "observed" in str(report)
 
@@ -37,6 +37,14 @@ def test_each_of_several_classes_is_ranked_against_the_rest():
     model = LogisticRegression().fit(X, y)
     expected = roc_auc_score(y, model.predict_proba(X), multi_class="ovr")
     assert mc.evaluate(model, X, y, {}).auc == pytest.approx(expected)
+
+
+def test_bands_that_expect_none_of_a_class_are_joined():
+    y = X[:, 0] + RANDOM.normal(size=500) / 4 > 1
+    lowest, *others = (
+        mc.evaluate(LogisticRegression(C=100).fit(X, y), X, y, {}).rankings[0].calibration
+    )
+    assert lowest.rows > 300 > 60 > max(band.rows for band in others)
 
 
 def test_a_constant_model_or_one_true_class_has_no_ranking():

@@ -1,8 +1,8 @@
 """A condition on one column: what a rule or a branch asks of a row, and how that reads.
 
 A new kind of condition needs a constructor and its text here, its grammar in syntax.py and
-parsing.py, and its entry in files/model/rules.py. Matching reads `low`, `high` and `members`; the
-exports also read `comparisons`.
+parsing.py, its opposites in reasons.py, and its entry in files/model/rules.py. Matching reads
+`low`, `high` and `members`; the exports also read `comparisons`.
 """
 
 from __future__ import annotations
@@ -122,16 +122,8 @@ def not_among(feature: int, codes: Sequence[int], n_categories: int) -> Conditio
     return _reading_as(NOT_IN, codes, feature, set(range(n_categories + 1)).difference(codes))
 
 
-def from_category(feature: int, order: Sequence[int], code: int) -> Condition:
-    """`order` has the column's category codes from the lowest to the highest."""
-    return compared_category(feature, ">=", order, code)
-
-
-def up_to_category(feature: int, order: Sequence[int], code: int) -> Condition:
-    return compared_category(feature, "<=", order, code)
-
-
 def compared_category(feature: int, operator: str, order: Sequence[int], code: int) -> Condition:
+    """`order` has the column's category codes from the lowest to the highest."""
     at = list(order).index(code)
     passing = {"<": order[:at], "<=": order[: at + 1], ">=": order[at:], ">": order[at + 1 :]}
     return _reading_as(operator, [code], feature, passing[operator])

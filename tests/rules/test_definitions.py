@@ -16,6 +16,7 @@ from metacost_nb.table.training import training_set
 from tests.export.models import document_of, loaded
 from tests.files.model.test_model_file_mutations import mutate
 from tests.rules.forms import FORMS, HAND_BUILT, hand_built, model_of, policies, probes, table
+from tests.rules.lists import WORDS
 from tests.support import examples
 
 ROWS = probes(60)
@@ -231,3 +232,32 @@ def test_a_mutated_file_is_refused_or_works(form, seed):
         assert mc.predict_proba(model, ROWS[:9]).sum(axis=1) == pytest.approx(1, abs=1e-4)
         assert model.predict(ROWS[0])[0] == model.predict(ROWS[:9])[0]
         assert str(loaded(document_of(model))) == str(model)
+
+
+AWKWARD = WORDS.filter(bool) | st.sampled_from(["min", "between", "to", "for", "by", "-1", "a,0"])
+
+
+@given(
+    st.lists(AWKWARD, min_size=4, max_size=4, unique=True),
+    st.sampled_from([0, 1, 2]),
+    st.booleans(),
+)
+def test_awkward_names_and_labels_read_back(names, labelling, is_by_class):
+    a, b, ratio, card = map(repr, names)
+    labels = [sorted(names[:2]), [-1, 5], [False, True]][labelling]
+    X, (low, high) = {names[0]: [1, 2, 3, 4], names[1]: [4, 1, 2, 0]}, map(repr, labels)
+    head, zero = (f"{card} by class:\n{low} {high}\n", "0 ") if is_by_class else (f"{card}: ", "")
+    lines = [
+        f"{ratio} = min({a}, 3) / {b}",
+        f"{head}{zero}1 to start",
+        f"{zero}-2 if {ratio} > 1 and {a} >= {b}",
+        f"{zero}+1 for each 1 of {a}, from 0 to 2",
+        f"if {a} * 2 < {b} then {low}",
+        "otherwise the class with most points"
+        if is_by_class
+        else f"if {card} > 1 then {high} otherwise {low}",
+    ]
+    model = mc.parse_rules(lines, X, labels * 2)
+    assert model.predict(X).tolist() == [labels[at] for at in (0, is_by_class, is_by_class, 1)]
+    for copy in mc.parse_rules(str(model), X, labels * 2), loaded(document_of(model)):
+        assert (str(copy), copy.predict(X).tolist()) == (str(model), model.predict(X).tolist())

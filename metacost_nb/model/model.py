@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
@@ -73,7 +74,7 @@ class Model(Estimator):
     _abridged: tuple[int, ...] = ()  # the features that keep only the categories that it names
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("used_features", "_read_row")
+        cached = ("used_features", "_decide_row")
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     @property
@@ -143,11 +144,9 @@ class Model(Estimator):
 
     def predict(self, X: Any) -> Array:
         """The label for each row of `X`, which needs only the columns that the model uses."""
-        predictor = self._predictor
-        if isinstance(predictor, RulePredictor) and (row := self._read_row(X)) is not None:
-            label = predictor.decide_row(row)
+        if (label := self._decide_row(X)) is not None:
             return self.classes[label : label + 1].copy()
-        return self.classes[predictor.decide(*self.encode(X))]
+        return self.classes[self._predictor.decide(*self.encode(X))]
 
     @cached_property
     def used_features(self) -> tuple[int, ...]:
@@ -156,17 +155,20 @@ class Model(Estimator):
         return tuple(range(len(self._schema.names)) if used is None else sorted(used))
 
     @cached_property
-    def _read_row(self) -> Callable[[Any], dict[int, float] | None]:
-        """Reads a single row quickly, or gives None: `encode` takes all that needs a warning."""
+    def _decide_row(self) -> Callable[[Any], int | None]:
+        """A list's quick way with one row. It gives None for more, or if a warning may be due."""
+        if not isinstance(predictor := self._predictor, RulePredictor):
+            return lambda X: None
         read = row_reader(self._schema, self.used_features)
         columns = self._profile.columns if self._profile else ()
         never_blank = {c.feature for c in columns if not c.n_missing} & set(self.used_features)
 
-        def read_row(X: Any) -> dict[int, float] | None:
-            row = read(X)
-            return None if row is None or any(row[f] != row[f] for f in never_blank) else row
+        def decide(X: Any) -> int | None:
+            if (row := read(X)) is None or math.isnan(sum(map(row.__getitem__, never_blank))):
+                return None
+            return predictor.decide_row(row)
 
-        return read_row
+        return decide
 
     def encode(self, X: Any) -> tuple[Encoded, Ints]:
         is_missing = self._predictor.unseen_is_missing

@@ -10,7 +10,7 @@ from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.runtime.jit import helper, inlined
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
-_NOT_NEGATIVE = 2**63 - 1  # masking with it tells the compiler so, and is quick uncompiled
+_NOT_NEGATIVE = int(np.iinfo(np.intp).max)  # a mask that tells the compiler so
 
 
 @helper

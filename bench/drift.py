@@ -35,7 +35,7 @@ def changed(model: mc.Model, X: Any, random: np.random.Generator) -> Iterator[tu
     """The rows as they are, and then with each change made to one column that the model uses."""
     new, n_rows = X.to_dict(), len(X)
     yield "none", new
-    used = [check.subject for check in mc.drift(model, new).checks if check.kind == "missing"]
+    used = [model.feature_names[feature] for feature in model.used_features]
     if used:
         yield "blank", new | {str(random.choice(used)): [None] * n_rows}
     if numeric := [name for name in used if name not in model.categories]:

@@ -11,7 +11,6 @@ from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.checks import warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.table.cells import Cells, Levels
-from metacost_nb.table.copies import independent_observations
 from metacost_nb.table.schema import Encoded, Schema, column_name
 from metacost_nb.table.tables import row_blocks
 
@@ -91,6 +90,9 @@ def profile_of(
 
 def _is_table_of_counts(training: TrainingSet) -> bool:
     """Whether each pattern of values has one row a class, whose weight counts its observations."""
+    # Not at the top, where it would slow every load.
+    from metacost_nb.table.copies import independent_observations
+
     weights = training.sample.weights
     if weights.max() < 2 or (weights % 1).any():
         return False

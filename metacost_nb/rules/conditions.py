@@ -145,7 +145,7 @@ def packed(conditions: Sequence[Condition]) -> tuple[Array, Array]:
         n_members = -1 if operator == IS_MISSING else len(listed)
         records.append((low, high, feature, len(members), n_members))
         members += listed
-    return np.array(records, CONDITION), np.array(members, np.int64)
+    return np.array(records, CONDITION), np.array(members, np.intp)
 
 
 @pickled

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     Array = NDArray[Any]
     Floats = NDArray[np.float64]
-    Ints = NDArray[np.int64]
+    Ints = NDArray[np.int64]  # made as np.intp, since 32-bit `bincount` and `take` refuse int64
     Bools = NDArray[np.bool_]
     Words = NDArray[np.uint64]
 else:

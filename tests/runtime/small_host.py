@@ -8,7 +8,7 @@ import numpy as np
 
 import metacost_nb as mc
 
-COSTS = {"high": 4, "middle": 2}
+COSTS = {"high": 4}
 
 
 def table(n_rows=90):
@@ -17,7 +17,7 @@ def table(n_rows=90):
     score = numbers.sum(axis=0) + codes % 2
     numbers[0, ::10] = np.nan
     X = {"many": numbers[0], "few": numbers[1].round(), "text": np.array(list("wxyz"))[codes]}
-    return X, np.array(["low", "middle", "high"])[np.digitize(score, [0.0, 1.5])]
+    return X, np.where(score > 1, "high", "low")
 
 
 def fitted_models():
@@ -32,7 +32,7 @@ def fitted_models():
         "refit": mc.refit(mc.bag(X, y, 3, resampling="stratified", learner="tree"), COSTS),
         "ensemble": mc.fit_ensemble(X, y, COSTS, members=3, learner=["lvq", "tree"], **lvq),
         "searched": mc.fit_ensemble(X, y, COSTS, members=3, combiner="ga", **lvq),
-        "distill": mc.distill(X, y, COSTS, max_conditions=5, groups=np.arange(len(y)) // 2),
+        "distill": mc.distill(X, y, COSTS, max_conditions=3),
     }
 
 

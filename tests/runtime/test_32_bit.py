@@ -21,8 +21,9 @@ ROOT = Path(__file__).parent.parent.parent
 
 
 def run_32_bit(*arguments):
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
-    command = ["python-i386", "-s", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_DISABLE_JIT": "1"}
+    # With the tier forced, a kernel warns of overflow, which 32-bit integers make likelier.
+    command = ["python-i386", "-sB", "-W", "error::RuntimeWarning", *map(str, arguments)]
     return subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
 
 

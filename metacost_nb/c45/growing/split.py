@@ -114,7 +114,7 @@ def draw_columns(columns: Array, n_drawn: int, state: int) -> int:
         state = next_random(state)
         columns[j]["is_drawn"] = is_drawn = state * (columns.size - j) < n_drawn * RANDOM_LIMIT
         columns[j]["gain"] = -math.inf  # or a column that is not drawn would keep its last
-        n_drawn -= is_drawn
+        n_drawn -= int(is_drawn)  # less a NumPy boolean, it could be narrowed to 32 bits
     return state
 
 

@@ -55,8 +55,12 @@ def older_cpu():
     "compiler",
     [
         pytest.param({}, id="numpy"),
-        # This one compiles every kernel again.
-        pytest.param({"NUMBA_CPU_NAME": "generic"}, id="numba", marks=pytest.mark.slow_engine),
+        # This compiles every kernel again. With bounds checks too, it shares that with .ci/run.
+        pytest.param(
+            {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"},
+            id="numba",
+            marks=pytest.mark.slow_engine,
+        ),
     ],
 )
 def test_another_host_saves_the_same_models(compiler, tmp_path):

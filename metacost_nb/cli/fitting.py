@@ -72,7 +72,8 @@ def run_fit(args: Namespace, console: Console) -> None:
     parts = [str(model)] if console.is_terminal else [summary, str(model)]
     if split is not None:
         console.begin("Testing")
-        parts += ["", _holdout_report(model, X, y, split, shares, args.seed)]
+        blind = _cost_blind(args.method, X[split.train], y[split.train], keywords)
+        parts += ["", _holdout_report(model, blind, X, y, split, shares)]
     give_model(model, parts, args, console)
 
 
@@ -138,11 +139,19 @@ def held_out(
     return Holdout(train, test, notes)
 
 
-def _holdout_report(
-    model: Model, X: Frame, y: Array, split: Holdout, class_shares: Any, seed: int
-) -> str:
+def _cost_blind(method: str, X: Frame, y: Array, keywords: dict[str, Any]) -> Model:
+    """Rules that take all mistakes alike. Beside `distill` they are its own, at the same limits."""
     with muted(UserWarning):  # they would not be about the user's model
-        blind = mc.fit_rules(X[split.train], y[split.train], random_state=seed)
+        if method != "distill":
+            return mc.fit_rules(X, y, random_state=keywords["random_state"])
+        shared = ("max_conditions", "max_size", "exclude", "groups", "random_state", "n_jobs")
+        alike = {name: keywords[name] for name in shared if name in keywords}
+        return mc.distill(X, y, {}, form="rules", **alike)
+
+
+def _holdout_report(
+    model: Model, blind: Model, X: Frame, y: Array, split: Holdout, class_shares: Any
+) -> str:
     test = X[split.test], y[split.test]
     ours = mc.evaluate(model, *test, baseline=blind, class_shares=class_shares)
     assert ours.baseline is not None

@@ -66,6 +66,12 @@ def test_the_holdouts_constant_keeps_the_limit_on_a_share(run, table):
     assert "best constant prediction (bad for a random 20%" in output(run, line)
 
 
+def test_the_holdouts_cost_blind_rules_have_distills_limits(run, table):
+    line = "fit plain.csv --miss bad=9 --method distill --exclude debt --holdout 0.3"
+    [blind] = [row for row in output(run, line).splitlines() if "cost-blind rules" in row]
+    assert float(blind.split()[-1].removesuffix("%")) < 70  # with debt, about 90
+
+
 def test_other_files_may_share_the_tables_encoding_or_be_utf_8(run, loans):
     Path("old.csv").write_text(loans.replace("bad", "défaut"), "cp1252")
     for encoding in "cp1252", "utf-8":

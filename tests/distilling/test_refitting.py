@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import metacost_nb as mc
 from metacost_nb.rules.checking import check_constraints
+from tests.rules import forms
+from tests.support import examples
 
 pytestmark = [pytest.mark.compiled, pytest.mark.filterwarnings("ignore:the model gives only one")]
 COSTS = {"bad": 3}
@@ -149,5 +153,36 @@ def test_the_same_call_with_start_keeps_first_and_derived():
         "form": "rules",
     }
     start = mc.distill(X, y, COSTS, **options)
-    for given in options, {}, {"derived": options["derived"]}:
-        assert text(mc.distill(X, y, COSTS, start=start, max_changed=0.01, **given)) == text(start)
+    for again in options, {}, {"derived": options["derived"]}:
+        assert text(mc.distill(X, y, COSTS, start=start, max_changed=0.01, **again)) == text(start)
+
+
+LIMITS = st.fixed_dictionaries(
+    {},
+    optional={
+        "max_changed": st.sampled_from([0, 0.1, 0.5]),
+        "max_conditions": st.integers(0, 8),
+        "max_size": st.integers(1, 3),
+        "min_support": st.integers(1, 30),
+        "max_share": st.just({"bad": 0.25}),
+        "exclude": st.just(["Net pay"]),
+        "monotone": st.just({"bad": {"Amount": 1}}),
+        "first": st.just("if Amount > 5 then bad"),
+    },
+)
+
+
+@examples(1)
+@given(forms.models(), LIMITS)
+@pytest.mark.filterwarnings("ignore")
+def test_any_policy_is_refitted_within_every_limit_or_refused_for_max_changed(start, limits):
+    X, y = forms.table()
+    try:
+        model = mc.distill(X, y, start.costs, start=start, **limits)
+    except ValueError as error:
+        if not str(error).startswith("max_changed is") or len(limits) == 1:
+            raise
+        return
+    assert (model.predict(X) != start.predict(X)).mean() <= limits.get("max_changed", 1)
+    assert [check for check in check_constraints(model) if not check.holds] == []
+    assert (forms.model_of(str(model)).predict(X) == model.predict(X)).all()

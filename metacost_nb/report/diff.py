@@ -18,6 +18,7 @@ from metacost_nb.report.by_rule import rates_shown, rule_name
 from metacost_nb.report.decisions import classes_of, decided_by, decided_rows, wanted_class
 from metacost_nb.report.evaluation import against
 from metacost_nb.report.means import Interval
+from metacost_nb.rules.checking import check_constraints
 from metacost_nb.rules.definitions import Formula
 from metacost_nb.rules.rule_list import RuleList
 
@@ -66,7 +67,9 @@ class Diff(Report):
         if self.swaps and self.saved_interval is not None:
             interval = f"paired 95% interval {span(self.saved_interval)}"
             lines.append(f"The new model saves {figure(self.saved)} a row ({interval}).")
-        edits = TextTable(["edits"], [[edit] for edit in self.edits]) if self.edits else "No edits."
+        edits = (
+            TextTable(["Edits:"], [[edit] for edit in self.edits]) if self.edits else "No edits."
+        )
         return [edits, "\n".join(lines), *self._swap_tables()]
 
     def _swap_tables(self) -> list[Block]:
@@ -173,6 +176,16 @@ def _edits(old: Any, new: Any) -> Iterator[str]:
             yield f"{verb} {name}: {value}."
         elif before[name] != after[name]:
             yield f"The {name}: {before[name]} becomes {after[name]}."
+    agreed, now = _terms(old), _terms(new)
+    yield from (f"New {term}." for term in now if term not in agreed)
+    yield from (f"Dropped {term}." for term in agreed if term not in now)
+
+
+def _terms(model: Model) -> list[str]:
+    """Its costs and its constraints, a sentence each."""
+    costs = [] if model.costs is None else str(model.costs).splitlines()[1:]
+    terms = [f"cost: {line.strip().removesuffix('.')}" for line in costs]
+    return terms + [f"constraint: {check.text}" for check in check_constraints(model)]
 
 
 def _entry_edits(old: list[_Entry], new: list[_Entry], is_ordered: bool) -> Iterator[str]:
@@ -202,11 +215,6 @@ def _parts(model: Model) -> tuple[dict[str, str], list[_Entry], list[_Entry]]:
     assert isinstance(rule_list, RuleList)
     words, card = rule_list.wording(model.schema, classes), rule_list.scorecard
     named = {"form": rule_list.form, "default": name_text(classes[rule_list.labels[-1]])}
-    if model.costs is not None:
-        named["costs"] = f"'{' '.join(str(model.costs).split())}'"
-    for name, value in model.constraints._asdict().items():
-        if value is not None and name != "first":
-            named[f"constraint {name}"] = repr(value)
     for formula in rule_list.definitions:
         if isinstance(formula, Formula) and formula.name:
             named[f"formula {name_text(formula.name)}"] = words.formula(formula)

@@ -38,7 +38,7 @@ _STYLE = """
 .validation th, .validation td { padding: .25em .5em; border-bottom: 1px solid #ddd;
   vertical-align: top; font-variant-numeric: tabular-nums }
 .validation th { border-bottom-color: #555; vertical-align: bottom }
-.validation p, .validation pre { white-space: pre-wrap }
+.validation p, .validation pre { white-space: pre-wrap } .validation pre { font-size: .85em }
 .validation .findings { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .7em 2em }
 .validation .warning { color: #a33f00; font-weight: 600 }
 .validation .signatures td { height: 2.6em; width: 33%; border-bottom-color: #555 }

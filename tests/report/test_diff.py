@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import metacost_nb as mc
+from metacost_nb.common.arrays import replaced
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.integers(0, 100, (400, 3)), columns=["age", "debt", "pay"])
@@ -52,6 +53,16 @@ def test_edits_to_a_scorecard_a_formula_and_the_default():
         "Rule 2: points > 24 becomes points > 25.",
     }
     assert mc.diff(policy(OLD), policy(OLD, "bad"), X).edits == ("The default: good becomes bad.",)
+
+
+def test_changes_of_costs_and_constraints_are_sentences():
+    new = policy(OLD, C={"bad": 4})
+    new = replaced(new, constraints=new.constraints._replace(max_share={"bad": 0.5}))
+    assert mc.diff(policy(OLD), new, X).edits == (
+        "New cost: Predicting good when the truth is bad costs 4.",
+        "New constraint: It predicts bad for at most 50% of the rows.",
+        "Dropped cost: Predicting good when the truth is bad costs 3.",
+    )
 
 
 @pytest.mark.parametrize("C", [{"bad": 3}, {"bad": "debt / 10"}])

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 import metacost_nb as mc
-from bench.chips import NotBuiltError, added_size, on_atmega
+from bench.chips import NotBuiltError, added_size, on_atmega, sixteen_lines
 from bench.data import DATASETS, catalog, load
 from bench.timing import print_table
 from metacost_nb.export.python import tuple_literal
@@ -130,12 +130,13 @@ def by_dtype() -> Iterator[list[object]]:
     """Models of bank-marketing, whose numbers are whole, in each form of the export."""
     X, y = mc.read_table(DATASETS / "business" / "bank-marketing.csv")
     models = {
-        "rules": mc.distill(X, y, {"yes": 5}, max_conditions=16),
+        "rules": mc.distill(X, y, {"yes": 5}, form="rules", max_conditions=16),
+        "scorecard": mc.distill(X, y, {"yes": 5}, form="scorecard", max_conditions=16),
         "tree": mc.fit_tree(X, y, max_depth=3, subsets=True, prune=False),
         "LVQ": mc.fit_lvq(X, y, {"yes": 5}),
     }
     for kind, model in models.items():
-        matrix = model.schema.encode(X[:_N_ROWS]).matrix
+        matrix = model.encode(X[:_N_ROWS])[0].matrix
         expected = np.searchsorted(model.classes, model.predict(X[:_N_ROWS]))
         size = f"{model.n_conditions} conditions" if model.n_conditions else "50 prototypes"
         forms = [("int16", False), ("int16", True), ("float32", True), ("float64", True)]
@@ -145,8 +146,18 @@ def by_dtype() -> Iterator[list[object]]:
             yield on_chips(name, mc.to_c(model, dtype=dtype, missing=missing), rows, expected)
 
 
+def defined_columns() -> Iterator[list[object]]:
+    """A scorecard with wide thresholds and long steps, and a list that tests a ratio."""
+    card, X = sixteen_lines(0)
+    ratio = mc.parse_rules("if x0 / x1 > 0.9 then bad\notherwise good", X, card.predict(X))
+    for name, model in ("16 lines, 6 of them stepped", card), ("one ratio", ratio):
+        rows = card.encode(X)[0].matrix.astype(np.int16)
+        expected = np.searchsorted(model.classes, model.predict(X))
+        yield on_chips(f"{name}: int16", mc.to_c(model, dtype="int16"), rows, expected)
+
+
 def on_this_host(model: mc.Model, rows: Rows, folder: Path, passes: int) -> list[object]:
-    matrix = model.schema.encode(rows).matrix
+    matrix = model.encode(rows)[0].matrix
     (folder / "model.c").write_text(mc.to_c(model))
     (folder / "timer.c").write_text(_TIMER)
     shape = [f"-DROWS={len(matrix)}", f"-DCOLUMNS={matrix.shape[1]}", f"-DPASSES={passes}"]
@@ -210,7 +221,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, runs, repeats = Path(name), [], args.repeats
         if all(map(_has, ("arm-none-eabi-gcc", "avr-gcc", "simavr"))):
-            print_table(["model and inputs", *_CHIP_COLUMNS], list(by_dtype()))
+            print_table(["model and inputs", *_CHIP_COLUMNS], [*by_dtype(), *defined_columns()])
             print_table(["tree and export", *_CHIP_COLUMNS], list(beside_emlearn(folder)))
         if args.chips_only:
             return

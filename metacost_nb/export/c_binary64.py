@@ -116,15 +116,15 @@ static uint64_t $self(uint64_t single)
 {{
     const int e = (int)(single >> 23) & 0xFF;
     const uint64_t v = $round((single & 0x7FFFFF) | (e ? 0x800000 : 0), (e ? e : 1) + 935);
-    uint64_t near = 0, gap = ~(uint64_t)0;
+    uint64_t d = 0, gap = ~(uint64_t)0;
     int places = (int)(((150L - e) * 1233 + 40L * 4096) >> 12) - 40, tries;
     for (tries = 0; tries < 2 && gap > 0x10000000 - (single & 1); tries++, places++) {{
         const uint64_t up = $tens(places > 0 ? places : 0), down = $tens(places < 0 ? -places : 0);
-        near = $add($add($quotient($multiply(v, up), down), {bits(2**52)}), {bits(-(2**52))});
-        near = $quotient($multiply(near, down), up);
-        gap = near > v ? near - v : v - near;
+        d = $add($add($quotient($multiply(v, up), down), {bits(2**52)}), {bits(-(2**52))});
+        d = $quotient($multiply(d, down), up);
+        gap = d > v ? d - v : v - d;
     }}
-    return e == 0xFF ? {_INFINITY} : single >> 31 << 63 | near;
+    return e == 0xFF ? {_INFINITY} : single >> 31 << 63 | d;
 }}""",
 }
 MISSING_RANK = "-0x7FFFFFFFFFFFFFFF"

@@ -21,6 +21,7 @@ _PLAIN = frozenset(range(32, 127)) - frozenset(b'"\\?*$')
 _INTEGER_TYPES = ("uint8", "int8", "int16", "uint16", "int32")
 # About what a second look-up adds to the code, in bytes.
 _LOOK_UP_BYTES = 16
+_LARGEST_OBJECT = 2**15 - 1  # bytes, for avr-gcc
 
 _TABLE = """
 static const $stored ${self}_[] ${name}_FLASH = {
@@ -150,6 +151,12 @@ class CSource:
             inner = self._table(f"{hint}_set", c_type, stored, distinct)
             position = self.integers(f"{hint}_index", index)
             return self.define(hint, f"{head} {{ return {inner}({position}(at)); }}")
+        if _LARGEST_OBJECT < values.nbytes < 2 * _LARGEST_OBJECT:  # any larger is too large anyway
+            half = len(values) // 2
+            low, high = (self._table(hint, c_type, stored, own) for own in np.split(values, [half]))
+            return self.define(
+                hint, f"{head} {{ return at < {half} ? {low}(at) : {high}(at - {half}); }}"
+            )
         entries = _wrapped([c_literal(value) for value in values])
         return self.define(hint, _TABLE, values.nbytes, type=c_type, stored=stored, entries=entries)
 

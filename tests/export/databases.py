@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import metacost_nb as mc
+from bench.engines import spark_session
 
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
@@ -170,19 +171,7 @@ class Spark(Database):
 
 @contextmanager
 def spark():
-    """In local mode, listening on the loopback address alone."""
-    builder = pytest.importorskip("pyspark.sql").SparkSession.builder
+    pytest.importorskip("pyspark")
     _program("java")
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.sql.warehouse.dir": folder,
-        }
-        with builder.master("local[1]").config(map=settings).getOrCreate() as session:
-            session.sparkContext.setLogLevel("OFF")
-            yield Spark(session)
+    with spark_session() as session:
+        yield Spark(session)

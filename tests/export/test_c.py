@@ -7,7 +7,17 @@ import pytest
 import metacost_nb as mc
 from metacost_nb.export.c_inputs import C_TYPES
 from tests.export.consumers import STRICT, by_c, needs, run_c
-from tests.export.models import FEATURES, KINDS, TEXTS, Maker, document, loaded, probes, tree_of
+from tests.export.models import (
+    FEATURES,
+    KINDS,
+    TEXTS,
+    Maker,
+    document,
+    loaded,
+    probes,
+    tree_of,
+    with_definitions,
+)
 
 pytestmark = needs("gcc")
 
@@ -45,6 +55,29 @@ def test_an_optimiser_finds_nothing_to_warn_of_in_tiny_models(level, tmp_path):
         model = loaded(document(features, [0, 1], maker.ensemble(members)))
         sources.append(mc.to_c(model, name=f"m{seed}"))
     assert compiled("".join(sources), tmp_path, level).stderr == ""
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_it_compiles_after_the_macros_of_windows_h(dtype, tmp_path):
+    macros = {
+        "small": "char",
+        "near": "",
+        "far": "",
+        "pascal": "",
+        "cdecl": "",
+        "IN": "",
+        "OUT": "",
+    }
+    macros |= {"interface": "struct", "hyper": "long", "min(a, b)": "?", "max(a, b)": "?"}
+    maker = Maker(1, FEATURES, [0, 1], [0.5])
+    models = [*map(maker.model, KINDS[: 2 if dtype == "int16" else 4]), *with_definitions([1])]
+    source = "".join(f"#define {name} {text}\n" for name, text in macros.items())
+    for at, model in enumerate(models):
+        options = {"dtype": dtype, "scale": 1000 if dtype == "int16" else None}
+        source += mc.to_c(
+            model, name=f"m{at}", test_rows=[[None] * len(model.feature_names)], **options
+        )
+    assert compiled(source, tmp_path).stderr == ""
 
 
 def test_fast_math_is_refused_since_it_would_lose_missing_values(tmp_path):

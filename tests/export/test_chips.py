@@ -13,7 +13,7 @@ import metacost_nb as mc
 from bench.chips import STRICT, NotBuiltError, added_size, on_atmega, sixteen_lines
 from bench.data import DATASETS
 from metacost_nb.export.c_steps import Program
-from tests.export.consumers import coded, integer_rows, needs, scaled
+from tests.export.consumers import by_c, coded, integer_rows, needs, scaled
 from tests.export.models import (
     ORDERED,
     Maker,
@@ -111,6 +111,19 @@ def test_a_model_that_would_overflow_the_stack_does_not_compile():
     with pytest.raises(NotBuiltError, match="more than half of the RAM"):
         on_atmega(mc.to_c(model, dtype="int16", scale=10), inputs)
     check(model, inputs, rows, missing=False, scale=10)
+
+
+def test_a_table_of_36_kb_compiles_for_a_larger_avr(tmp_path):
+    points = np.random.default_rng(0).random((100, 90)).round(6)
+    axes = [{"feature": f"x{j}", "offset": 0, "span": 1, "if_missing": 0} for j in range(90)]
+    prototypes = [
+        {"class": c % 2, "counts": [1, 1], "point": p} for c, p in enumerate(points.tolist())
+    ]
+    entry = {"kind": "prototypes", "axes": axes, "prototypes": prototypes}
+    model = loaded(document({axis["feature"]: None for axis in axes}, [0, 1], entry))
+    command = ["avr-gcc", "-mmcu=atmega2560", *C99, "-Os", "-xc", "-c", "-", "-o", tmp_path / "m.o"]
+    subprocess.run(command, input=mc.to_c(model, dtype="float32"), text=True, check=True)
+    assert by_c([(model, points.tolist(), "float32")]) == [[0, 1] * 50]
 
 
 def sixteen_conditions(seed, n_rules):

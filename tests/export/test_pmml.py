@@ -1,6 +1,5 @@
 """PMML on a real evaluator: pypmml, which runs PMML4S in one JVM for all of these tests."""
 
-import json
 import shutil
 from xml.etree import ElementTree
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
+from bench.engines import by_pmml
 from tests.export.models import (
     CARD,
     CARD_BY_CLASS,
@@ -36,13 +36,7 @@ def evaluate():
     if shutil.which("java") is None:
         pytest.skip("needs java: run scripts/install-test-programs")
 
-    def outputs(model, rows, **options):
-        named = (zip(model.feature_names, row, strict=True) for row in rows)
-        cases = json.dumps([{name: v for name, v in row if v is not None} for row in named])
-        results = json.loads(pypmml.Model.fromString(mc.to_pmml(model, **options)).predict(cases))
-        return {name: [result[name] for result in results] for name in results[0]}
-
-    yield outputs
+    yield by_pmml
     pypmml.Model.close()
 
 

@@ -229,6 +229,31 @@ def check_a_table_in_a_schema(database):
     assert database.results(model, table, table='"my.lake".loans', rule_number=True) == [0, 1]
 
 
+def check_training_on_a_sample(spark):
+    """As in the manual: fit on a sample by class, and score the whole table."""
+    from pyspark.sql import functions as F
+
+    spark.range(20_000, numPartitions=1).selectExpr(
+        "id * 37 % 1000 AS amount",
+        "IF(id % 7 = 0, NULL, IF(id % 3 = 0, 'web', 'shop')) AS channel",
+        "IF(id * 37 % 1000 >= 950 AND id % 7 > 0 AND id % 3 = 0, 'fraud', 'ok') AS outcome",
+    ).createOrReplaceTempView("payments")
+
+    payments = spark.table("payments")
+    counts = dict(payments.groupBy("outcome").count().collect())
+    fractions = {label: min(1.0, 2_000 / count) for label, count in counts.items()}
+    sample = payments.sampleBy("outcome", fractions, seed=0).toPandas()
+    shares = {label: count / sum(counts.values()) for label, count in counts.items()}
+    X, y = sample.drop(columns="outcome"), sample["outcome"]
+    model = mc.distill(X, y, {"fraud": 20}, class_shares=shares, max_conditions=8)
+    scored = payments.withColumn("prediction", F.expr(mc.to_sql(model, dialect="spark")))
+
+    whole = scored.toPandas()
+    assert len(sample) < 3000
+    assert whole["prediction"].tolist() == model.predict(whole).tolist()
+    assert (whole["prediction"] == whole["outcome"]).mean() > 0.995
+
+
 def check_no_dialect_is_an_error(database):
     for test, known in (
         ({"above": 0.5}, None),
@@ -275,6 +300,7 @@ def test_spark_agrees_with_predict():
     with databases.spark() as database:
         for run in *CHECKS, check_no_dialect_is_an_error:
             run(database)
+        check_training_on_a_sample(database.session)
 
 
 @pytest.mark.compiled

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import metacost_nb as mc
-from metacost_nb.export.c_inputs import C_TYPES
+from metacost_nb.export.c.inputs import C_TYPES
 
 COMPILERS = {
     "Cortex-M0": ["arm-none-eabi-gcc", "-mcpu=cortex-m0", "-mthumb", "--specs=nosys.specs"],

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from metacost_nb import __version__
 from metacost_nb.cli import options
 from metacost_nb.cli.options import add, count
-from metacost_nb.export.sql_dialects import DIALECTS
+from metacost_nb.export.sql.dialects import DIALECTS
 
 # Each of these may be followed by several NAME=VALUE words.
 _LISTING_FLAGS = ("--miss", "--class-shares", "--max-share", "--monotone")

@@ -6,10 +6,16 @@ from collections.abc import Sequence
 from string import Template
 from typing import Any
 
-from metacost_nb.export.kinds import export_predictor
+from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
+from metacost_nb.costs.formulas import fold
+from metacost_nb.ensemble.committee import Committee
 from metacost_nb.export.numbers import as_binary, as_decimal, inequalities
+from metacost_nb.export.parts import ballots_of
+from metacost_nb.lvq.prototypes import FARTHEST, Prototypes
 from metacost_nb.model.model import Model, require_exportable
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition
+from metacost_nb.rules.definitions import Formula, Line
+from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.cells import is_whole
 
 _HEAD = '''\
@@ -80,12 +86,90 @@ def predict(row):
     return CLASSES[$prediction]
 '''
 
+_APPLY = '''
+def _apply(sign, a, b):
+    """One step of a formula. A result that is not finite is missing."""
+    if a != a or b != b or (sign == "/" and b == 0):
+        return float("nan")
+    if sign in ("min", "max"):
+        return min(a, b) if sign == "min" else max(a, b)
+    a, b = float(a), float(b)
+    result = a + b if sign == "+" else a - b if sign == "-" else a * b if sign == "*" else a / b
+    return result + 0 * result
+'''
+
+_POINTS = '''
+def points(row):
+    """The scorecard's total for a row, as `predict` takes it; or a list of each class's."""
+    x = _read(row)
+    {first_rule}
+    return x["totals"] if len(x["totals"]) > 1 else x["totals"][0]
+'''
+
+_TREE = f'''
+def _tree(nodes, x, n_classes):
+    """A node is (share of its parent, children, first child, feature, test); a leaf is
+    (share of its parent, 0, class, shares of the classes). A missing value takes every branch."""
+    reached, taken, shares = [0], {{}}, {{}}
+    for at in reached:
+        if nodes[at][1]:
+            _, n, first, feature, test = nodes[at]
+            value, taken[at] = x[feature], range(first, first + n)
+            if value == value:
+                branch = test.get(value, n - 1) if isinstance(test, dict) else int(value > test)
+                taken[at] = [first + branch]
+            reached.extend(taken[at])
+    if len(reached) == len(taken) + 1:  # one leaf
+        return nodes[reached[-1]][2]
+    for at in reversed(reached):
+        shares[at] = dict.fromkeys(range(n_classes), 0.0) if at in taken else nodes[at][3]
+        for child in taken.get(at, ()):
+            for label, share in shares[child].items():
+                shares[at][label] += share * (nodes[child][0] if len(taken[at]) > 1 else 1)
+    least = max(shares[0].values()) - 1 / {round(1 / BLEND_TOLERANCE)}
+    return min(label for label, share in shares[0].items() if share >= least)
+'''
+
+_NEAREST = f'''
+def _nearest(axes, points, x):
+    """An axis is a scaled number, or is 1 for one category and else 0."""
+    coordinates = []
+    for feature, category, offset, span, fill in axes:
+        value = x[feature]
+        if value != value:
+            coordinates.append(float(fill))
+        elif category >= 0:
+            coordinates.append(1.0 if value == category else 0.0)
+        else:
+            scaled = (value - offset) / span
+            coordinates.append(float(min(max(scaled, -{FARTHEST:.0f}), {FARTHEST:.0f})))
+    best, least = 0, float("inf")
+    for at, point in enumerate(points):
+        distance = 0.0
+        for scaled, own in zip(coordinates, point):
+            distance += (scaled - own) * (scaled - own)
+        if distance < least:
+            best, least = at, distance
+    return best
+'''
+
+_VOTE = '''
+def _vote(ballots, outcomes, preference):
+    """The class with the largest total; of several, the first in order of preference."""
+    totals = [0.0] * len(preference)
+    for own, outcome in zip(ballots, outcomes):
+        for label, vote in own[outcome].items():
+            totals[label] += vote
+    most = max(totals)
+    return [label for label in preference if totals[label] == most][0]
+'''
+
 
 def to_python(model: Model) -> str:
     """A module that imports nothing, with `predict(row)` on a sequence of raw values."""
     predictor, k = require_exportable(model, "exported").predictor, len(model.classes)
-    out = PythonSource(k)
-    prediction = export_predictor(predictor, "python", out)
+    out = _Module(k)
+    prediction = out.outcome(predictor)
     if (labels := predictor.outcome_labels(k)) != list(range(k)):
         prediction = f"{out.constant('ANSWERS', labels)}[{prediction}]"
     classes = tuple_literal(model.classes.tolist())
@@ -104,35 +188,91 @@ def to_python(model: Model) -> str:
         f"_CODES = dict({tuple_literal(codes)})",
         *(f"{name} = {text}" for text, name in out.constants.items()),
     ]
-    blocks = [
-        "\n".join([_HEAD, *constants]),
-        *out.functions,
-        Template(_PREDICT).substitute(prediction=prediction),
-    ]
-    return "\n\n\n".join(blocks)
+    blocks = ["\n".join([_HEAD, *constants]), *dict.fromkeys(map(str.strip, out.functions))]
+    return "\n\n\n".join([*blocks, Template(_PREDICT).substitute(prediction=prediction)])
 
 
-class PythonSource:
+class _Module:
+    """Each kind's method adds what it needs, and gives an expression in `x` for the outcome."""
+
     def __init__(self, n_classes: int) -> None:
         self.n_classes = n_classes
         self.constants: dict[str, str] = {}  # the name of each text
-        self.functions: dict[str, None] = {}
+        self.functions: list[str] = []
 
     def constant(self, hint: str, rows: Any) -> str:
         """Add a tuple, unless it is already there, and give its name."""
         return self.constants.setdefault(tuple_literal(rows), f"_{hint}_{len(self.constants)}")
 
-    def define(self, source: str) -> None:
-        self.functions[source.strip()] = None
+    def outcome(self, model: Any) -> str:
+        if isinstance(model, RuleList):
+            return self._rules(model)
+        if isinstance(model, Prototypes):
+            self.functions.append(_NEAREST)
+            axes = self.constant("AXES", model.axes.tolist())
+            return f"_nearest({axes}, {self.constant('POINTS', model.points.tolist())}, x)"
+        return self._tree(model) if isinstance(model, Tree) else self._ensemble(model)
 
-    def function(self, hint: str, lines: Sequence[str]) -> str:
-        """Add a function of `x`, and give a call of it."""
-        call = f"_{hint}_{len(self.functions)}(x)"
-        self.define("\n    ".join([f"def {call}:", *lines]))
+    def _tree(self, tree: Tree) -> str:
+        self.functions.append(_TREE)
+        rows: list[tuple[object, ...]] = []
+        for at, (node, ratio) in enumerate(zip(tree.nodes.tolist(), tree.ratios(), strict=True)):
+            feature, first, n_children, label, _, _, threshold, _ = node
+            if n_children:
+                rows.append((ratio, n_children, first, feature, tree.routes_of(at) or threshold))
+            else:
+                rows.append((ratio, 0, label, _nonzero(tree.votes[at])))
+        return f"_tree({self.constant('NODES', rows)}, x, {self.n_classes})"
+
+    def _ensemble(self, model: Committee) -> str:
+        outcomes = "".join(f"        {self.outcome(member)},\n" for member in model.members)
+        ballots = [list(map(_nonzero, ballots_of(model, at))) for at in range(len(model.members))]
+        self.functions.append(_VOTE)
+        preference = self.constant("PREFERENCE", model.preference.tolist())
+        return f"_vote({self.constant('BALLOTS', ballots)}, (\n{outcomes}    ), {preference})"
+
+    def _rules(self, model: RuleList) -> str:
+        lines = []
+        for feature, definition in model.defined.items():
+            if isinstance(definition, Formula):
+                self.functions.append(_APPLY)
+                apply = "_apply({!r}, {}, {})".format
+                lines.append(
+                    f"x[{feature}] = {fold(definition.steps, literal, 'x[{}]'.format, apply)}"
+                )
+                continue
+            value = "totals.index(max(totals))" if definition.is_by_class else "totals[0]"
+            lines += [
+                "card = (  # each line's points, and how many times the row gets them",
+                f"    ({definition.start}, 1),",
+                *(
+                    f"    ({tuple(map(int, own.points))}, {_times(own)}),"
+                    for own in definition.lines
+                ),
+                ")",
+                "totals = [sum(own[at] * n for own, n in card) for at in range(len(card[0][0]))]",
+                f"x['totals'], x[{feature}] = totals, {value}",
+            ]
+        lines += [f"if {_meets(r.conditions)}:\n        return {r.label}" for r in model.rules]
+        call = f"_first_rule_{len(set(self.functions))}(x)"
+        self.functions.append("\n    ".join([f"def {call}:", *lines, f"return {model.labels[-1]}"]))
+        if model.scorecard is not None:
+            self.functions.append(_POINTS.format(first_rule=call))
         return call
 
-    def meets(self, conditions: Sequence[Condition]) -> str:
-        return " and ".join(map(_test, conditions)) or "True"
+
+def _nonzero(votes: Any) -> dict[int, float]:
+    return {label: vote for label, vote in enumerate(votes.tolist()) if vote}
+
+
+def _times(line: Line) -> str:
+    if line.steps is None:
+        return _meets(line.conditions)
+    return f"sum(x[{line.steps.feature}] >= at for at in {literal(line.steps.thresholds)})"
+
+
+def _meets(conditions: Sequence[Condition]) -> str:
+    return " and ".join(map(_test, conditions)) or "True"
 
 
 def _test(condition: Condition) -> str:

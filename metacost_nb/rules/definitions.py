@@ -189,6 +189,15 @@ def check_steps(steps: Steps) -> None:
         raise ValueError(f"a line's range must hold from 1 to {MAX_STEPS:,} distinct rising steps")
 
 
+def by_column(lines: Iterable[Line]) -> dict[Any, list[Line]]:
+    """The lines on each column. Those that test several columns go by their conditions."""
+    groups: dict[Any, list[Line]] = {}
+    for line in lines:
+        key = line.features[0] if len(set(line.features)) == 1 else line.conditions
+        groups.setdefault(key, []).append(line)
+    return groups
+
+
 def renumbered(conditions: Iterable[Condition], new: Mapping[int, int]) -> tuple[Condition, ...]:
     return tuple(c._replace(feature=new[c.feature]) for c in conditions)
 

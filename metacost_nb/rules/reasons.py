@@ -15,7 +15,7 @@ cause on a scorecard's total stands for the columns on which the row lost points
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +26,14 @@ from metacost_nb.model.model import Model
 from metacost_nb.rules import conditions
 from metacost_nb.rules.checking import Box, Space, rule_space, times_by_value
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
-from metacost_nb.rules.definitions import MAX_TOTAL, Line, needed_features, with_defined_columns
-from metacost_nb.rules.rule_list import rule_list_of
+from metacost_nb.rules.definitions import (
+    MAX_TOTAL,
+    Line,
+    by_column,
+    needed_features,
+    with_defined_columns,
+)
+from metacost_nb.rules.rule_list import RuleList, rule_list_of
 from metacost_nb.table.labels import named_labels, positions_in, spelt_as
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.tables import row_blocks
@@ -156,7 +162,8 @@ class _Planner:
         label = spelt_as(named_labels([wanted], "wanted"), model.classes)
         self.wanted = int(positions_in(model.classes, label)[0])
         self.wording = rule_list.wording(model.schema, model.classes.tolist())
-        self.schema, self.codes = self.wording.schema, checked_codes(codes, self.wording.schema)
+        self.schema = self.wording.schema
+        self.code_of = codes_for(codes, rule_list, self.schema)
         self.conditions = [*(rule.conditions for rule in rule_list.rules), ()]
         self.against = [at for at, label in enumerate(rule_list.labels) if label != self.wanted]
         space, boxes = rule_space(rule_list.rules, self.schema)
@@ -201,7 +208,7 @@ class _Planner:
         for at in self.against:
             earlier = (_all(*self.conditions[route]) for route in self.witnesses if route < at)
             when = _all(*self.conditions[at], Logic("none", tuple(earlier)))
-            yield from ((when, fact) for fact in _by_column(self.conditions[at]))
+            yield from ((when, fact) for fact in _facts(self.conditions[at]))
 
     def route_causes(self) -> Iterator[tuple[Logic, Fact]]:
         for position, (route, witness) in enumerate(self.witnesses.items()):
@@ -214,12 +221,12 @@ class _Planner:
             rivals = [self.conditions[at] for at in self.against if at < route]
             escapes = [[c for c in rival if not c.holds(witness[c.feature])] for rival in rivals]
             for escape in escapes:
-                for fact in _by_column(escape):
+                for fact in _facts(escape):
                     changes[fact[0].feature].append(_all(*escape))
             for rival, escape in zip(rivals, escapes, strict=True):
                 rest = [Logic("any", (c, *changes[c.feature])) for c in rival if c not in escape]
                 when = _all(Route(position), *escape, *rest)
-                yield from ((when, fact) for fact in _by_column(escape))
+                yield from ((when, fact) for fact in _facts(escape))
 
     def opposites(self, condition: Condition) -> list[Condition]:
         """Conditions of which one holds just where this one fails."""
@@ -257,13 +264,10 @@ class _Planner:
 
     def points_lost(self, contrast: tuple[int, ...], when: Logic) -> Iterator[tuple[Any, Cause]]:
         """For each column, and each line of several, the points above the least it can give."""
-        groups: dict[Any, list[Line]] = {}
-        for line in self.rule_list.scorecard.lines if self.rule_list.scorecard else ():
-            if points := sum(weight * p for weight, p in zip(contrast, line.points, strict=True)):
-                key = line.features[0] if len(set(line.features)) == 1 else line.conditions
-                groups.setdefault(key, []).append(line._replace(points=(points,)))
+        card = self.rule_list.scorecard.lines if self.rule_list.scorecard else ()
+        weighed = (line._replace(points=(int(np.dot(contrast, line.points)),)) for line in card)
         slots: dict[Any, list[tuple[Line, int]]] = {}  # the columns that share a code add up
-        for key, lines in groups.items():
+        for key, lines in by_column(line for line in weighed if line.points[0]).items():
             slot = self.code_of(lines[0].features) or key
             slots.setdefault(slot, []).extend(zip(lines, self._best_times(lines), strict=True))
         for slot, pairs in slots.items():
@@ -291,14 +295,8 @@ class _Planner:
             tests = (conditions.compared(line.steps.feature, ">=", at),)
         return [tests] if is_adverse else [(c,) for test in tests for c in self.opposites(test)]
 
-    def code_of(self, features: list[int]) -> str | None:
-        """The user's wording for one of these columns, or else for one that they are made of."""
-        inputs = needed_features(features, self.rule_list.definitions, self.rule_list.n_features)
-        names = (self.schema.names[feature] for feature in (*features, *sorted(inputs)))
-        return next((self.codes[name] for name in names if name in self.codes), None)
 
-
-def _by_column(tests: Sequence[Condition]) -> list[Fact]:
+def _facts(tests: Sequence[Condition]) -> list[Fact]:
     features = dict.fromkeys(test.feature for test in tests)
     return [tuple(test for test in tests if test.feature == feature) for feature in features]
 
@@ -307,9 +305,9 @@ def _all(*parts: Any) -> Logic:
     return Logic("all", parts)
 
 
-def checked_codes(codes: Any, schema: Schema) -> Mapping[str, str]:
-    if codes is None:
-        return {}
+def codes_for(codes: Any, model: RuleList, schema: Schema) -> Callable[[list[int]], str | None]:
+    """A look-up of the user's wording for one of some columns, or else for one they are made of."""
+    codes = {} if codes is None else codes
     if not isinstance(codes, Mapping) or not all(isinstance(text, str) for text in codes.values()):
         raise TypeError(
             f"codes must map columns to text, as in {{'Income': 'Low income'}}, not {shown(codes)}"
@@ -318,4 +316,10 @@ def checked_codes(codes: Any, schema: Schema) -> Mapping[str, str]:
         raise ValueError(
             f"codes names {listed(unknown)}, but the columns are {listed(schema.names)}"
         )
-    return codes
+
+    def code_of(features: list[int]) -> str | None:
+        inputs = sorted(needed_features(features, model.definitions, model.n_features))
+        names = (schema.names[feature] for feature in (*features, *inputs))
+        return next((codes[name] for name in names if name in codes), None)
+
+    return code_of

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.export.c_inputs import C_TYPES
+from metacost_nb.export.c.inputs import C_TYPES
 from tests.export.models import document_of, thresholds, unseen_in
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]

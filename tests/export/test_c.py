@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.export.c_inputs import C_TYPES
+from metacost_nb.export.c.inputs import C_TYPES
 from tests.export.consumers import STRICT, by_c, needs, run_c
 from tests.export.models import (
     FEATURES,

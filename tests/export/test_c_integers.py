@@ -9,10 +9,10 @@ import pytest
 
 import metacost_nb as mc
 from metacost_nb.costs.formulas import OPERATIONS
-from metacost_nb.export.c_binary64 import Binary64
-from metacost_nb.export.c_inputs import C_TYPES, Inputs
-from metacost_nb.export.c_source import CSource
-from metacost_nb.export.c_steps import Program
+from metacost_nb.export.c.binary64 import Binary64
+from metacost_nb.export.c.inputs import C_TYPES, Inputs
+from metacost_nb.export.c.source import CSource
+from metacost_nb.export.c.steps import Program
 from tests.export.consumers import STRICT, check_all_functions, coded, integer_rows, needs, run_c
 from tests.export.models import KINDS, ORDERED, TEXTS, Maker, document, loaded, probes, tree_of
 

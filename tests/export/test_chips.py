@@ -12,7 +12,7 @@ import pytest
 import metacost_nb as mc
 from bench.chips import STRICT, NotBuiltError, added_size, on_atmega, sixteen_lines
 from bench.data import DATASETS
-from metacost_nb.export.c_steps import Program
+from metacost_nb.export.c.steps import Program
 from tests.export.consumers import by_c, coded, integer_rows, needs, scaled
 from tests.export.models import (
     ORDERED,

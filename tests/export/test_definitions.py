@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
-from metacost_nb.export.c_inputs import C_TYPES
+from metacost_nb.export.c.inputs import C_TYPES
 from metacost_nb.export.python import literal
 from tests.export.consumers import check_all_functions, coded, module_of, needs, scaled
 from tests.export.models import (

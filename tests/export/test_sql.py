@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.export import sql
 from metacost_nb.export.python import literal
-from metacost_nb.export.sql_dialects import STANDARD
+from metacost_nb.export.sql import source as sql
+from metacost_nb.export.sql.dialects import STANDARD
 from tests.export.consumers import by_sqlite
 from tests.export.models import FEATURES, KINDS, Maker, document, loaded, probes, tree_of
 from tests.support import examples

@@ -9,9 +9,8 @@ from string import Template
 from typing import Any
 
 from metacost_nb.common.wording import literal
-from metacost_nb.export.c_source import PROBABILITY_PARTS, CSource, string, utf8
+from metacost_nb.export.c.source import CSource, string, utf8
 from metacost_nb.model.model import Model
-from metacost_nb.rules.rule_list import RuleList
 
 _DECLARATIONS = """\
 /* A classifier exported by metacost_nb. It needs no heap, recursion or library.
@@ -27,8 +26,6 @@ $sentinel
 extern "C" {
 #endif
 enum { ${name}_n_features = $n_features, ${name}_n_classes = $n_classes };
-/* The position of the predicted class. */
-int ${name}_predict(const $input *x);
 $functions
 /* Names, in UTF-8; a null pointer for a position that does not exist. */
 const char *${name}_class_name(int position);
@@ -47,19 +44,7 @@ _WORDS = {"<=": "_LE_", ">=": "_GE_", "<": "_LT_", ">": "_GT_", r"(?<!\w)-(?=\d)
 _LONGEST_WORD = 24
 
 
-def probability_signature(out: CSource) -> str:
-    unit = f"_per_{PROBABILITY_PARTS}" if out.inputs.is_integer else ""
-    arguments = f"const {out.inputs.c_type} *x, int position"
-    return f"{out.probability_type} {out.name}_probability{unit}({arguments})"
-
-
-def points_signature(out: CSource, is_by_class: bool) -> str:
-    return (
-        f"int32_t {out.name}_points(const {out.inputs.c_type} *x{', int position' * is_by_class})"
-    )
-
-
-def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
+def declarations(model: Model, out: CSource) -> str:
     inputs, name, sentinel = out.inputs, out.name, ""
     notes = ["A category is given as its code, and any other value, such as -1, counts as missing."]
     if inputs.has_unseen_code:
@@ -76,28 +61,14 @@ def declarations(model: Model, out: CSource, has_self_test: bool) -> str:
         notes.append(f"x[{feature}] is {text} multiplied by {literal(scale)}.")
     if inputs.saturates:
         notes.append(f"Round each product, and limit it to the range +-{inputs.numbers[-1]}.")
-    functions = [
-        "/* The probability of the class at a position, or -1 if there is no such class. */",
-        probability_signature(out) + ";",
-    ]
-    if model.predictor.kind == "rules":
-        functions.append("/* The printed number of the deciding rule, or 0 for the default. */")
-        functions.append(f"int {name}_rule(const {inputs.c_type} *x);")
-    if isinstance(model.predictor, RuleList) and (card := model.predictor.scorecard):
-        whose = " for the class at a position" * card.is_by_class
-        functions += [f"/* The points{whose}. */", points_signature(out, card.is_by_class) + ";"]
-    if has_self_test:
-        functions.append("/* How many test rows get another class than in Python: 0 is a pass. */")
-        functions.append(f"int {name}_self_test(void);")
     return Template(_DECLARATIONS).substitute(
         name=name,
-        input=inputs.c_type,
         notes="\n".join(f" * {note}" for note in notes),
         sentinel=sentinel,
         unseen="the code after the last" if inputs.has_unseen_code else -1,
         n_features=len(model.feature_names),
         n_classes=out.n_classes,
-        functions="\n".join(functions),
+        functions="\n".join(out.prototypes),
     )
 
 

@@ -1,24 +1,73 @@
-"""A scorecard for every language: its lines as tests, and its calibration as arithmetic."""
+"""What every language needs of a model, in a form that is ready to write."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from metacost_nb.c45.nodes import branch_conditions
+from metacost_nb.c45.tree import Tree
 from metacost_nb.common.arrays import Floats
+from metacost_nb.common.checks import listed, plain, shown
+from metacost_nb.ensemble.committee import Committee
+from metacost_nb.model.model import Model
+from metacost_nb.model.predictor import Predictor
 from metacost_nb.rules.calibration import MARGIN, Calibration
 from metacost_nb.rules.conditions import Condition, compared
 from metacost_nb.rules.definitions import Line
 from metacost_nb.rules.rule_list import RuleList
+from metacost_nb.table.labels import spelt_as
+from metacost_nb.table.schema import Schema
 
 # The first whose conditions all hold gives its number, and if none does the result is 0.
 Cases = Sequence[tuple[Sequence[Condition], int]]
 
+# The deepest tree that SQLite and PMML are tested to take, alone and in an ensemble.
+MAX_DEPTH = 100
 _TINY = 2.0**-60
 _LEAST_LOGIT = -200.0  # some SQL engines raise an error if a product underflows
+
+
+def wrong_kind(export: str, predictor: Predictor) -> ValueError:
+    return ValueError(
+        f"{export} cannot export a model of the kind {predictor.kind!r}; "
+        "it takes a tree or rules, which distill can make from the same data"
+    )
+
+
+def class_position(model: Model, label: Any, name: str) -> int:
+    [label], classes = spelt_as([plain(label)], model.classes), model.classes.tolist()
+    if label not in classes:
+        raise ValueError(f"{name} must be one of {listed(classes)}, not {shown(label)}")
+    return int(classes.index(label))
+
+
+def children(tree: Tree, at: int) -> range:
+    first, count = tree.nodes[["first_child", "n_children"]][at]
+    return range(first, first + count)
+
+
+def branches(tree: Tree, schema: Schema) -> dict[int, Condition]:
+    """The condition that leads to each node but the root."""
+    return {
+        child: condition
+        for at, node in enumerate(tree.nodes)
+        for child, condition in zip(
+            children(tree, at), branch_conditions(node, tree.routes, schema), strict=True
+        )
+    }
+
+
+def ballots_of(model: Committee, at: int) -> Floats:
+    """Outcomes x classes: what a member adds. Adding 0 is exact, so a plain vote is one too."""
+    if model.ballots is not None:
+        return model.ballots[at]
+    classes = np.arange(len(model.preference))
+    labels = model.members[at].outcome_labels(len(classes))
+    return np.where(np.equal.outer(labels, classes), model.votes[at], 0.0)
 
 
 def cases_of(line: Line) -> Cases:

@@ -15,7 +15,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import shown
-from metacost_nb.export.c_source import PROBABILITY_PARTS, CSource, c_literal
+from metacost_nb.export.c.source import PROBABILITY_PARTS, CSource, c_literal
 
 SIGN_BIT, _INFINITY = "0x8000000000000000u", "0x7FF0000000000000u"
 
@@ -155,7 +155,7 @@ def function(out: CSource, name: str, template: str = "") -> str:
     if "$tens(" in template:
         values["tens"] = out.binary64s("tens", [float(10**power) for power in range(47)])
     unsigned = "uint32_t" if out.inputs.dtype == "float32" else "uint64_t"
-    return out.define(name, template, 0, unsigned=unsigned, **values)
+    return out.define(name, template, unsigned=unsigned, **values)
 
 
 def as_probability(out: CSource, value: str) -> str:

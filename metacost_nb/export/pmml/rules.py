@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,30 +16,31 @@ import numpy as np
 from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import shown
 from metacost_nb.costs.formulas import fold
-from metacost_nb.export.pmml import PmmlSource, as_text, call, field, output, tag
-from metacost_nb.export.scorecards import calibrated, cases_of
+from metacost_nb.export.parts import calibrated, cases_of, class_position
+from metacost_nb.export.pmml.source import PmmlSource, as_text, call, field, output, tag
 from metacost_nb.rules.conditions import Condition, among, at_most, compared, is_missing
-from metacost_nb.rules.definitions import Formula, Line, Scorecard, needed_features
+from metacost_nb.rules.definitions import Formula, Line, Scorecard, by_column
+from metacost_nb.rules.reasons import codes_for
 from metacost_nb.rules.rule_list import RuleList
 
 _RANKS = range(1, 5)  # of the reason codes
 
 
 class RulesPmml:
-    def __init__(self, model: RuleList, out: PmmlSource) -> None:
+    def __init__(self, model: RuleList, out: PmmlSource, wanted: Any, codes: Any) -> None:
         self._model, self._out = model, out
         self._schema = model.wording(out.schema, out.classes).schema  # with the defined columns
+        self._code_of = codes_for(codes, model, self._schema)
+        self._wanted = None if wanted is None else class_position(out.model, wanted, "wanted")
         self._chain: list[str] = []
         self._totals: list[str] = []
         self._scores: list[str] = []  # the last model's outputs for the points and the reasons
 
     def model_element(self) -> str:
         model, out = self._model, self._out
-        for feature, definition in enumerate(model.definitions, model.n_features):
+        for feature, definition in model.defined.items():
             if isinstance(definition, Formula):
-                value = fold(
-                    definition.steps, out.number, lambda j: field(out.fields[j]), out.finite
-                )
+                value = fold(definition.steps, out.number, out.column, out.finite)
                 out.fields[feature] = out.derive(str(self._schema.names[feature]), value)
             else:
                 self._add_scorecard(definition, feature)
@@ -73,18 +74,17 @@ class RulesPmml:
         """With points for each class, the reasons are where the winner gains most on `wanted`."""
         out, each = self._out, np.eye(len(card.start), dtype=np.intp)
         if not card.is_by_class:
-            out.fields[feature], reasons = self._scorecard(
-                card, each[0], self._adverse_sign(feature)
-            )
-            self._totals, names = [field(out.fields[feature])], ["points"]
+            sign = self._adverse_sign(feature)
+            out.fields[feature], reasons = self._scorecard(card, each[0], sign)
+            self._totals, names = [out.column(feature)], ["points"]
         else:
             self._totals = [field(self._scorecard(card, own, 0)[0]) for own in each]
             names = [f"points({as_text(label)})" for label in out.classes]
-            wanted = self._model.counts.sum(axis=0).argmax() if out.wanted is None else out.wanted
+            wanted = self._model.class_weights().argmax() if self._wanted is None else self._wanted
             rivals = [k for k in range(len(each)) if k != wanted]
             by_rival = [self._scorecard(card, each[k] - each[wanted], 1)[1] for k in rivals]
             out.fields[feature] = out.derive("most points", out.argmax(self._totals))
-            winner, reasons = field(out.fields[feature]), []
+            winner, reasons = out.column(feature), []
             for codes in zip(*by_rival, strict=True):
                 reason: list[str] = []
                 for rival, code in zip(rivals, codes, strict=True):
@@ -97,7 +97,7 @@ class RulesPmml:
 
     def _adverse_sign(self, feature: int) -> int:
         """1 if fewer points lead to `wanted`, and -1 if more do."""
-        model, wanted = self._model, self._out.wanted
+        model, wanted = self._model, self._wanted
 
         def label_at(total: float) -> int:
             is_met = (
@@ -120,22 +120,19 @@ class RulesPmml:
         """Add a Scorecard for a weighted sum of the totals. Give its field, and its reasons: the
         columns with most points above their least (`sign` 1) or below their most (-1), or none."""
         out, characteristics = self._out, []
-        groups: dict[object, list[Line]] = {}
-        for line in card.lines:
-            key = line.features[0] if len(set(line.features)) == 1 else line.conditions
-            groups.setdefault(key, []).append(line)
-        for lines in groups.values():
+        for lines in by_column(card.lines).values():
             points = [(weights * line.points).sum() for line in lines]
             bins = [(test, np.multiply(points, times).sum()) for test, times in self._bins(lines)]
             # As in `reasons`, a blank is no baseline unless a line is about blanks.
             is_blank_tested = any(c.holds(math.nan) for line in lines for c in line.conditions)
             scores = [score for test, score in bins if is_blank_tested or "isMissing" not in test]
+            name = " and ".join(dict.fromkeys(self._schema.names[j] for j in lines[0].features))
             characteristics.append(
                 tag(
                     "Characteristic",
                     *(tag("Attribute", test, partialScore=score) for test, score in bins),
-                    name=self._code(lines[0], {}),
-                    reasonCode=self._code(lines[0], out.codes),
+                    name=name,
+                    reasonCode=self._code_of(lines[0].features) or name,
                     baselineScore=min(scores) if sign > 0 else max(scores),
                 )
             )
@@ -153,12 +150,11 @@ class RulesPmml:
     def _bins(self, lines: Sequence[Line]) -> Iterator[tuple[str, list[int]]]:
         """Predicates, of which the first that holds says how many times each line is given."""
         out, (feature, *others) = self._out, set(lines[0].features)
-        tests: list[tuple[Sequence[Condition], float]] = [([is_missing(feature)], math.nan)]
         if others:
-            yield from (
-                (out.meets(own), [n] * len(lines)) for own, n in [*cases_of(lines[0]), ((), 0)]
-            )
+            yield out.meets(lines[0].conditions), [1] * len(lines)
+            yield out.meets([]), [0] * len(lines)
             return
+        tests: list[tuple[Sequence[Condition], float]] = [([is_missing(feature)], math.nan)]
         if (known := self._schema.categories[feature]) is not None:
             tests += [([among(feature, [code])], code) for code in range(len(known))]
             tests.append(([], len(known)))
@@ -166,16 +162,8 @@ class RulesPmml:
             own = [c for line in lines for conditions, _ in cases_of(line) for c in conditions]
             for cut in sorted({at for c in own for at in (c.low, c.high) if math.isfinite(at)}):
                 below = compared(feature, "<", above := math.nextafter(cut, math.inf))
-                tests.append(
-                    ([below if len(repr(above)) < len(repr(cut)) else at_most(feature, cut)], cut)
-                )
+                is_shorter = len(repr(above)) < len(repr(cut))
+                tests.append(([below if is_shorter else at_most(feature, cut)], cut))
             tests.append(([], sys.float_info.max))
         for conditions, value in tests:
             yield out.meets(conditions), [line.times_in({feature: value}) for line in lines]
-
-    def _code(self, line: Line, codes: Mapping[str, str]) -> str:
-        """The wording for a line's columns, or else for those that they are worked out from."""
-        model, names = self._model, self._schema.names
-        inputs = sorted(needed_features(line.features, model.definitions, model.n_features))
-        worded = [codes[names[j]] for j in (*line.features, *inputs) if names[j] in codes]
-        return worded[0] if worded else " and ".join(dict.fromkeys(names[j] for j in line.features))

@@ -12,11 +12,14 @@ import numpy as np
 
 from metacost_nb.common.arrays import Ints
 from metacost_nb.common.checks import listed, one_of, shown
-from metacost_nb.export.c_header import declarations, enums, points_signature, probability_signature
-from metacost_nb.export.c_inputs import Inputs
-from metacost_nb.export.c_source import CSource
-from metacost_nb.export.kinds import export_predictor, wrong_kind
+from metacost_nb.export.c.header import declarations, enums
+from metacost_nb.export.c.inputs import Inputs
+from metacost_nb.export.c.predictors import prediction, probability
+from metacost_nb.export.c.rules import RulesC
+from metacost_nb.export.c.source import PROBABILITY_PARTS, CSource
+from metacost_nb.export.parts import wrong_kind
 from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.model.predictor import Predictor
 from metacost_nb.rules.rule_list import RuleList
 
 _FLASH = """
@@ -104,7 +107,7 @@ def to_c(
     for `<name>_self_test()` to check on the device.
     """
     out = _written(model, name, dtype, missing, scale, test_rows)
-    head = [declarations(model, out, test_rows is not None), Template(_FLASH).substitute(name=name)]
+    head = [declarations(model, out), Template(_FLASH).substitute(name=name)]
     return "\n\n".join(part.strip() for part in (*head, *_guards(out), *out.parts)) + "\n"
 
 
@@ -120,7 +123,7 @@ def to_c_header(
     """The header for `to_c` with the same arguments: its functions, and enums that name the
     features, the classes and each feature's categories."""
     out = _written(model, name, dtype, missing, scale, test_rows)
-    return declarations(model, out, test_rows is not None) + "\n" + enums(model, out)
+    return declarations(model, out) + "\n" + enums(model, out)
 
 
 def _written(
@@ -142,28 +145,43 @@ def _written(
     elif scale is not None:
         inputs.set_scales(scale)
 
-    arguments = f"(const {inputs.c_type} *x)"
-    label = export_predictor(predictor, "c", out, predictor.outcome_labels(out.n_classes))
-    inputs.check_thresholds(out.thresholds)
-    _define(out, f"int {name}_predict{arguments}", label)
-    if predictor.kind == "rules":
-        _define(out, f"int {name}_rule{arguments}", export_predictor(predictor, "c_rule", out))
-    is_class = f"position >= 0 && position < {name}_n_classes"
-    if isinstance(predictor, RuleList) and predictor.scorecard is not None:
-        total = export_predictor(predictor, "c_total", out)
-        is_by_class = predictor.scorecard.is_by_class
-        points = f"{is_class} ? {total}(x, position) : 0" if is_by_class else f"{total}(x, 0)"
-        _define(out, points_signature(out, is_by_class), points)
-    probability = export_predictor(predictor, "c_probability", out)
-    _define(out, probability_signature(out), f"{is_class} ? {probability} : -1")
+    _define_functions(predictor, out)
     if test_rows is not None:
         _define_self_test(model, test_rows, out)
     _define_names(model, out)
     return out
 
 
-def _define(out: CSource, signature: str, expression: str) -> None:
-    out.parts.append(f"{signature}\n{{\n    (void)x;\n    return {expression};\n}}")
+def _define_functions(predictor: Predictor, out: CSource) -> None:
+    def define(comment: str, c_type: str, name: str, value: str, by_class: bool = False) -> None:
+        signature = (
+            f"{c_type} {out.name}_{name}(const {out.inputs.c_type} *x{', int position' * by_class})"
+        )
+        out.prototypes.append(f"/* {comment} */\n{signature};")
+        out.parts.append(f"{signature}\n{{\n    (void)x;\n    return {value};\n}}")
+
+    label = prediction(predictor, out, predictor.outcome_labels(out.n_classes))
+    out.inputs.check_thresholds(out.thresholds)
+    define("The position of the predicted class.", "int", "predict", label)
+    is_class = f"position >= 0 && position < {out.name}_n_classes"
+    if isinstance(predictor, RuleList):
+        rules, card = RulesC(predictor, out), predictor.scorecard
+        comment = "The printed number of the deciding rule, or 0 for the default."
+        define(comment, "int", "rule", rules.rule_number())
+        if card and card.is_by_class:
+            points = f"{is_class} ? {rules.total}(x, position) : 0"
+            define("The points for the class at a position.", "int32_t", "points", points, True)
+        elif card:
+            define("The points.", "int32_t", "points", f"{rules.total}(x, 0)")
+    name = f"probability_per_{PROBABILITY_PARTS}" if out.inputs.is_integer else "probability"
+    comment = "The probability of the class at a position, or -1 if there is no such class."
+    define(
+        comment,
+        out.probability_type,
+        name,
+        f"{is_class} ? {probability(predictor, out)} : -1",
+        True,
+    )
 
 
 def _define_names(model: Model, out: CSource) -> None:
@@ -209,7 +227,7 @@ def _guards(out: CSource) -> Iterator[str]:
     if out.largest_int > _LARGEST_INT:
         yield "#include <limits.h>"
         yield refuse(f"INT_MAX < {out.largest_int}", "this model is too large for a 16-bit int")
-    if out.table_bytes > _NEAR_FLASH_BYTES:
+    if sum(out.table_bytes.values()) > _NEAR_FLASH_BYTES:
         yield refuse("defined(__AVR__)", "this model's tables are too large for AVR flash pointers")
     if out.stack_bytes:
         yield refuse(
@@ -231,9 +249,8 @@ def _define_self_test(model: Model, test_rows: Any, out: CSource) -> None:
     def changed_by(features: list[int]) -> Ints:
         matrix = data.matrix.copy()
         matrix[:, features] = rounded[:, features]
-        return np.flatnonzero(
-            model.predictor.decide(data._replace(matrix=matrix), rows) != expected
-        )
+        found = model.predictor.decide(data._replace(matrix=matrix), rows)
+        return np.flatnonzero(found != expected)
 
     if len(changed := changed_by(used)):
         moved = [j for j in used if (abs(rounded - data.matrix)[changed, j] > 0).any()]
@@ -246,6 +263,8 @@ def _define_self_test(model: Model, test_rows: Any, out: CSource) -> None:
             + "scale='auto', a larger scale or " * can_choose
             + "a wider dtype"
         )
+    out.prototypes.append("/* How many test rows get another class than in Python: 0 is a pass. */")
+    out.prototypes.append(f"int {out.name}_self_test(void);")
     out.define(
         "self_test",
         _SELF_TEST,

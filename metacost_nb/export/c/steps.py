@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metacost_nb.common.checks import shown
-from metacost_nb.export.c_source import CSource, c_literal
+from metacost_nb.export.c.source import CSource, c_literal
 from metacost_nb.rules.conditions import Condition
 
 # A set of so few categories is a bit mask that int16_t can hold.
@@ -215,15 +215,15 @@ class Program:
         """By an estimate of their bytes, fitted to what gcc -Os makes for a Cortex-M0."""
         trial = CSource(self._out.name, self._inputs)
         self.table(trial)
-        n_kinds = len(self._kinds_of_test())
+        n_bytes, n_kinds = sum(trial.table_bytes.values()), len(self._kinds_of_test())
         n_tests = sum(len(self._jumps(step, trial)) - 1 for step in self._steps)
         if self._inputs.is_integer:
             n_wide = sum(not 0 <= step.operand < 256 for step in self._steps)  # each needs a load
             loop = 31 + 31 * n_kinds + 12 * self._inputs.missing
-            return trial.table_bytes + loop < 8 + 8 * n_tests + 5 * n_wide
+            return n_bytes + loop < 8 + 8 * n_tests + 5 * n_wide
         # Only the loop would need the library's conversions, to tell a category from a fraction.
         converts = n_tests == len(self._steps) and any(step.n_categories for step in self._steps)
-        return trial.table_bytes + 30 + 60 * n_kinds + 330 * converts < 16 * n_tests
+        return n_bytes + 30 + 60 * n_kinds + 330 * converts < 16 * n_tests
 
     def _kinds_of_test(self) -> list[tuple[str, str]]:
         """The entries of _TESTS that the steps use."""

@@ -9,11 +9,10 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from metacost_nb.costs.formulas import fold
-from metacost_nb.export.c_binary64 import MISSING_RANK, Binary64, as_probability, function
-from metacost_nb.export.c_source import CSource
-from metacost_nb.export.c_steps import MASK_BITS, Defined, Program, Result, Target
-from metacost_nb.export.scorecards import Cases, calibrated, cases_of
-from metacost_nb.rules.calibration import Calibration
+from metacost_nb.export.c.binary64 import MISSING_RANK, Binary64, as_probability, function
+from metacost_nb.export.c.source import CSource
+from metacost_nb.export.c.steps import MASK_BITS, Defined, Program, Result, Target
+from metacost_nb.export.parts import Cases, calibrated, cases_of
 from metacost_nb.rules.definitions import MAX_TOTAL, Formula, Line, Scorecard
 from metacost_nb.rules.rule_list import RuleList
 
@@ -59,7 +58,7 @@ class RulesC:
         self._model, self._out, self.total = model, out, ""
         self._defined: dict[int, Defined] = {}
         self._binary64s: dict[int, str] = {}
-        for feature, definition in enumerate(model.definitions, len(out.schema.names)):
+        for feature, definition in model.defined.items():
             if isinstance(definition, Formula):
                 self._binary64s[feature] = value = self._formula(definition)
                 rank = f"{function(out, 'rank')}({value})"
@@ -76,11 +75,16 @@ class RulesC:
         tests = [rule.conditions for rule in self._model.rules]
         return self._first_case(list(zip(tests, results, strict=False)), results[-1])
 
-    def probability(self, calibration: Calibration) -> str:
-        out, floats = self._out, Binary64(self._out)
-        n_totals, rule = calibration.weights.shape[1] - 1, self.first_match(self._model.numbers)
+    def rule_number(self) -> str:
+        return self.first_match(self._model.numbers)
+
+    def probability(self) -> str:
+        model, out, rule = self._model, self._out, self.rule_number()
+        if (calibration := model.calibration) is None:
+            return out.probability(np.roll(model.estimates, 1, axis=0), rule)
+        floats, n_totals = Binary64(out), calibration.weights.shape[1] - 1
         totals = [floats.whole(f"{self.total}(x, {at})") for at in range(n_totals)]
-        shares = calibrated(self._model, calibration, floats, f"(uint64_t){rule}", totals)
+        shares = calibrated(model, calibration, floats, f"(uint64_t){rule}", totals)
         last = ["const uint64_t shares[] = {", *(f"    {share}," for share in shares), "};"]
         body = [*floats.lines, *last, "return shares[position];"]
         name = out.function("calibrated", "uint64_t", body, ", int position")

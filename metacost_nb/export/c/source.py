@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.export.c_inputs import Inputs
+from metacost_nb.export.c.inputs import Inputs
 
 # An integer export gives a probability in this many parts, which a 16-bit int can hold.
 PROBABILITY_PARTS = 10_000
@@ -61,11 +61,13 @@ class CSource:
         self.probability_type = "int" if inputs.is_integer else inputs.c_type
         self.operands: set[int] = set()  # the features that a formula uses
         self.parts: list[str] = []
-        self.table_bytes = self.stack_bytes = self.largest_int = 0
+        self.prototypes: list[str] = []  # of the functions that only some models have
+        self.table_bytes: dict[str, int] = {}  # by name
+        self.stack_bytes = self.largest_int = 0
         self._names: dict[str, str] = {}
         self._uses: dict[str, int] = {}
 
-    def define(self, hint: str, template: str, n_bytes: int = 0, **values: Any) -> str:
+    def define(self, hint: str, template: str, /, **values: Any) -> str:
         """Add a definition, unless it is already there, and give the name that stands for $self."""
         values |= {"name": self.name, "input": self.inputs.c_type, "K": self.n_classes}
         text = Template(template).safe_substitute(values)
@@ -73,7 +75,6 @@ class CSource:
             count = self._uses[hint] = self._uses.get(hint, 0) + 1
             self._names[text] = f"{self.name}_{hint}{count if count > 1 else ''}"
             self.parts.append(Template(text).safe_substitute(self=self._names[text]))
-            self.table_bytes += n_bytes
         return self._names[text]
 
     def function(self, hint: str, c_type: str, lines: Sequence[str], arguments: str = "") -> str:
@@ -93,12 +94,11 @@ class CSource:
         with np.errstate(all="ignore"):
             values = np.ravel(values).astype(self.inputs.dtype)
         c_type = self.inputs.c_type
-        return self._table(
-            hint, c_type, *(_narrowest(values) if self.inputs.is_integer else (c_type, values))
-        )
+        stored, values = _narrowest(values) if self.inputs.is_integer else (c_type, values)
+        return self._table(hint, c_type, stored, values)
 
     def binary64s(self, hint: str, values: Any) -> str:
-        """A table of float64 values as their bits, for the arithmetic of c_binary64.py."""
+        """A table of float64 values as their bits, for the arithmetic of binary64.py."""
         bits = np.ravel(values).astype(np.float64).view(np.uint64)
         return self._table(hint, "uint64_t", "uint64_t", bits)
 
@@ -114,7 +114,7 @@ class CSource:
         else:
             table = self.values("estimates", estimates)
         values = {"type": self.probability_type, "table": table, "outcome": outcome}
-        return self.define("estimate", _PROBABILITY, 0, **values) + "(x, position)"
+        return self.define("estimate", _PROBABILITY, **values) + "(x, position)"
 
     def texts(self, hint: str, values: Sequence[Any], in_flash: bool) -> tuple[str, list[int]]:
         """An array of char that holds the values end to end, and where each of them starts."""
@@ -124,7 +124,8 @@ class CSource:
         else:
             body = "".join(f"\n    {string(text)}" for text in texts) or ' ""'
         place = " ${name}_FLASH" if in_flash else ""
-        name = self.define(hint, f"static const char $self[]{place} ={body};", length)
+        name = self.define(hint, f"static const char $self[]{place} ={body};")
+        self.table_bytes[name] = length
         return name, list(accumulate(map(len, texts), initial=0))
 
     def is_missing(self, value: str) -> str:
@@ -154,11 +155,12 @@ class CSource:
         if _LARGEST_OBJECT < values.nbytes < 2 * _LARGEST_OBJECT:  # any larger is too large anyway
             half = len(values) // 2
             low, high = (self._table(hint, c_type, stored, own) for own in np.split(values, [half]))
-            return self.define(
-                hint, f"{head} {{ return at < {half} ? {low}(at) : {high}(at - {half}); }}"
-            )
+            value = f"at < {half} ? {low}(at) : {high}(at - {half})"
+            return self.define(hint, f"{head} {{ return {value}; }}")
         entries = _wrapped([c_literal(value) for value in values])
-        return self.define(hint, _TABLE, values.nbytes, type=c_type, stored=stored, entries=entries)
+        name = self.define(hint, _TABLE, type=c_type, stored=stored, entries=entries)
+        self.table_bytes[name] = values.nbytes
+        return name
 
 
 def c_literal(value: Any) -> str:
@@ -186,5 +188,4 @@ def _narrowest(values: Any) -> tuple[str, Any]:
 
 
 def _wrapped(literals: Sequence[str]) -> str:
-    indent = {"initial_indent": "    ", "subsequent_indent": "    "}
-    return textwrap.fill(", ".join(literals), 100, break_on_hyphens=False, **indent)  # type: ignore[arg-type]
+    return textwrap.indent(textwrap.fill(", ".join(literals), 96, break_on_hyphens=False), "    ")

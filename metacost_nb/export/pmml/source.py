@@ -1,59 +1,30 @@
-"""A tree or a list of rules as a PMML 4.4 document."""
+"""A PMML document being written: its fields, predicates and expressions."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
-from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import plain, shown
 from metacost_nb.common.wording import literal
-from metacost_nb.export.kinds import export_predictor
 from metacost_nb.export.numbers import inequalities
-from metacost_nb.export.sql import class_position
-from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.model.model import Model
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
-from metacost_nb.rules.reasons import checked_codes
-from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.cells import is_whole
 
 OPERATORS = {"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual"}
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_pmml(model: Model, *, wanted: Any = None, codes: Mapping[str, str] | None = None) -> str:
-    """PMML 4.4 for a tree or rules, with the outputs `prediction` and `probability(<class>)`.
-
-    A list also gives the deciding `rule`. A scorecard gives its `points`, and `reason 1` to
-    `reason 4`: the columns that lose most points towards the class `wanted`, which is by default
-    the commoner one. `codes` maps columns to the wording of their reasons.
-    """
-    predictor = require_exportable(model, "exported").predictor
-    if isinstance(predictor, RuleList) and predictor.scorecard:
-        checked_codes(codes, predictor.wording(model.schema, model.classes.tolist()).schema)
-    elif wanted is not None or codes is not None:
-        raise ValueError(
-            "wanted and codes are for reason codes, which only a scorecard has in PMML"
-        )
-    body = export_predictor(predictor, "pmml", out := PmmlSource(model, wanted, codes))
-    header = tag("Header", tag("Application", name="metacost_nb"))
-    root = ElementTree.fromstring(tag("PMML", header, out.data_dictionary(), body, version="4.4"))
-    root.set("xmlns", "http://www.dmg.org/PMML-4_4")
-    ElementTree.indent(root)
-    return str(ElementTree.tostring(root, "us-ascii"), "ascii") + "\n"
-
-
 class PmmlSource:
     """Each method gives XML. It is also an `Arithmetic`, whose names are derived fields."""
 
-    def __init__(self, model: Model, wanted: Any, codes: Mapping[str, str] | None) -> None:
-        self.model, self.codes = model, codes or {}
-        self.wanted = None if wanted is None else class_position(model, wanted, "wanted")
-        self.schema, self.classes = model.schema, model.classes.tolist()
+    def __init__(self, model: Model) -> None:
+        self.model, self.schema, self.classes = model, model.schema, model.classes.tolist()
         self.fields = dict(enumerate(self.schema.names))  # by feature, with those defined so far
         self._taken = set(self.schema.names)
         self._target = self.new_name("class")
@@ -141,6 +112,9 @@ class PmmlSource:
         kind = {"optype": "continuous", "dataType": "double"}
         self._derived.append(tag("DerivedField", value, name=name, **kind))
         return name
+
+    def column(self, feature: int) -> str:
+        return field(self.fields[feature])
 
     def number(self, value: float) -> str:
         return tag("Constant", as_text(float(value)), dataType="double")

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any
 
 from metacost_nb.costs.formulas import fold
-from metacost_nb.export.scorecards import cases_of
-from metacost_nb.export.sql import SqlSource, check_terms, indexed, whens
+from metacost_nb.export.parts import calibrated, cases_of
+from metacost_nb.export.sql.source import SqlSource, check_terms, indexed, whens
 from metacost_nb.rules.conditions import Condition
 from metacost_nb.rules.definitions import Formula, Line, Scorecard
 from metacost_nb.rules.reasons import Cause, Logic, ReasonPlan, Route
@@ -22,7 +22,7 @@ class RulesSql:
         self._model, self._out = model, out
         self.totals: list[str] = []
         out.defined = {}
-        for feature, definition in enumerate(model.definitions, model.n_features):
+        for feature, definition in model.defined.items():
             if isinstance(definition, Formula):
                 out.defined[feature] = self._formula(definition)
                 continue
@@ -40,6 +40,16 @@ class RulesSql:
             return self.case(cases, results[-1])
         winner = self._out.defined[self._model.scorecard_feature or 0]  # which is then found once
         return self.case(cases[:n], indexed(winner, results[n:]))
+
+    def rule_number(self) -> str:
+        return self.first_match(list(map(str, self._model.numbers)))
+
+    def probability(self, label: int) -> str:
+        model, out = self._model, self._out
+        if model.calibration is None:
+            return self.first_match(list(map(out.number, model.estimates[:, label])))
+        shares = calibrated(model, model.calibration, out, self.rule_number(), self.totals)
+        return out.selected(shares[label])
 
     def reason(self, plan: ReasonPlan, rank: int) -> str:
         """Each row's reason of this rank, from 1, as `ReasonPlan` defines it; or NULL."""
@@ -63,14 +73,13 @@ class RulesSql:
         name = dict(zip(values, names, strict=True))
 
         def holds(test: Any) -> str:
-            if not isinstance(test, Logic):
-                return (
-                    f"{route} = {test.position}" if isinstance(test, Route) else f"{name[test]} = 1"
-                )
+            if isinstance(test, Route):
+                return f"{route} = {test.position}"
+            if isinstance(test, Condition):
+                return f"{name[test]} = 1"
             word, empty = (" AND ", "1 = 1") if test.needs == "all" else (" OR ", "1 = 0")
-            return (
-                f"{'NOT ' * (test.needs == 'none')}({word.join(map(holds, test.parts)) or empty})"
-            )
+            parts = word.join(map(holds, test.parts)) or empty
+            return f"NOT ({parts})" if test.needs == "none" else f"({parts})"
 
         def first_cause(slot: list[Cause], results: Iterable[Any]) -> str:
             tests = (f"{holds(c.when)} AND {name[c.lines]} > {-c.base}" for c in slot)
@@ -93,17 +102,14 @@ class RulesSql:
     def case(self, cases: Sequence[tuple[Sequence[Condition], str]], otherwise: str) -> str:
         lines = []
         for conditions, result in cases:
-            check_terms(
-                sum(1 if c.members else c.size for c in conditions), "conditions in one rule"
-            )
+            n_tests = sum(1 if c.members else c.size for c in conditions)
+            check_terms(n_tests, "conditions in one rule")
             tests = " AND ".join(map(self._out.meets, conditions)) or "1 = 1"
             lines.append(f"  WHEN {tests} THEN {result}")
         return "\n".join(["CASE", *lines, f"  ELSE {otherwise}", "END"]) if lines else otherwise
 
     def sum_of(self, lines: Sequence[Line], position: int, start: int) -> str:
-        terms = [
-            self._worth(line, line.points[position]) for line in lines if line.points[position]
-        ]
+        terms = [self._worth(own, own.points[position]) for own in lines if own.points[position]]
         return "(" + " + ".join([str(start), *terms]) + ")"
 
     def _worth(self, line: Line, points: int) -> str:

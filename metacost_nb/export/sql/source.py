@@ -1,16 +1,14 @@
-"""A model as one SQL expression."""
+"""A SQL expression being written: its literals, its tests of columns and its named values."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from metacost_nb.common.arrays import Floats
-from metacost_nb.common.checks import flag, listed, one_of, plain, shown, whole_number
-from metacost_nb.export.kinds import export_predictor
+from metacost_nb.common.checks import listed, shown
 from metacost_nb.export.numbers import (
     as_binary,
     as_decimal,
@@ -18,13 +16,10 @@ from metacost_nb.export.numbers import (
     for_float32,
     inequalities,
 )
-from metacost_nb.export.sql_dialects import DIALECTS, HAS_FLOAT32, STANDARD, Dialect, is_in
-from metacost_nb.model.model import Model, require_exportable
+from metacost_nb.export.sql.dialects import DIALECTS, HAS_FLOAT32, STANDARD, Dialect, is_in
+from metacost_nb.model.model import Model
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
-from metacost_nb.rules.reasons import reason_plan
-from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.table.cells import MISSING_WORDS, is_whole
-from metacost_nb.table.labels import spelt_as
 
 # SQLite evaluates a chain of at most 1,000 operators, and other engines have like limits.
 MAX_TERMS = 600
@@ -36,96 +31,6 @@ _LARGEST_INTEGER = 2**63 - 1
 
 # The score of one candidate, from the inputs and from the candidate's own values.
 Score = Callable[[Sequence[str], Sequence[str]], str]
-_PART = r'"(?:[^"]|"")+"|[^.]+'
-
-
-def to_sql(
-    model: Model,
-    *,
-    table: str | None = None,
-    dialect: str | None = None,
-    rule_number: bool = False,
-    probability_of: Any = None,
-    points: bool = False,
-    points_of: Any = None,
-    reason: int | None = None,
-    wanted: Any = None,
-    codes: Mapping[str, str] | None = None,
-) -> str:
-    """A SQL expression for the predicted class, over columns named as the features are.
-
-    `dialect` is "postgresql", "duckdb", "sqlite", "mysql", "spark", "bigquery", "snowflake" or
-    "tsql". Without it the text suits the first three. NULL and NaN are missing.
-    `table` is an alias or a name such as "schema.table", to write before each column's.
-    In place of the class, `rule_number=True` gives the deciding rule's number (0 for the default),
-    `probability_of` the probability of that class, and `points=True` a scorecard's total; or if
-    each class has its own, `points_of` gives that class's. `reason=1` gives the first of
-    `reasons(model, X, wanted, codes)`, 2 the second, and so on; NULL where there is none.
-    """
-    predictor, classes = require_exportable(model, "exported").predictor, model.classes.tolist()
-    syntax = STANDARD if dialect is None else DIALECTS[one_of(dialect, "dialect", DIALECTS)]
-    out = SqlSource(model, syntax, _parts_of(table))
-    asked = {
-        "rule_number": flag(rule_number, "rule_number"),
-        "probability_of": probability_of is not None,
-        "points": flag(points, "points"),
-        "points_of": points_of is not None,
-        "reason": reason is not None,
-    }
-    if len(given := [name for name in asked if asked[name]]) > 1:
-        raise ValueError(f"an expression gives {given[0]} or {given[1]}, not both")
-    if (reason is None) != (wanted is None) or (codes is not None and reason is None):
-        raise ValueError(
-            "reason and wanted go together, as in reason=1, wanted='good', with any codes"
-        )
-    if reason is not None:
-        plan, rank = reason_plan(model, wanted, codes), whole_number(reason, "reason")
-        return out.finished(export_predictor(predictor, "sql_reason", out, plan, rank))
-    if rule_number:
-        if predictor.kind != "rules":
-            raise ValueError(f"only a rule list has rule numbers, not the kind {predictor.kind!r}")
-        return out.finished(export_predictor(predictor, "sql_rule", out))
-    if probability_of is not None:
-        position = class_position(model, probability_of, "probability_of")
-        return out.finished(export_predictor(predictor, "sql_probability", out, position))
-    if points or points_of is not None:
-        if not isinstance(predictor, RuleList) or (card := predictor.scorecard) is None:
-            raise ValueError("this model has no scorecard, and so no points")
-        if card.is_by_class == points:
-            right = (
-                "points for each class: pass points_of" if points else "one total: pass points=True"
-            )
-            raise ValueError(f"this scorecard has {right}")
-        position = 0 if points else class_position(model, points_of, "points_of")
-        return out.finished(export_predictor(predictor, "sql_total", out, position))
-    results = [out.literal(classes[label]) for label in predictor.outcome_labels(len(classes))]
-    return out.finished(export_predictor(predictor, "sql", out, results))
-
-
-def class_position(model: Model, label: Any, name: str) -> int:
-    [label], classes = spelt_as([plain(label)], model.classes), model.classes.tolist()
-    if label not in classes:
-        raise ValueError(f"{name} must be one of {listed(classes)}, not {shown(label)}")
-    return int(classes.index(label))
-
-
-def _parts_of(table: str | None) -> list[str]:
-    """A name cut at its dots. A part that has dots of its own is given in double quotes."""
-    if table is not None and not isinstance(table, str):
-        raise TypeError(f"table must be a name, not {shown(table)}")
-    if table is None or "." not in table:
-        return [] if table is None else [table]
-    parts = re.findall(_PART, table)
-    if ".".join(parts) != table:
-        raise ValueError(f"table must be a name such as 'schema.table', not {shown(table)}")
-    return [p[1:-1].replace('""', '"') if re.fullmatch('(?s)".+"', p) else p for p in parts]
-
-
-class Relation(NamedTuple):
-    """A table in the WITH clause."""
-
-    name: str
-    columns: list[str]
 
 
 class SqlSource:
@@ -310,10 +215,10 @@ class SqlSource:
         (table, names), source = self._new_table(len(values)), self._source
         if self._dialect.naming == "lambda":
             array = self._dialect.array.format(",\n".join(values))
-            array = (
+            outer = (
                 f"TRANSFORM({source} -> {array})" if source else self._dialect.array.format(array)
             )
-            self._source = f"{array}, {table}"
+            self._source = f"{outer}, {table}"
             return [f"CAST({table}[{at}] AS DOUBLE)" for at in range(len(names))]
         columns = ",\n".join(f"{value} AS {n}" for value, n in zip(values, names, strict=True))
         query = f"(SELECT DISTINCT {columns}{source and ' FROM ' + source})"
@@ -337,30 +242,29 @@ class SqlSource:
         tolerance: float,
     ) -> str:
         # SQLite computes a later source again for each row of an earlier one, so inputs come first.
-        sources = [self._relation([inputs])] if inputs else []
-        names = sources[0].columns if inputs else []
-        sources.append(self._relation([[str(at), *own] for at, own in enumerate(candidates)]))
-        position, *own = sources[-1].columns
+        row, names = self._relation([inputs]) if inputs else ("", [])
+        rows, (position, *own) = self._relation([[str(at), *c] for at, c in enumerate(candidates)])
         table, (key, points, top) = self._new_table(3)
         self._tables.append(
             f"{table} ({key}, {points}) AS (SELECT {position}, {score(names, own)} "
-            f"FROM {' CROSS JOIN '.join(source.name for source in sources)})"
+            f"FROM {row and row + ' CROSS JOIN '}{rows})"
         )
         return (
             f"(SELECT MIN({key}) FROM (SELECT {key}, {points}, MAX({points}) OVER () AS {top} "
             f"FROM {table}) AS {table}_all WHERE {points} >= {top} - {self.number(tolerance)})"
         )
 
-    def _relation(self, rows: Sequence[Sequence[str]]) -> Relation:
-        name, columns = relation = self._new_table(len(rows[0]))
+    def _relation(self, rows: Sequence[Sequence[str]]) -> tuple[str, list[str]]:
+        """Add a table to the WITH clause. Give its name, and its columns' names."""
+        name, columns = self._new_table(len(rows[0]))
         values = ",\n".join(f"({', '.join(row)})" for row in rows)
         self._tables.append(f"{name} ({', '.join(columns)}) AS (VALUES {values})")
-        return relation
+        return name, columns
 
-    def _new_table(self, n_columns: int) -> Relation:
+    def _new_table(self, n_columns: int) -> tuple[str, list[str]]:
         name = f"{self._prefix}{self._n_tables}"
         self._n_tables += 1
-        return Relation(name, [f"{name}_{at}" for at in range(n_columns)])
+        return name, [f"{name}_{at}" for at in range(n_columns)]
 
     def _identifier(self, name: str) -> str:
         if "${" in name and self._dialect is DIALECTS["spark"]:

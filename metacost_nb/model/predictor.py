@@ -31,8 +31,7 @@ class Part(NamedTuple):
 class Predictor(Frozen, ABC):
     """`rows`, where it is taken, picks the rows of `data` to predict.
 
-    `kind` is its name in model files, and that of its module in export/kinds. A predictor that
-    cannot leave this process has none.
+    `kind` is its name in model files. A predictor that cannot leave this process has none.
     """
 
     kind: ClassVar[str | None] = None

@@ -1,9 +1,4 @@
-"""A condition on one column: what a rule or a branch asks of a row, and how that reads.
-
-A new kind of condition needs a constructor and its text here, its grammar in syntax.py and
-parsing.py, its opposites in reasons.py, and its entry in files/model/rules.py. Matching reads
-`low`, `high` and `members`; the exports also read `comparisons`.
-"""
+"""A condition on one column: what a rule or a branch asks of a row, and how that reads."""
 
 from __future__ import annotations
 

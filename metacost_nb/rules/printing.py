@@ -1,4 +1,4 @@
-"""How conditions, definitions and rules read. syntax.py reads all of it back."""
+"""How conditions, definitions and rules read. reader.py reads all of it back."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from metacost_nb.common.layout import Block
     from metacost_nb.table.training import Sample, TrainingSet
 
-# The line that opens a printed list, by which syntax.py finds where the rules begin.
+# The line that opens a printed list, by which reader.py finds where the rules begin.
 SUMMARY = re.compile(
     r"\s*(A scorecard|[0-9]+ rule)[\w ,]*\. The (first that matches|class with most)"
 )

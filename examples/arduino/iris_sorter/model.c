@@ -17,10 +17,10 @@ extern "C" {
 enum { model_n_features = 4, model_n_classes = 3 };
 /* The position of the predicted class. */
 int model_predict(const int16_t *x);
-/* The probability of the class at a position, or -1 if there is no such class. */
-int model_probability_per_10000(const int16_t *x, int position);
 /* The printed number of the deciding rule, or 0 for the default. */
 int model_rule(const int16_t *x);
+/* The probability of the class at a position, or -1 if there is no such class. */
+int model_probability_per_10000(const int16_t *x, int position);
 /* How many test rows get another class than in Python: 0 is a pass. */
 int model_self_test(void);
 /* Names, in UTF-8; a null pointer for a position that does not exist. */

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from metacost_nb.common.arrays import Floats, replaced
 from metacost_nb.costs.forms import BoundCosts
 from metacost_nb.model.model import Model
-from metacost_nb.model.predictor import Predictor, RulePredictor
+from metacost_nb.model.predictor import Predictor
 from metacost_nb.model.profile import Profile, profile_of
 from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.training import TrainingSet
@@ -55,9 +55,7 @@ def _without_ids(model: Model, profile: Profile, n_rows: int) -> Model:
             continue
         if feature not in used:
             categories[feature] = ()
-        elif isinstance(predictor, RulePredictor) and (
-            shorter := predictor.with_named_categories(feature)
-        ):
+        elif shorter := predictor.with_named_categories(feature):
             predictor, kept = shorter
             categories[feature] = tuple(known[code] for code in kept)
             profile = profile.with_categories(feature, kept)

@@ -12,7 +12,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints
 from metacost_nb.common.checks import ConstantModelWarning, listed, shown, warn
 from metacost_nb.costs.forms import Costs, bind_costs
-from metacost_nb.model.predictor import Predictor, RulePredictor
+from metacost_nb.model.predictor import Predictor
 from metacost_nb.model.profile import Profile, warn_of_new_missing
 from metacost_nb.model.record import FitRecord, StatedConstraints
 from metacost_nb.table.cells import Value
@@ -115,24 +115,17 @@ class Model(Estimator):
 
         Any other model is a "tree", "prototypes", an "ensemble" or a "black box".
         """
-        if isinstance(self._predictor, RulePredictor):
-            return self._predictor.form
-        return self._predictor.kind or "black box"
+        return self._predictor.form
 
     @property
     def rules(self) -> list[Any]:
         """A list's rules as data, and last its default. `parse_rules` takes them back."""
-        return self._stated()[1]
+        return self._predictor.stated(self._schema, self.classes.tolist())[1]
 
     @property
     def definitions(self) -> list[str]:
         """The lines that define a list's named formulas and its scorecard."""
-        return self._stated()[0]
-
-    def _stated(self) -> tuple[list[str], list[Any]]:
-        if not isinstance(self._predictor, RulePredictor):
-            raise AttributeError("only a list of rules has rules and definitions")
-        return self._predictor.stated(self._schema, self.classes.tolist())
+        return self._predictor.stated(self._schema, self.classes.tolist())[0]
 
     @property
     def weights(self) -> Floats:
@@ -157,7 +150,7 @@ class Model(Estimator):
     @cached_property
     def _decide_row(self) -> Callable[[Any], int | None]:
         """A list's quick way with one row. It gives None for more, or if a warning may be due."""
-        if not isinstance(predictor := self._predictor, RulePredictor):
+        if (predictor := self._predictor).kind != "rules":
             return lambda X: None
         read = row_reader(self._schema, self.used_features)
         columns = self._profile.columns if self._profile else ()
@@ -195,8 +188,6 @@ class Model(Estimator):
         return [self._method, self.costs._in_words(truths), *self._notes]
 
     def _repr_html_(self) -> str | None:
-        if not isinstance(self._predictor, RulePredictor):
-            return None
         return self._predictor.html(self.heading, self._schema, self.classes.tolist())
 
     def __repr__(self) -> str:

@@ -49,6 +49,10 @@ class Predictor(Frozen, ABC):
         return 0
 
     @property
+    def form(self) -> str:
+        return self.kind or "black box"
+
+    @property
     def has_probabilities(self) -> bool:
         """Whether `probabilities` can give estimates for the real classes."""
         return True
@@ -101,37 +105,28 @@ class Predictor(Frozen, ABC):
         """What decides each row: its rule in a list, and otherwise its class."""
         return self.decide(data, rows)
 
-    @abstractmethod
-    def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:
-        """The same decisions, with probabilities and support taken from the sample's labels."""
+    def decide_row(self, row: dict[int, float]) -> int:
+        """One row's class from its values by feature, in plain Python. Only a list has this."""
+        raise NotImplementedError
 
-
-class RulePredictor(Predictor):
-    """What a `Model` can ask besides of a list of rules."""
-
-    @property
-    @abstractmethod
-    def form(self) -> str:
-        """One of "rules", "formulas" and "scorecard"."""
-
-    @abstractmethod
     def stated(self, schema: Schema, classes: Sequence[Any]) -> tuple[list[str], list[Any]]:
         """The text of its definitions, and its rules as data."""
+        raise AttributeError("only a list of rules has rules and definitions")
 
-    @abstractmethod
-    def decide_row(self, row: dict[int, float]) -> int:
-        """One row's class from its values by feature, in plain Python, which beats any array."""
+    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str | None:
+        """The model for a notebook, below these lines, if it has more to show than its text."""
+        return None
 
-    @abstractmethod
-    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str:
-        """The model for a notebook, below these lines."""
-
-    @abstractmethod
-    def with_named_categories(self, feature: int) -> tuple[RulePredictor, list[int]] | None:
+    def with_named_categories(self, feature: int) -> tuple[Predictor, list[int]] | None:
         """The same decisions over only the categories that it names, and their old codes.
 
         The column has no order. None if it treats the other categories unlike unseen ones.
         """
+        return None
+
+    @abstractmethod
+    def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:
+        """The same decisions, with probabilities and support taken from the sample's labels."""
 
 
 @pickled

@@ -139,11 +139,8 @@ def _learnt_rule_checks(
     n_before = rule_list.n_before_winner  # the winner's rules are the scorecard's own
     end = rule_list.size if n_before is None else n_before
     if stated.exclude:
-        read = {
-            model.schema.names[f]
-            for f in rule_list.needs(rules[n_given:])
-            if f in model.used_features
-        }
+        needed = rule_list.needs(rules[n_given:])
+        read = {name for feature, name in enumerate(model.feature_names) if feature in needed}
         used = ", ".join(name_text(name) for name in stated.exclude if name in read)
         text = f"No {which} uses {' or '.join(map(name_text, stated.exclude))}"
         yield ConstraintCheck(text, not used, f"one uses {used}" if used else "none does")
@@ -151,9 +148,8 @@ def _learnt_rule_checks(
         labels = [classes[label] for label in rule_list.labels[n_given : end + (n_before is None)]]
         ranks = [stated.order.index(label) for label in labels if label in stated.order]
         text = f"The {which}s come in the order {', '.join(map(name_text, stated.order))}"
-        yield ConstraintCheck(
-            text, ranks == sorted(ranks), ", ".join(map(name_text, labels)) or "there are none"
-        )
+        evidence = ", ".join(map(name_text, labels)) or "there are none"
+        yield ConstraintCheck(text, ranks == sorted(ranks), evidence)
     if stated.min_support:
         least = rule_list.counts[n_given:end].sum(axis=1).min(initial=math.inf)
         text = f"Each {which} decides at least {weight_text(stated.min_support)} training rows"
@@ -175,9 +171,7 @@ def monotone_checks(
     labels, order = [wording.classes[label] for label in rule_list.labels], list(stated.order or ())
     names = [*(f"rule {at + 1}" for at in range(rule_list.size)), "the default"]
     for label, by_column in (stated.monotone or {}).items():
-        ranking = (
-            order[::-1] if order[-1:] == [label] else order if order[:1] == [label] else [label]
-        )
+        ranking = next((way for way in (order[::-1], order) if way[:1] == [label]), [label])
         ranks = [ranking.index(own) if own in ranking else len(ranking) for own in labels]
         worse = [(a, b) for a, b in permutations(range(len(ranks)), 2) if ranks[a] < ranks[b]]
         for name, sign in ((name, sign) for name, sign in by_column.items() if sign):
@@ -213,9 +207,8 @@ def _possible_move(
     def at_kind(kind: int) -> list[Box]:
         return [box | {tested: box.get(tested, -1) >> kind & 1} for box in boxes]
 
-    for before, after in pairwise(
-        map(at_kind, kinds if trends.of[tested] == _RISES else kinds[::-1])
-    ):
+    along = kinds if trends.of[tested] == _RISES else kinds[::-1]
+    for before, after in pairwise(map(at_kind, along)):
         for a, b in moves:
             both = {f: before[a].get(f, -1) & after[b].get(f, -1) for f in before[a] | after[b]}
             if space.uncovered(both, before[:a] + after[:b]) is not None:
@@ -251,9 +244,8 @@ class _Trends:
             if moves == _BOTH:  # a formula may even become missing
                 return _BOTH
             if order:
-                trend |= _chained(
-                    _trend_of(np.diff([int(condition.holds(c)) for c in order])), moves
-                )
+                is_met = [int(condition.holds(code)) for code in order]
+                trend |= _chained(_trend_of(np.diff(is_met)), moves)
             elif condition.operator not in (IS_MISSING, IS_NOT_MISSING):
                 own = _RISES * (condition.low > -math.inf) | _FALLS * (condition.high < math.inf)
                 trend |= _chained(own, moves)
@@ -287,9 +279,7 @@ def times_by_value(lines: Sequence[Line], schema: Schema) -> Ints:
 
 
 def _trend_of(changes: Any) -> int:
-    return _RISES * any(change > 0 for change in changes) | _FALLS * any(
-        change < 0 for change in changes
-    )
+    return _RISES * any(c > 0 for c in changes) | _FALLS * any(c < 0 for c in changes)
 
 
 def _chained(outer: int, inner: int) -> int:

@@ -182,10 +182,9 @@ def check_definition(definition: Definition, earlier: Iterable[Definition]) -> N
 
 
 def check_steps(steps: Steps) -> None:
-    is_sound = (
-        1 <= steps.n_steps <= MAX_STEPS and abs(steps.low) + steps.n_steps * abs(steps.step) < 1e300
-    )
-    if not is_sound or any(a >= b for a, b in pairwise((steps.low, *steps.thresholds))):
+    _, low, step, n_steps = steps
+    is_sound = 1 <= n_steps <= MAX_STEPS and abs(low) + n_steps * abs(step) < 1e300
+    if not is_sound or any(a >= b for a, b in pairwise((low, *steps.thresholds))):
         raise ValueError(f"a line's range must hold from 1 to {MAX_STEPS:,} distinct rising steps")
 
 

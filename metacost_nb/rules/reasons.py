@@ -100,9 +100,8 @@ def reasons(
     width = data.matrix.shape[1] + len(plan.slots)
     for at in row_blocks(len(rows), width, _VALUES_A_BLOCK):
         wide = with_defined_columns(data.matrix[rows[at]], rule_list.definitions)
-        for row, texts in zip(
-            rows[at].tolist(), _ranked(plan, wide)[:limit].T.tolist(), strict=True
-        ):
+        by_row = _ranked(plan, wide)[:limit].T.tolist()
+        for row, texts in zip(rows[at].tolist(), by_row, strict=True):
             found[row] = tuple(text for text in texts if text is not None)
     return found
 

@@ -12,7 +12,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Ints, read_only, replaced
 from metacost_nb.common.wording import counted, name_text, support
 from metacost_nb.model.model import Model, as_model
-from metacost_nb.model.predictor import Part, RulePredictor
+from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.rules.bits import ONE, ZERO, gather, lowest_bit, meeting
 from metacost_nb.rules.calibration import Calibration
 from metacost_nb.rules.conditions import (
@@ -53,7 +53,7 @@ UNSEEN_IS_MISSING = "A new category counts as missing."
 _VALUES_A_BLOCK = 2**17
 
 
-class RuleList(RulePredictor):
+class RuleList(Predictor):
     """The first rule that matches decides. In each array, the last entry is the default's."""
 
     kind = "rules"
@@ -245,17 +245,15 @@ class RuleList(RulePredictor):
         blocks = _wide_blocks(matrix, rows, self.definitions[: self.definitions.index(card)])
         return np.concatenate([card.totals(wide.T.__getitem__, len(wide)) for wide in blocks])
 
-    def first_matches(self, matrix: Floats, rows: Ints, only: int | None = None) -> Ints:
-        """Each row's rule. With `only`, 0 where that rule matches and 1 elsewhere."""
+    def first_matches(self, matrix: Floats, rows: Ints) -> Ints:
         if not self.definitions:
-            return self._matches(matrix, rows, only)
+            return self._matches(matrix, rows)
         blocks = _wide_blocks(matrix, rows, self.definitions)
-        return np.concatenate([self._matches(wide, np.arange(len(wide)), only) for wide in blocks])
+        return np.concatenate([self._matches(wide, np.arange(len(wide))) for wide in blocks])
 
-    def _matches(self, matrix: Floats, rows: Ints, only: int | None) -> Ints:
-        starts = self.starts if only is None else self.starts[only : only + 2]
-        rows, matches = read_only(rows), np.empty(len(rows), np.intp)
-        steps = int(starts[-1] - starts[0]) + 1
+    def _matches(self, matrix: Floats, rows: Ints) -> Ints:
+        rows, matches, starts = read_only(rows), np.empty(len(rows), np.intp), self.starts
+        steps = len(self.conditions) + 1
         match, width = _match.sized(len(rows) * steps), matrix.shape[1]
         for at in in_batches(len(rows), 1 + steps // 8):
             workspace = np.empty((width, 64)), np.full(width, -1, np.intp)
@@ -328,24 +326,18 @@ class RuleList(RulePredictor):
                 lines.append(f"  # {label} wins, as {rule}  [{evidence}]")
         return [self.summary(schema), *(f"  {line}" for line in lines)]
 
-    def blocks(self, schema: Schema, classes: Sequence[Any]) -> list[Block]:
-        """What `describe` says, with the scorecard and the rules as tables."""
-        from metacost_nb.common.layout import TextTable  # or each load would import html
+    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str:
+        from metacost_nb.common.layout import TextTable, as_html  # or each load would import html
 
         wording = self.wording(schema, classes)
         formulas = [feature for feature in wording.definitions if feature != self.scorecard_feature]
         lines = [self.summary(schema), *wording.definition_lines(formulas)]
-        blocks: list[Block] = ["\n".join(lines)]
+        blocks: list[Block] = ["\n".join(heading), "\n".join(lines)]
         if (card := self.scorecard) and (feature := self.scorecard_feature):
             names = map(name_text, classes) if card.is_by_class else [wording.feature(feature)]
             blocks.append(TextTable(["line", *names], wording.scorecard_table(card)))
         header = ["rule", "if", "then", "training rows"]
-        return [*blocks, TextTable(header, self._rule_table(wording), len(header))]
-
-    def html(self, heading: list[str], schema: Schema, classes: Sequence[Any]) -> str:
-        from metacost_nb.common.layout import as_html
-
-        return as_html(["\n".join(heading), *self.blocks(schema, classes)])
+        return as_html([*blocks, TextTable(header, self._rule_table(wording), len(header))])
 
     def _rule_table(self, wording: Wording) -> list[list[str]]:
         """Number, conditions, class and support, for each rule and then the default."""
@@ -412,7 +404,8 @@ def count_rules(
     counts = np.bincount(slots, weights, n_entries * k).reshape(n_entries, k)
     evidence = counts.copy()
     for at in np.flatnonzero(~counts.any(axis=1)).tolist():
-        covered = bare_list.first_matches(matrix, sample.rows, only=at) == 0
+        alone = RuleList(rules[at : at + 1], default, nothing, nothing, definitions)
+        covered = alone.first_matches(matrix, sample.rows) == 0
         evidence[at] = np.bincount(labels, weights * covered if covered.any() else weights, k)
     return replaced(bare_list, counts=counts, estimates=shares_of(evidence))
 

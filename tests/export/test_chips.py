@@ -13,7 +13,7 @@ import metacost_nb as mc
 from bench.chips import STRICT, NotBuiltError, added_size, on_atmega, sixteen_lines
 from bench.data import DATASETS
 from metacost_nb.export.c.steps import Program
-from tests.export.consumers import by_c, coded, integer_rows, needs, scaled
+from tests.export.consumers import by_c, check_all_functions, coded, integer_rows, needs, scaled
 from tests.export.models import (
     ORDERED,
     Maker,
@@ -187,6 +187,35 @@ def test_a_scorecard_of_16_lines_fits_in_256_bytes_and_runs_right(seed, missing)
     points, labels = np.divmod(on_atmega(source, inputs, *C99, call=call, header=header)[0], 4)
     assert points.tolist() == mc.points(model, rows).tolist()
     assert model.classes[labels].tolist() == model.predict(rows).tolist()
+
+
+@needs("gcc")
+@pytest.mark.parametrize(("dtype", "points"), [("int16", 30_000), ("int32", 15_000_000)])
+def test_nothing_overflows_at_the_ends_of_the_type(dtype, points):
+    """On this host under the sanitizer, and on the AVR, whose int has 16 bits."""
+    most = int(np.iinfo(dtype).max)
+    step = 2 * most // 3
+    text = f"""
+        points: 0 to start
+          +{points} for each {step} of a, from {-most} to {most}
+          +{points} if a * b > {most**2 // 2}
+          -{points} if a - b <= {-most}
+          +{points} if b > {most - 1}
+        if points > {3 * points} then yes
+        otherwise no
+    """
+    ends = [-most - 1, -most, step - most, -1, 0, 2 * step - most, most - 1, most]
+    inputs = np.array([[a, b] for a in ends for b in ends], dtype)
+    rows = [[None if value < -most else value for value in row] for row in inputs.tolist()]
+    model = mc.parse_rules(text, rows, ["no", "yes"] * 32, feature_names=["a", "b"])
+    check_all_functions([(model, {"dtype": dtype}, inputs, rows)])
+    source, header = mc.to_c(model, dtype=dtype), mc.to_c_header(model, dtype=dtype)
+    if points > 2**15:
+        with pytest.raises(NotBuiltError, match="too large for a 16-bit int"):
+            on_atmega(source, inputs, *C99)
+    else:
+        found, _ = on_atmega(source, inputs, *C99, call="model_points(x)", header=header)
+        assert found == mc.points(model, rows).tolist()
 
 
 @pytest.mark.parametrize(("dtype", "flags"), [("int16", C99), ("float32", CPP11)])

@@ -91,6 +91,8 @@ def _as_path(path: Any) -> str:
 def _document(model: Model) -> dict[str, Any]:
     schema, dtype, costs, record = model.schema, model.classes.dtype, model.costs, model.record
     vocabulary = Vocabulary(schema, model.classes.tolist())
+    # The seed is text, since many JSON tools round a large number.
+    seed = None if record is None or record.seed is None else str(record.seed)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -104,9 +106,7 @@ def _document(model: Model) -> dict[str, Any]:
         "model": write_predictor(model.predictor, vocabulary),
         **_given(
             constraints=_write_constraints(model.constraints),
-            # The seed is text, since many JSON tools round a large number.
-            fit=record
-            and record._asdict() | {"seed": None if record.seed is None else str(record.seed)},
+            fit=record and record._asdict() | {"seed": seed},
             training=model.profile and _write_profile(model.profile, vocabulary),
         ),
     }
@@ -173,9 +173,7 @@ def _model(top: JsonValue) -> Model:
         record=_record(top["fit"]) if "fit" in top else None,
         _notes=tuple(note.text() for note in top.get("notes", []).items()),
         _profile=_profile(top["training"], vocabulary) if "training" in top else None,
-        _abridged=tuple(
-            at for at, entry in enumerate(features) if entry.get("abridged", False).flag()
-        ),
+        _abridged=tuple(j for j, own in enumerate(features) if own.get("abridged", False).flag()),
     )
 
 
@@ -322,9 +320,8 @@ def _profile(source: JsonValue, vocabulary: Vocabulary, may_nest: bool = True) -
     most = n_rows * (1 + SUM_TOLERANCE)
     columns = [_column(entry, vocabulary, most) for entry in source["features"].items()]
     source["features"].check_distinct([column.feature for column in columns], "feature")
-    decided = source["decided"].items() if "decided" in source else []
-    counts = tuple(item.number(0, SAFE) for item in decided)
-    return Profile(n_rows, tuple(columns), factors, counts, unweighted)
+    decided = tuple(item.number(0, SAFE) for item in source.get("decided", []).items())
+    return Profile(n_rows, tuple(columns), factors, decided, unweighted)
 
 
 def _column(source: JsonValue, vocabulary: Vocabulary, most: float) -> ColumnProfile:
@@ -333,13 +330,11 @@ def _column(source: JsonValue, vocabulary: Vocabulary, most: float) -> ColumnPro
         return tuple(source[key].numbers(length, *limits)) if is_given else ()
 
     feature, n_missing = vocabulary.feature(source["feature"]), source["missing"].number(0, most)
-    n_sampled = source["sampled"].number(0, SAFE) if "sampled" in source else 0.0
+    n_sampled = source.get("sampled", 0).number(0, SAFE)
     most_sampled = n_sampled * (1 + SUM_TOLERANCE)
-    if not vocabulary.is_numeric(feature):
+    if (known := vocabulary.schema.categories[feature]) is not None:
         n_single = source.only("feature missing sampled single counts")["single"].number(0, most)
-        counts = optional(
-            "counts", len(vocabulary.schema.categories[feature] or ()), 0, most_sampled
-        )
+        counts = optional("counts", len(known), 0, most_sampled)
         return ColumnProfile(feature, n_missing, n_single, n_sampled, category_counts=counts)
     source.only("feature missing sampled cuts counts bounds point_mass")
     cuts = tuple(item.number() for item in source["cuts"].items())

@@ -39,16 +39,21 @@ def read_predictor(
 
 def _write_tree(tree: Tree, vocabulary: Vocabulary) -> dict[str, Any]:
     """A flat list of numbered nodes, so that depth costs no nesting; depth first, as printed."""
-    from metacost_nb.c45.nodes import depth_first
+    from metacost_nb.c45.nodes import branch_conditions, depth_first
 
     nodes, order = tree.nodes.tolist(), depth_first(tree.nodes)
     numbers = {at: number for number, at in enumerate(order)}
     entries = []
     for at in order:
-        _, first_child, n_children, label, *_ = nodes[at]
+        feature, first_child, n_children, label, _, n_routes, threshold, _ = nodes[at]
         entry: dict[str, Any] = {"node": numbers[at]}
         if n_children:
-            entry |= _written_test(nodes[at], tree, vocabulary)
+            entry["feature"] = vocabulary.schema.names[feature]
+            if n_routes:
+                *named, _ = branch_conditions(nodes[at], tree.routes, vocabulary.schema)
+                entry["in"] = [vocabulary.values(feature, branch.members) for branch in named]
+            else:
+                entry["at_most"] = threshold
             entry["children"] = [numbers[first_child + b] for b in range(n_children)]
         else:
             entry["class"] = vocabulary.classes[label]
@@ -57,17 +62,6 @@ def _write_tree(tree: Tree, vocabulary: Vocabulary) -> dict[str, Any]:
             entry["real_counts"] = tree.real_counts[at].tolist()
         entries.append(entry)
     return {"nodes": entries}
-
-
-def _written_test(node: Any, tree: Tree, vocabulary: Vocabulary) -> dict[str, Any]:
-    feature, _, n_children, _, first_route, n_routes, threshold, _ = node
-    if n_routes == 0:
-        return {"feature": vocabulary.schema.names[feature], "at_most": threshold}
-    groups: list[list[int]] = [[] for _ in range(n_children)]
-    for category, branch in tree.routes[first_route : first_route + n_routes].tolist():
-        groups[branch].append(category)
-    branches = [vocabulary.values(feature, group) for group in groups[:-1]]
-    return {"feature": vocabulary.schema.names[feature], "in": branches}
 
 
 def _read_tree(source: JsonValue, vocabulary: Vocabulary) -> Tree:
@@ -97,10 +91,8 @@ def _read_tree(source: JsonValue, vocabulary: Vocabulary) -> Tree:
 
     given = np.array(nodes, NODE)
     counts = np.array([vocabulary.counts(entry["counts"]) for entry in order])
-    real = (
-        np.array([vocabulary.counts(entry["real_counts"]) for entry in order]) if has_real else None
-    )
     _check_counts(given, parents_of(given), counts, order)
+    real = np.array([vocabulary.counts(e["real_counts"]) for e in order]) if has_real else None
     if real is not None and not real[0].any():
         raise order[0]["real_counts"].fault("above 0 for some class")
     tree = Tree(given, np.array(routes, ROUTE), counts, real)

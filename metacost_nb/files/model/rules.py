@@ -41,21 +41,11 @@ def write_rule_list(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, An
         )
         vocabulary.define(name, wording.schema.categories[feature])
     if rule_list.calibration and rule_list.scorecard:
-        weights, costs = rule_list.calibration
-        head["calibration"] = {
-            "weights": weights.tolist(),
-            "costs": None if costs is None else costs.tolist(),
-        }
-    outcomes = [
-        {
-            "class": vocabulary.classes[label],
-            "counts": counts.tolist(),
-            "probabilities": estimates.tolist(),
-        }
-        for label, counts, estimates in zip(
-            rule_list.labels, rule_list.counts, rule_list.estimates, strict=True
-        )
-    ]
+        weights, costs = (None if own is None else own.tolist() for own in rule_list.calibration)
+        head["calibration"] = {"weights": weights, "costs": costs}
+    labels = [vocabulary.classes[label] for label in rule_list.labels]
+    entries = zip(labels, rule_list.counts.tolist(), rule_list.estimates.tolist(), strict=True)
+    outcomes = [{"class": c, "counts": n, "probabilities": p} for c, n, p in entries]
     rules = []
     for rule, outcome in zip(rule_list.rules, outcomes, strict=False):
         rate = {} if math.isnan(rule.error_rate) else {"error_rate": float(rule.error_rate)}
@@ -67,21 +57,14 @@ def write_rule_list(rule_list: RuleList, vocabulary: Vocabulary) -> dict[str, An
 def _written_definition(definition: Definition, vocabulary: Vocabulary) -> dict[str, Any]:
     names = vocabulary.schema.names
     if isinstance(definition, Formula):
-        return {
-            "postfix": [
-                {"feature": names[s.key]} if isinstance(s, Column) else s for s in definition.steps
-            ]
-        }
+        terms = definition.steps
+        return {"postfix": [{"feature": names[t.key]} if type(t) is Column else t for t in terms]}
     lines = []
     for points, tests, steps in definition.lines:
         asked: dict[str, Any] = {"if": [_written(condition, vocabulary) for condition in tests]}
         if steps:
-            asked = {
-                "feature": names[steps.feature],
-                "from": steps.low,
-                "each": steps.step,
-                "steps": int(steps.n_steps),
-            }
+            feature, low, step, n_steps = steps
+            asked = {"feature": names[feature], "from": low, "each": step, "steps": int(n_steps)}
         lines.append({"points": list(map(int, points)), **asked})
     return {"start": list(map(int, definition.start)), "lines": lines}
 
@@ -119,18 +102,14 @@ def read_rule_list(source: JsonValue, vocabulary: Vocabulary) -> RuleList:
         rules.append(Rule(tests, vocabulary.label(entry["then"]["class"]), rate))
     outcomes = [o.only("class counts probabilities") for o in (*outcomes, source["otherwise"])]
     counts = np.array([vocabulary.counts(outcome["counts"]) for outcome in outcomes])
-    estimates = np.array(
-        [outcome["probabilities"].shares(len(vocabulary.classes)) for outcome in outcomes]
-    )
+    estimates = np.array([outcome["probabilities"].shares(counts.shape[1]) for outcome in outcomes])
     default = vocabulary.label(outcomes[-1]["class"])
     rule_list = RuleList(rules, default, counts, estimates, definitions, vocabulary.n_features)
-    return replaced(
-        rule_list,
-        unseen_is_missing=source.get("unseen_is_missing", False).flag(),
-        calibration=_calibration(source["calibration"], rule_list)
-        if "calibration" in source
-        else None,
+    calibration = (
+        _calibration(source["calibration"], rule_list) if "calibration" in source else None
     )
+    unseen_is_missing = source.get("unseen_is_missing", False).flag()
+    return replaced(rule_list, unseen_is_missing=unseen_is_missing, calibration=calibration)
 
 
 def _formula(source: JsonValue, vocabulary: Vocabulary) -> Formula:
@@ -151,7 +130,7 @@ def _formula(source: JsonValue, vocabulary: Vocabulary) -> Formula:
 
 
 def _scorecard(source: JsonValue, vocabulary: Vocabulary) -> Scorecard:
-    if not source.only("name start lines")["name"].text():
+    if not (name := source.only("name start lines")["name"].text()):
         raise source["name"].fault("a name")
     width = 1 if len(source["start"].items()) == 1 else len(vocabulary.classes)
 
@@ -162,15 +141,12 @@ def _scorecard(source: JsonValue, vocabulary: Vocabulary) -> Scorecard:
         if "if" in entry:
             tests = entry.only("points if")["if"].items()
             return Line(points(entry["points"]), tuple(_condition(t, vocabulary) for t in tests))
-        feature = _numeric_feature(
-            entry.only("points feature from each steps")["feature"], vocabulary
-        )
+        entry.only("points feature from each steps")
+        feature = _numeric_feature(entry["feature"], vocabulary)
         steps = entry["from"].number(), entry["each"].number(), entry["steps"].whole(1, MAX_STEPS)
         return Line(points(entry["points"]), steps=Steps(feature, *steps))
 
-    return Scorecard(
-        points(source["start"]), tuple(map(line, source["lines"].items())), source["name"].text()
-    )
+    return Scorecard(points(source["start"]), tuple(map(line, source["lines"].items())), name)
 
 
 def _numeric_feature(source: JsonValue, vocabulary: Vocabulary) -> int:

@@ -136,7 +136,7 @@ def by_dtype() -> Iterator[list[object]]:
         "LVQ": mc.fit_lvq(X, y, {"yes": 5}),
     }
     for kind, model in models.items():
-        matrix = model.encode(X[:_N_ROWS])[0].matrix
+        matrix = np.nan_to_num(model.encode(X[:_N_ROWS])[0].matrix)  # unused columns are NaN
         expected = np.searchsorted(model.classes, model.predict(X[:_N_ROWS]))
         size = f"{model.n_conditions} conditions" if model.n_conditions else "50 prototypes"
         forms = [("int16", False), ("int16", True), ("float32", True), ("float64", True)]

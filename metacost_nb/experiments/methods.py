@@ -202,7 +202,7 @@ class OwnMethod(BlackBoxLearner):
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         offered: dict[str, Any] = {
             "feature_names": list(training.schema.names) if training.schema.is_named else None,
-            "categorical_features": self._study.is_category,
+            "categorical_features": [bool(known) for known in training.schema.categories],
             "class_shares": self._study.shares_among(rows),
             "groups": self._study.groups_of(rows),
         }

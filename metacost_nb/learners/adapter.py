@@ -14,13 +14,15 @@ from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.learners import scikit_learn as sk
 from metacost_nb.learners.black_box import BlackBox, black_box
 from metacost_nb.model.predictor import Learner
+from metacost_nb.table.cells import Cells
 from metacost_nb.table.frame import Frame
 from metacost_nb.table.schema import Schema
-from metacost_nb.table.tables import library_of
+from metacost_nb.table.tables import as_table, library_of
 from metacost_nb.table.training import Sample, TrainingSet
 
 # A black box gets real copies of rows; more values than this would exhaust memory.
 MAX_COPIED_VALUES = 10**9
+_ROWS_TO_TELL_TEXT = 1000
 
 
 class BlackBoxLearner(Learner):
@@ -73,10 +75,14 @@ class BlackBoxLearner(Learner):
             check_copies(training, weight, weight_name)
 
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
-        seen = np.unique(sample.labels[sample.rows])
+        seen, columns = np.unique(sample.labels[sample.rows]), _without_row_numbers(training)
+        if not columns:
+            seen = sample.class_weights().argmax(keepdims=True)
         box = black_box(None, training.classes, self.role, seen)
         if len(seen) == 1:
             return box
+        if len(columns) < training.table.n_columns:
+            training, box = training.with_columns(columns, True), replaced(box, columns=columns)
         rows, weights, options = sample.rows, sample.weights[sample.rows], {}
         # Copies of a row would fall on both sides of the classifier's own validation split.
         keyword = self.weight_keyword()
@@ -86,10 +92,7 @@ class BlackBoxLearner(Learner):
             rows = np.repeat(rows, weights.astype(np.intp))
         schema = training.schema if self._needs_pandas(training) else None
         box = replaced(box, config=self._config, pandas_schema=schema)
-        X, y = (
-            box.readable(_rows_for_fit(training, rows, random)),
-            training.classes[sample.labels[rows]],
-        )
+        X, y = box.readable(training.table.take_rows(rows)), training.classes[sample.labels[rows]]
         arguments, keywords = self.extra_arguments(training, rows)
         fresh = self.fresh(random)
         try:
@@ -164,13 +167,18 @@ class BlackBoxLearner(Learner):
         return has_text and sk.reads_pandas(self._learner)
 
 
-def _rows_for_fit(training: TrainingSet, rows: Ints, random: np.random.Generator) -> Any:
-    """Row numbers are shuffled, so that they teach nothing and the table keeps its form."""
-    table, donors = training.table, [rows] * training.table.n_columns
-    for j, known in enumerate(training.schema.categories):
-        if known == () and np.asarray(table.column(j)).dtype.kind in "iuf":
-            donors[j] = random.permutation(rows)
-    return table.take_rows(rows) if all(own is rows for own in donors) else table.splice(donors)
+def _without_row_numbers(training: TrainingSet) -> list[int]:
+    """The columns that a classifier gets. Text that we leave out stays, since it may encode it."""
+    categories = training.schema.categories
+    if () not in categories:
+        return list(range(len(categories)))
+    start = as_table(training.table.take_rows(training.sample.rows[:_ROWS_TO_TELL_TEXT]))
+    return [
+        j
+        for j, known in enumerate(categories)
+        if known != ()
+        or all(isinstance(v, str) for v in Cells(start.column(j), "X").levels().values)
+    ]
 
 
 def _text_columns(schema: Schema) -> list[str]:

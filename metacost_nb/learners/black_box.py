@@ -29,6 +29,7 @@ class BlackBox(Predictor):
     role: str = "learner"  # what errors call it
     config: dict[str, Any] | None = None  # scikit-learn's, when it was fitted
     pandas_schema: Schema | None = None  # set if it was fitted to a pandas frame of our making
+    columns: list[int] | None = None  # those that it was given, if not all
 
     @property
     def size(self) -> int:
@@ -41,6 +42,9 @@ class BlackBox(Predictor):
     @property
     def n_conditions(self) -> int:
         return self.model.n_conditions if isinstance(self.model, Model) else 0
+
+    def used_features(self) -> set[int] | None:
+        return None if self.columns is None else set(self.columns)
 
     def possible_classes(self) -> Ints:
         return self.seen
@@ -105,8 +109,9 @@ class BlackBox(Predictor):
     def _rows_of(self, data: Encoded, rows: Ints) -> Any:
         """A copy, since a black box may write to its input."""
         taken = data.table.take_rows(rows)
-        if data.positions != list(range(data.table.n_columns)):
-            taken = as_table(taken).take_columns(data.positions)
+        positions = [data.positions[j] for j in self.columns] if self.columns else data.positions
+        if positions != list(range(data.table.n_columns)):
+            taken = as_table(taken).take_columns(positions)
         return self.readable(taken)
 
     def _positions(self, labels: Any, what: str) -> Ints:

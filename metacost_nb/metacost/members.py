@@ -12,7 +12,6 @@ from metacost_nb.metacost.recipe import Recipe
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.table.resample import Draw
 from metacost_nb.table.schema import Encoded
-from metacost_nb.table.tables import as_table
 from metacost_nb.table.training import Sample, TrainingSet
 
 # With this many rows to each one drawn, sorting a resample beats filtering the sorted table.
@@ -92,7 +91,7 @@ class JobMaker:
             draw = Draw(training.sample.rows, draw.counts)
         if (count := self._recipe.variant.features_per_model) is not None:
             columns = sorted(random.choice(len(training.schema.names), count, False).tolist())
-            training = _with_columns(training, columns, reads_user_table)
+            training = training.with_columns(columns, reads_user_table)
         sample = replaced(draw.of(training.sample), is_drawn=has_counts)
         return Job(self._learner, training, sample, random, columns)
 
@@ -126,12 +125,3 @@ def _sample_weights(sample: Sample, recipe: Recipe) -> dict[str, float]:
     elif recipe.m:
         sizes["n"] = recipe.n
     return sizes
-
-
-def _with_columns(training: TrainingSet, columns: list[int], reads_user_table: bool) -> TrainingSet:
-    schema = training.schema.take(columns)
-    if reads_user_table:
-        return replaced(
-            training, schema=schema, table=as_table(training.table.take_columns(columns))
-        )
-    return replaced(training, schema=schema, matrix=training.matrix[:, columns])

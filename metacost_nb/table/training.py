@@ -124,6 +124,14 @@ class TrainingSet(Frozen):
             matrix = self.schema.encode(self.table.take_rows(rows)).matrix
         return TrainingSet(table=as_table(np.empty((len(rows), 0))), matrix=matrix, **part)
 
+    def with_columns(self, columns: list[int], as_given: bool) -> TrainingSet:
+        """Only these columns: as the user gave them if `as_given`, and otherwise only encoded."""
+        part = {"classes": self.classes, "sample": self.sample, "groups": self.groups}
+        part["schema"] = self.schema.take(columns)
+        if as_given:
+            return TrainingSet(table=as_table(self.table.take_columns(columns)), **part)
+        return TrainingSet(table=self.table, matrix=self.matrix[:, columns], **part)
+
     def spread_rows(self) -> Ints:
         """Rows of positive weight from all over the table, few enough to inspect cheaply."""
         rows, most = self.sample.rows, max(_FEWEST_SPREAD, _SPREAD_VALUES // len(self.schema.names))

@@ -172,8 +172,39 @@ def test_a_meta_estimator_that_cannot_pass_weights_on_gets_copies(grid):
     assert ((mc.predict_proba(bag, X)[:, 1] > 0.5) == (X[:, 0] > 0)).mean() > 0.9
 
 
-def test_a_classifier_cannot_learn_a_frames_row_numbers():
-    frame = pd.DataFrame({"id": np.arange(200), "v": np.random.default_rng(0).normal(size=200)})
-    with pytest.warns(UserWarning, match="'id'"):
-        bag = mc.bag(frame, frame["id"] > 100, 5, learner=DecisionTreeClassifier(max_depth=1))
-    assert ((bag.probabilities[:, 1] > 0.5) == (frame["id"] > 100)).mean() < 0.8
+class ColumnSpy(DecisionTreeClassifier):
+    handed: ClassVar[set] = set()
+
+    def fit(self, X, y):
+        self.handed.add(tuple(X.columns))
+        return super().fit(X[["v"]], y)
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X):
+        self.handed.add(tuple(X.columns))
+        return super().predict_proba(X[["v"]])
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("dtype", ["int64", "Int64", object])
+def test_a_classifier_is_not_handed_row_numbers(dtype):
+    frame = pd.DataFrame({"id": pd.array(range(200), dtype), "note": [f"n{n}" for n in range(200)]})
+    frame["v"] = np.random.default_rng(0).normal(size=200)
+    y, spy = frame["v"] > 0, ColumnSpy(max_depth=1)
+    ColumnSpy.handed.clear()
+
+    def method(X, y, *, categorical_features):
+        assert len(categorical_features) == 2
+        return sklearn.clone(spy).fit(X, y)
+
+    bag = mc.bag(frame, y, 3, learner=spy)
+    assert ((mc.predict_proba(bag, frame.iloc[:, ::-1])[:, 1] > 0.5) == y).mean() > 0.9
+    model = mc.fit(frame, y, {True: 2}, 3, learner=spy)
+    assert model.predict(frame.drop(columns="id")).tolist() == model.predict(frame).tolist()
+    mc.distill(frame, y, {True: 2}, teacher=spy, max_conditions=1)
+    mc.compare(frame, y, {True: 2}, methods={"own": method}, folds=2, repeats=1)
+    assert ColumnSpy.handed == {("note", "v")}
+    with pytest.warns(UserWarning, match="only one answer"):
+        mc.fit(frame[["id"]], y, {True: 2}, 3, learner=spy)

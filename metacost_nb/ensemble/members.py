@@ -15,7 +15,6 @@ from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import stream
-from metacost_nb.table.copies import entity_groups
 from metacost_nb.table.labels import shuffled_by_class
 from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.resample import bootstrap
@@ -81,9 +80,9 @@ def split(
         held = _named_rows(validation, sample).astype(np.float64)
     else:
         share = real_number(validation, "validation")
-        repeats, is_count = find_repeats(training)
+        repeats, is_count, entities = find_repeats(training)
         first = np.arange(training.n_rows) if repeats is None else repeats.first
-        if (entities := entity_groups(training)) is not None:
+        if entities is not None:
             first = np.unique(entities, return_index=True)[1][entities]
         merged = sample.reweighted(np.bincount(first, sample.weights, len(first)).astype(float))
         held = np.where(is_count, share, _stratified(merged, share, random)[first])

@@ -32,7 +32,6 @@ from metacost_nb.model.record import fit_record
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
 from metacost_nb.table.class_shares import class_factors
-from metacost_nb.table.copies import entity_groups
 from metacost_nb.table.labels import named_labels, positions_in, sorted_labels
 from metacost_nb.table.repeats import find_repeats, with_entities
 from metacost_nb.table.tables import is_frame
@@ -150,7 +149,7 @@ def _planned(
     training: TrainingSet, learner: Learner, class_shares: Any, given: Any, *options: Any
 ) -> tuple[TrainingSet, Recipe]:
     """The rows to learn from, with any repeats merged, and the recipe for these options."""
-    factors, (repeats, _) = class_factors(class_shares, training), find_repeats(training)
+    factors, (repeats, _, groups) = class_factors(class_shares, training), find_repeats(training)
     if repeats is not None and learner.reads_user_table:
         warn(
             f"each row counts about {repeats.divisor:.3g} times, by its weight or its copies, so "
@@ -158,7 +157,6 @@ def _planned(
             "sample_weight so that the heavy rows weigh 1, or give the base rates as class_shares"
         )
         repeats = None
-    groups = entity_groups(training)
     if groups is not None and not learner.reads_user_table:
         repeats = with_entities(repeats, training, groups)
     merged = replaced(training, groups=groups)

@@ -21,7 +21,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
 from metacost_nb.runtime.batches import in_batches
-from metacost_nb.table.near_duplicates import find_entities, joined, may_have_entities
+from metacost_nb.table.near_duplicates import find_entities, joined
 from metacost_nb.table.training import TrainingSet
 
 # A pattern with this share of the weight, and this many rows, is a population of its own.
@@ -55,7 +55,7 @@ def independent_observations(training: TrainingSet) -> Observations:
     matrix, labels, weights = training.matrix, training.sample.labels, training.sample.weights
     rows = np.flatnonzero(weights > 0)
     merged_into = np.where(weights > 0, np.arange(len(weights)), -1)
-    patterns, distinct = _patterns(matrix, rows)
+    patterns, distinct = find_patterns(matrix, rows)
     given = None if training.groups is None else training.groups[rows]
     entities = find_entities(matrix, distinct, labels[distinct]) if given is None else None
     if len(distinct) == len(rows) and (weights[rows] < 2).all():
@@ -106,23 +106,6 @@ def copy_groups(training: TrainingSet) -> Ints:
     return _numbered(np.where(is_alone, own_groups, group_of_row[found.merged_into]))[0]
 
 
-def entity_groups(training: TrainingSet) -> Ints | None:
-    """The `copy_groups`, if the user gave groups or the table is one of near-duplicates.
-
-    A table on disk is not searched, which would take a part of its size in memory.
-    """
-    if training.is_on_disk:
-        return training.groups
-    if training.groups is None:
-        matrix, rows, labels = training.matrix, training.sample.rows, training.sample.labels
-        if not may_have_entities(matrix, rows, labels[rows]):
-            return None
-        distinct = _patterns(matrix, rows)[1]
-        if find_entities(matrix, distinct, labels[distinct]) is None:
-            return None
-    return copy_groups(training)
-
-
 def mean_of_copies(values: Floats, merged_into: Ints, weights: Floats, rows: Ints) -> Floats:
     """For each of the sorted `rows`, the weighted mean of the values of the rows merged into it."""
     copies = np.flatnonzero(np.isin(merged_into, rows) & (weights > 0))
@@ -133,7 +116,16 @@ def mean_of_copies(values: Floats, merged_into: Ints, weights: Floats, rows: Int
     return means
 
 
-def row_hashes(matrix: Floats) -> Words:
+def find_patterns(matrix: Floats, rows: Ints) -> tuple[Ints, Ints]:
+    """The number of each row's pattern, and the first row that has each."""
+    hashes = _row_hashes(matrix)[rows]
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(rows)), rows
+    patterns, firsts = _numbered(hashes)
+    return patterns, rows[firsts]
+
+
+def _row_hashes(matrix: Floats) -> Words:
     """Multiply-and-shift hashing. At 64 bits, rows that differ all but never collide."""
     multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
     multipliers, half = multipliers * np.uint64(2) + np.uint64(1), np.uint64(32)
@@ -145,15 +137,6 @@ def row_hashes(matrix: Floats) -> Words:
         bits ^= bits >> half
         hashes[at] = bits @ multipliers
     return hashes
-
-
-def _patterns(matrix: Floats, rows: Ints) -> tuple[Ints, Ints]:
-    """The number of each row's pattern, and the first row that has each."""
-    hashes = row_hashes(matrix)[rows]
-    if np.diff(np.sort(hashes)).all():
-        return np.arange(len(rows)), rows
-    patterns, firsts = _numbered(hashes)
-    return patterns, rows[firsts]
 
 
 def _with_copies(given: Ints, copies: Ints) -> Ints:

@@ -31,7 +31,7 @@ _SAMPLE_FACTOR = 30
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def may_have_entities(matrix: Floats, rows: Ints, labels: Ints) -> bool:
+def _may_have_entities(matrix: Floats, rows: Ints, labels: Ints) -> bool:
     """A quick test of a sample: in a table of measurements, most columns never repeat a value."""
     chances = (_SAMPLE_FACTOR / np.sqrt(np.maximum(np.bincount(labels), 1)))[labels]
     values = np.sort(matrix[rows[np.random.default_rng(0).random(len(rows)) < chances]], axis=0)
@@ -44,7 +44,7 @@ def find_entities(matrix: Floats, rows: Ints, labels: Ints) -> Ints | None:
 
     `rows` are distinct rows of the matrix, and `labels` are theirs.
     """
-    if len(rows) < 2 * _ALWAYS_SMALL or not may_have_entities(matrix, rows, labels):
+    if len(rows) < 2 * _ALWAYS_SMALL or not _may_have_entities(matrix, rows, labels):
         return None
     random, codes = np.random.default_rng(0), _cell_codes(matrix, rows)
     weights = np.array([_information(column) for column in codes], np.uint8)
@@ -108,6 +108,14 @@ def _distances(codes: Array, others: Array, weights: Array) -> Array:
 
 def _stable_columns(codes: Array, weights: Array, probes: Ints) -> Bools:
     """Whether each column is mostly the same in a probe and the row nearest to it."""
+    # Only a row that shares half of its values with the probes can be like one of them.
+    n_shared = np.zeros(codes.shape[1], np.int32)
+    for column in codes:
+        is_probed = np.zeros(2**16, bool)
+        is_probed[column[probes]] = True
+        n_shared += is_probed.take(column)
+    rows = np.flatnonzero(2 * n_shared >= len(codes))
+    codes, probes = codes.take(rows, axis=1), rows.searchsorted(probes)
     distances = _distances(codes, codes[:, probes, None], weights)
     distances[np.arange(len(probes)), probes] = weights.sum()
     is_same = codes[:, distances.argmin(axis=1)] == codes[:, probes]

@@ -13,7 +13,13 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Ints
 from metacost_nb.common.pickling import pickled
-from metacost_nb.table.copies import independent_observations, mean_of_copies, row_hashes
+from metacost_nb.table.copies import (
+    copy_groups,
+    find_patterns,
+    independent_observations,
+    mean_of_copies,
+)
+from metacost_nb.table.near_duplicates import find_entities
 from metacost_nb.table.training import TrainingSet
 
 # Halfway between no copies and a table that was written out twice.
@@ -37,11 +43,27 @@ class Repeats(NamedTuple):
         return mean_of_copies(costs, self.first, self.shares, np.arange(len(costs)))
 
 
-def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
-    """The repeats, if they are enough to matter, and which rows count separate observations."""
+def find_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools, Ints | None]:
+    """The repeats, if they are enough to matter, and which rows count separate observations.
+
+    Also the `copy_groups`, if the user gave groups or the table is one of near-duplicates.
+    """
+    sample, groups = training.sample, training.groups
+    is_repeated = sample.weights.max() > 1
+    if not training.is_on_disk:  # where a search would take a part of its size in memory
+        matrix, labels = training.matrix, sample.labels
+        patterns, distinct = find_patterns(matrix, sample.rows)
+        if len(distinct) < len(sample.rows):
+            is_repeated |= _is_mostly_copies(patterns, labels[sample.rows])
+        if groups is not None or find_entities(matrix, distinct, labels[distinct]) is not None:
+            groups = copy_groups(training)
+    if is_repeated:
+        return *_merged_repeats(training), groups
+    return None, np.zeros(training.n_rows, bool), groups
+
+
+def _merged_repeats(training: TrainingSet) -> tuple[Repeats | None, Bools]:
     sample, is_count = training.sample, np.zeros(training.n_rows, bool)
-    if sample.weights.max() <= 1 and (training.is_on_disk or not _is_mostly_copies(training)):
-        return None, is_count
     rows, part = np.arange(training.n_rows), training
     if training.is_on_disk:
         rows = training.spread_rows()
@@ -83,10 +105,8 @@ def with_entities(repeats: Repeats | None, training: TrainingSet, groups: Ints) 
     return known._replace(divisor=known.divisor * effect)
 
 
-def _is_mostly_copies(training: TrainingSet) -> bool:
+def _is_mostly_copies(patterns: Ints, labels: Ints) -> bool:
     """Judged by each class's median row, since many real tables have a few that recur often."""
-    sample = training.sample
-    hashes, labels = row_hashes(training.matrix).take(sample.rows), sample.labels.take(sample.rows)
-    by_class = (hashes[labels == label] for label in np.flatnonzero(np.bincount(labels)))
-    total = sum(np.median(np.unique(own, return_counts=True)[1]) * len(own) for own in by_class)
+    by_class = (np.bincount(patterns[labels == label]) for label in np.unique(labels))
+    total = sum(np.median(counts[counts > 0]) * counts.sum() for counts in by_class)
     return bool(total >= _LEAST_DIVISOR * len(labels))

@@ -20,7 +20,7 @@ from metacost_nb.common.checks import (
     warn,
 )
 from metacost_nb.common.wording import respelt
-from metacost_nb.costs.class_frames import class_frame
+from metacost_nb.costs.class_frames import frame_axes, in_sorted_order, named_square
 from metacost_nb.costs.formulas import check_not_inverted, cost_entry, parse_formula, read_amounts
 from metacost_nb.costs.wording import cost_lines, warn_of_slips
 from metacost_nb.table.labels import (
@@ -31,7 +31,14 @@ from metacost_nb.table.labels import (
     spelt_as,
 )
 from metacost_nb.table.schema import Schema
-from metacost_nb.table.tables import Table, as_table, is_frame, is_vector, library_of
+from metacost_nb.table.tables import (
+    Table,
+    as_table,
+    is_default_axis,
+    is_frame,
+    is_vector,
+    library_of,
+)
 
 if TYPE_CHECKING:
     from metacost_nb.table.training import TrainingSet
@@ -142,19 +149,7 @@ def cost_matrix(values: Any, *, rows: str, classes: Any = None) -> Costs:
         matrix = _square(values, "values")
     if rows == "true":
         matrix = matrix.swapaxes(-1, -2)
-    if names is None:
-        return Costs(None, matrix.copy())
-    if len(names) != matrix.shape[-1]:
-        raise ValueError(
-            f"classes has {len(names)} names, but the matrix is for {matrix.shape[-1]} classes"
-        )
-    return _in_sorted_order(names, matrix)
-
-
-def _in_sorted_order(names: list[Any], entries: Array) -> Costs:
-    ordered = sorted_labels(names, "classes")
-    order = np.argsort(positions_in(ordered, names))
-    return Costs(ordered, entries[..., order, :][..., order])
+    return Costs(None, matrix.copy()) if names is None else Costs(*in_sorted_order(names, matrix))
 
 
 def bind_costs(
@@ -192,7 +187,7 @@ def stated_costs(C: Any, labels: Array, allow_absent: bool = False) -> Costs:
         return replaced(costs, classes=labels)
     named = costs.classes.tolist()
     if (spelt := spelt_as(named, labels)) != named:
-        costs = _in_sorted_order(named_labels(spelt, "C"), costs._entries())
+        costs = Costs(*in_sorted_order(named_labels(spelt, "C"), costs._entries()))
     classes = costs.classes
     assert classes is not None
     if len(unknown := labels[positions_in(classes, labels) < 0]):
@@ -343,10 +338,12 @@ def _from_nested_dict(
 def _from_frame(
     values: Any, names: list[Any] | None, are_rows_true: bool
 ) -> tuple[list[Any] | None, Array]:
-    frame = class_frame(values)
-    if frame.has_reject_option(are_rows_true):
-        return _from_nested_dict(frame.as_nested_dict(), names)
-    return frame.as_square(names, lambda entries: _square(entries, "values"))
+    rows, columns, entries = frame_axes(values)
+    truths, predictions = (rows, columns) if are_rows_true else (columns, rows)
+    if set(truths) < set(predictions) and not is_default_axis(rows):  # as "refer" is never true
+        nested = [dict(zip(columns, row, strict=True)) for row in entries.tolist()]
+        return _from_nested_dict(dict(zip(rows, nested, strict=True)), names)
+    return named_square(rows, columns, _square(entries, "values"), names)
 
 
 class BoundCosts(NamedTuple):

@@ -17,7 +17,7 @@ from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import stream
 from metacost_nb.table.labels import shuffled_by_class
 from metacost_nb.table.repeats import find_repeats
-from metacost_nb.table.resample import bootstrap
+from metacost_nb.table.resample import RowSampler
 from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import Sample, TrainingSet
 
@@ -54,8 +54,8 @@ def plan_for(learner: Any, prototypes: Any, epochs: Any, learning_rate: Any, see
 def resample(sample: Sample, random: np.random.Generator) -> Sample:
     """A bootstrap sample as large as the total weight, or as the rows if they are light."""
     n = max(len(sample.rows), round(float(sample.weights.sum())))
-    with np.errstate(under="ignore"):
-        return bootstrap(scaled_above_underflow(sample), n, random)
+    sample = scaled_above_underflow(sample)
+    return RowSampler(sample.rows, sample.weights).draw(n, random).of(sample)
 
 
 def fit_member(

@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats
 from metacost_nb.common.checks import listed, number_array, real_number, shown
 from metacost_nb.common.pickling import pickled
-from metacost_nb.costs.class_frames import named_square
+from metacost_nb.costs.class_frames import frame_axes, in_sorted_order, named_square
 from metacost_nb.runtime.numerics import exp, log
 from metacost_nb.table.labels import MAX_CLASSES, named_labels, positions_in, sorted_labels
 from metacost_nb.table.tables import is_frame, is_vector
@@ -42,16 +42,13 @@ def read_judgements(judgements: Any, classes: Any) -> Judgements:
     if isinstance(judgements, Mapping):
         names, matrix = _from_pairs(judgements, names)
     elif is_frame(judgements):
-        names, matrix = named_square(judgements, names, _square)
+        rows, columns, entries = frame_axes(judgements)
+        names, matrix = named_square(rows, columns, _square(entries), names)
     else:
         matrix = _square(judgements)
     if names is None:
         return _reciprocal(Judgements(None, matrix))
-    if len(names) != len(matrix):
-        raise ValueError(f"classes has {len(names)} names, but the matrix is for {len(matrix)}")
-    ordered = sorted_labels(names, "classes")
-    order = np.argsort(positions_in(ordered, names))
-    return _reciprocal(Judgements(ordered, matrix[np.ix_(order, order)]))
+    return _reciprocal(Judgements(*in_sorted_order(names, matrix)))
 
 
 def connected_groups(matrix: Floats) -> list[list[int]]:
@@ -124,11 +121,9 @@ def _square(values: Any) -> Floats:
         ) from None
     if len(shape) != 2 or not shape[0] == shape[1] > 0:
         raise ValueError(f"judgements must be K x K for K classes, not shape {shape}")
-    values_given = np.array(values, dtype=object)
-    missing = np.reshape(
-        [_is_missing(value) for value in values_given.flat], values_given.shape
-    ) | np.ma.getmask(values)
-    return np.where(missing, np.nan, number_array(np.where(missing, 1, values_given), "judgements"))
+    given = np.array(values, dtype=object)
+    missing = np.vectorize(_is_missing)(given) | np.ma.getmask(values)
+    return np.where(missing, np.nan, number_array(np.where(missing, 1, given), "judgements"))
 
 
 def _reciprocal(given: Judgements) -> Judgements:
@@ -157,12 +152,9 @@ def _refuse(given: Judgements, is_bad: Array, rule: str) -> None:
             f"{shown(names[i])} over {shown(names[j])} is {given.matrix[i, j]:g}"
             for i, j in places[:_MAX_FAULTS_NAMED]
         ]
-        more = (
-            f", and {len(places) - _MAX_FAULTS_NAMED:,} more"
-            if len(places) > _MAX_FAULTS_NAMED
-            else ""
-        )
-        raise ValueError(f"judgements {rule}, but {', '.join(faults)}{more}")
+        if n_more := len(places) - len(faults):
+            faults.append(f"and {n_more:,} more")
+        raise ValueError(f"judgements {rule}, but {', '.join(faults)}")
 
 
 def merge_judgements(judges: Any, *, classes: Any = None, weights: Any = None) -> Any:

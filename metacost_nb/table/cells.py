@@ -8,7 +8,7 @@ from __future__ import annotations
 import numbers
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ is_numeral = re.compile(rf"[-+]?{UNSIGNED_NUMBER}").fullmatch
 
 _LARGEST_CODE = 4095  # counting codes up to this needs a table that fits the processor's cache
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_INFINITE = "is infinite; write NaN if it is missing, or clip it"
+INFINITE = "is infinite; write NaN if it is missing, or clip it"
 _NARROW_FLOATS = ("float32", "float16", "float", "halffloat")
 _INTERVAL = re.compile(r"[(\[][-+\w.]+, [-+\w.]+[)\]]")  # as pandas prints one
 
@@ -61,7 +61,7 @@ class Cells:
             raise ValueError(f"{where} must hold one value a row, not shape {self._array.shape}")
         if self._array.dtype.kind in "mMcV":
             raise TypeError(_unusable(where, f"has dtype {self._array.dtype}"))
-        self._levels = _levels_in_use(column) if isinstance(column, Coded) else None
+        self._levels: Levels | None = None
         types = set(map(type, self._array.tolist())) if self._array.dtype.kind == "O" else set()
         if types in ({float}, {np.float32}):
             self._array = self._array.astype(types.pop())
@@ -91,7 +91,8 @@ class Cells:
         """The column as float64, with NaN for missing."""
         if self.has_number_dtype:
             floats = as_floats(self._array)
-            check_finite(floats, lambda place: f"{self.where}, row {place[0]},")
+            if (is_infinite := np.isinf(floats)).any():
+                raise ValueError(f"{self.where}, row {is_infinite.argmax()}, {INFINITE}")
             return floats
         levels = self.levels()
         values = [BOOLEANS.get(v.lower(), v) if isinstance(v, str) else v for v in levels.values]
@@ -120,6 +121,8 @@ class Cells:
             )
 
     def _find_levels(self) -> Levels:
+        if isinstance(self._column, Coded):
+            return levels_in_use(self._column.values, self._column.codes.astype(np.intp))
         if self._array.dtype.kind in "biuf":
             if (levels := _small_whole_levels(self._array)) is not None:
                 return levels
@@ -172,7 +175,7 @@ def canonical(cell: Any) -> Value | None:
     if number != number:
         return None
     if abs(number) == float("inf"):
-        raise ValueError(_INFINITE)
+        raise ValueError(INFINITE)
     return int(number) if number == int(number) else float(number)
 
 
@@ -217,11 +220,6 @@ def _matching_key(value: Any, is_text: bool) -> Any:
     if _INTERVAL.fullmatch(text := str(value)):
         return re.sub(r"\.0\b", "", text)  # beside a missing value, pandas makes the ends floats
     return is_text, number_key(text)
-
-
-def check_finite(numbers: Array, place_name: Callable[..., str]) -> None:
-    if (infinite := np.isinf(numbers)).any():
-        raise ValueError(f"{place_name(np.argwhere(infinite)[0])} {_INFINITE}")
 
 
 def _unusable(subject: str, fault: str) -> str:
@@ -301,21 +299,17 @@ def _small_whole_levels(array: Array) -> Levels | None:
     # Seen as unsigned, a negative number is large too.
     if codes.view(np.uintp).max() > _LARGEST_CODE or (codes != array).any():
         return None
-    is_used = np.bincount(codes) > 0
-    values: list[Any] = is_used.nonzero()[0].tolist()
-    return Levels(values, codes if len(values) == len(is_used) else (is_used.cumsum() - 1)[codes])
+    return levels_in_use(range(codes.max() + 1), codes)
 
 
-def _levels_in_use(column: Coded) -> Levels:
-    codes = column.codes.astype(np.intp)
-    is_used = np.zeros(len(column.values) + 1, bool)
-    is_used[codes] = True
-    used = np.flatnonzero(is_used[:-1])
-    if len(used) == len(column.values):
-        return Levels(list(column.values), codes)
-    recode = np.full(len(is_used), -1, np.intp)
+def levels_in_use(values: Sequence[Value], codes: Ints) -> Levels:
+    """Without the values that no row has."""
+    used = np.flatnonzero(np.bincount(codes + 1)[1:])
+    if len(used) == len(values):
+        return Levels(list(values), codes)
+    recode = np.full(len(values) + 1, -1, np.intp)
     recode[used] = np.arange(len(used))
-    return Levels([column.values[code] for code in used.tolist()], recode[codes])
+    return Levels([values[code] for code in used.tolist()], recode[codes])
 
 
 def _objects(values: Any) -> Array:

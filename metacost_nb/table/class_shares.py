@@ -28,8 +28,15 @@ def share_factors(class_shares: Any, classes: Array, class_weights: Floats) -> F
     """
     if class_shares is None:
         return None
-    shares, has_rows = _read(class_shares, classes), class_weights > 0
-    is_named = shares > 0
+    shares = np.zeros(len(classes))
+    for at, name, share in read_by_class(class_shares, classes, "class_shares", "{'bad': 0.02}"):
+        shares[at] = real_number(share, f"class_shares[{shown(name)}]")
+        if not 0 < shares[at] < 1:
+            raise ValueError(
+                f"class_shares[{shown(name)}] must lie between 0 and 1, like 0.02 for 2%, "
+                f"not {shown(share)}"
+            )
+    is_named, has_rows = shares > 0, class_weights > 0
     if len(empty := classes[is_named & ~has_rows]):
         raise ValueError(f"class_shares names {listed(empty)}, but no row has that class")
     is_other, total = has_rows & ~is_named, shares.sum()
@@ -64,16 +71,3 @@ def shifted(probabilities: Floats, factors: Floats | None) -> Floats:
     with np.errstate(under="ignore"):
         scaled = probabilities * factors
         return np.asarray(scaled / scaled.sum(axis=1, keepdims=True))
-
-
-def _read(class_shares: Any, classes: Array) -> Floats:
-    """Each class's share, or 0 if it is not named."""
-    shares = np.zeros(len(classes))
-    for at, name, share in read_by_class(class_shares, classes, "class_shares", "{'bad': 0.02}"):
-        shares[at] = real_number(share, f"class_shares[{shown(name)}]")
-        if not 0 < shares[at] < 1:
-            raise ValueError(
-                f"class_shares[{shown(name)}] must lie between 0 and 1, like 0.02 for 2%, "
-                f"not {shown(share)}"
-            )
-    return shares

@@ -11,10 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats, read_only
+from metacost_nb.common.arrays import Array, Bools, Floats
 from metacost_nb.common.checks import listed, plain, shown, warn
-from metacost_nb.table.cells import MISSING_WORDS, Cells, Value, category_key, is_numeral
-from metacost_nb.table.floats import EXACT_INTEGERS, as_floats
+from metacost_nb.table.cells import (
+    MISSING_WORDS,
+    Cells,
+    Value,
+    category_key,
+    is_numeral,
+    levels_in_use,
+)
+from metacost_nb.table.floats import EXACT_INTEGERS
 from metacost_nb.table.schema import (
     Categories,
     Order,
@@ -61,31 +68,43 @@ class LeftOut:
 
 def learn_schema(
     table: Table, in_use: Bools, feature_names: Any, categorical_features: Any
-) -> tuple[Schema, Floats]:
-    """Type and encode a training table. Only rows `in_use` can introduce a category."""
-    names = _names(table, feature_names)
-    declared = _declared(categorical_features, names)
-    numbers, whole = table.numbers(), whole_matrix(table, names, range(len(names)))
+) -> tuple[Schema, Floats | None]:
+    """Type a training table, and encode it unless it is on disk.
+
+    Only rows `in_use` can introduce a category.
+    """
+    names, numbers = _names(table, feature_names), table.numbers()
+    declared, to_read = _declared(categorical_features, names), set(range(len(names)))
     categories: list[Categories | None] = [None] * len(names)
     orders: list[Order | None] = [None] * len(names)
-    if numbers is None or whole is None:
-        matrix, to_read = np.empty((table.n_rows, table.n_columns)), list(range(len(names)))
-    else:
-        possible_ids = {j for j, name in enumerate(names) if _ID_NAME.fullmatch(name)} - declared
-        if numbers.dtype.kind != "f" or numbers.dtype.itemsize > 8:
-            for j in sorted(set(range(len(names))) - declared - possible_ids):
-                Cells(table.column(j), column_name(names[j])).check_distinct_as(whole[:, j])
-        is_exact = numbers.dtype.itemsize <= 8 and in_use.all()
-        sizes = _ready_codes(whole) if declared and is_exact else [0] * len(names)
-        for j in declared:
-            categories[j] = tuple(range(sizes[j]))
-        to_read = sorted(possible_ids | {j for j in declared if not sizes[j]})
-        matrix = whole.copy() if to_read and np.may_share_memory(whole, numbers) else whole
-    for j in to_read:
-        categories[j], orders[j], matrix[:, j] = _learn_column(
-            table, j, names[j], in_use, j in declared
-        )
-    return _schema(table, names, feature_names, categories, orders), read_only(matrix)
+    matrix = None if table.is_on_disk else whole_matrix(table, names, range(len(names)))
+    if numbers is not None and table.is_on_disk:
+        check_all_finite(numbers, names)
+    if numbers is not None and _fits_float64(numbers):
+        if matrix is not None and declared and in_use.all():
+            for j, size in enumerate(_ready_codes(matrix)):
+                categories[j] = tuple(range(size)) if size and j in declared else None
+        possible_ids = {j for j, name in enumerate(names) if _ID_NAME.fullmatch(name)}
+        to_read = {j for j in declared | possible_ids if categories[j] is None}
+    if numbers is None and not table.is_on_disk:
+        matrix = np.empty((table.n_rows, len(names)))
+    elif to_read and matrix is not None and np.may_share_memory(matrix, table.source):
+        matrix = matrix.copy()
+    for j in sorted(to_read):
+        categories[j], orders[j], column = _learn_column(table, j, names[j], in_use, j in declared)
+        if matrix is not None:
+            matrix[:, j] = column
+    is_named = table.names is not None or feature_names is not None
+    units = tuple(map(table.units.get, names)) if table.units else ()
+    return Schema(
+        names, tuple(categories), is_named, tuple(orders), units, table.is_numbered
+    ), matrix
+
+
+def _fits_float64(numbers: Array) -> bool:
+    if numbers.dtype.kind == "f":
+        return numbers.dtype.itemsize <= 8
+    return max(-int(numbers.min()), int(numbers.max())) < EXACT_INTEGERS
 
 
 def _ready_codes(matrix: Floats) -> list[int]:
@@ -102,41 +121,6 @@ def _ready_codes(matrix: Floats) -> list[int]:
         bits.bit_length() if bits & (bits + 1) == 0 and bits >> _NO_CODE == 0 else 0
         for bits in met.tolist()
     ]
-
-
-def scan_schema(
-    table: Table, in_use: Bools, feature_names: Any, categorical_features: Any
-) -> Schema:
-    """The schema and the checks of `learn_schema`, holding at most one column at a time."""
-    names = _names(table, feature_names)
-    declared, numbers = _declared(categorical_features, names), table.numbers()
-    is_plain = np.zeros(len(names), bool)
-    if numbers is not None:
-        is_plain[:] = numbers.dtype.itemsize <= 8
-        if numbers.dtype.kind == "f":
-            check_all_finite(numbers, names)
-        else:
-            extremes = as_floats(np.stack([numbers.min(axis=0), numbers.max(axis=0)]))
-            is_plain &= np.abs(extremes).max(axis=0) < EXACT_INTEGERS
-    types = [
-        (None, None)
-        if is_plain[j] and j not in declared and not _ID_NAME.fullmatch(name)
-        else _learn_column(table, j, name, in_use, j in declared)[:2]
-        for j, name in enumerate(names)
-    ]
-    return _schema(table, names, feature_names, *zip(*types, strict=True))
-
-
-def _schema(
-    table: Table,
-    names: tuple[str, ...],
-    feature_names: Any,
-    categories: Sequence[Categories | None],
-    orders: Sequence[Order | None],
-) -> Schema:
-    is_named = table.names is not None or feature_names is not None
-    units = tuple(map(table.units.get, names)) if table.units else ()
-    return Schema(names, tuple(categories), is_named, tuple(orders), units, table.is_numbered)
 
 
 def _learn_column(
@@ -159,11 +143,7 @@ def _learn_column(
         cells.check_distinct_as(numbers)
         return None, None, numbers
     levels, order = cells.levels(), cells.order()
-    values = levels.values
-    if not in_use.all():
-        values = [
-            values[code] for code in np.flatnonzero(np.bincount(levels.codes[in_use] + 1)[1:])
-        ]
+    values = (levels if in_use.all() else levels_in_use(levels.values, levels.codes[in_use])).values
     n_known = int(np.count_nonzero((levels.codes >= 0) & in_use))
     if not is_declared and _leaves_out_text(cells.where, list(map(str, values)), n_known):
         values = []
@@ -263,7 +243,8 @@ def are_dates(texts: Sequence[str]) -> bool:
 def _leaves_out_text(where: str, texts: list[str], n_known: int) -> bool:
     """Whether a column of text is left out. Warns of that, and of text that looks misread."""
     why = why_not_categories(texts, n_known)
-    if _are_numerals(texts):
+    known = [text for text in map(str.strip, texts) if text not in MISSING_WORDS]
+    if known and all(map(is_numeral, known)):
         fate = "left out, like an ID" if why else "treated as unordered categories"
         warn(
             f"{where} is text that is all numbers, so it is {fate}; "
@@ -280,8 +261,3 @@ def _leaves_out_text(where: str, texts: list[str], n_known: int) -> bool:
             "drop it, or list it in categorical_features"
         )
     return why is not None
-
-
-def _are_numerals(texts: Sequence[str]) -> bool:
-    known = [text for text in map(str.strip, texts) if text not in MISSING_WORDS]
-    return bool(known) and all(map(is_numeral, known))

@@ -66,11 +66,6 @@ class RowSampler:
         return np.asarray(np.searchsorted(self._ends[:-1], points, side="right"))
 
 
-def bootstrap(sample: Sample, n: int, random: np.random.Generator) -> Sample:
-    """`n` draws with replacement, each row's chance in proportion to its weight."""
-    return RowSampler(sample.rows, sample.weights).draw(n, random).of(sample)
-
-
 def stratified_folds(labels: Ints, folds: int, random: np.random.Generator) -> Ints:
     """Each item's fold: the items are shuffled, sorted by class and dealt in turn."""
     order = random.permutation(len(labels))

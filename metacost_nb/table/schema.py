@@ -18,12 +18,12 @@ from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import respelt
 from metacost_nb.table.cells import (
+    INFINITE,
     MISSING_WORDS,
     Cells,
     Levels,
     Value,
     canonical,
-    check_finite,
     retyped,
 )
 from metacost_nb.table.floats import as_floats
@@ -131,7 +131,7 @@ class Schema(_Fields):
         """Where each training column is in the table; -1 for an absent one that is not `used`."""
         labels, names = table.names, self.names
         if table.is_numbered and self.is_named:  # as when a frame has lost its column of labels
-            labels = _numbers_to(table.n_columns)
+            labels = tuple(map(str, range(table.n_columns)))
             labels = labels if set(labels).issuperset(names) else None
         if labels is None or not self.is_named:
             return self._positions_without_names(table)
@@ -154,7 +154,8 @@ class Schema(_Fields):
                 f"X has {table.n_columns} columns, but the model was trained on "
                 f"{width}: {listed(self.names)}"
             )
-        if labels is None or labels == (numbers := _numbers_to(width)) or {*labels} != {*numbers}:
+        numbers = tuple(map(str, range(width)))
+        if labels is None or labels == numbers or {*labels} != {*numbers}:
             return list(range(width))
         if not self.is_numbered:
             warn(
@@ -162,10 +163,6 @@ class Schema(_Fields):
                 "those numbers; to take them in the order that they stand, pass an array"
             )
         return sorted(range(width), key=lambda j: int(labels[j]))
-
-
-def _numbers_to(width: int) -> tuple[str, ...]:
-    return tuple(map(str, range(width)))
 
 
 def column_name(name: str) -> str:
@@ -189,10 +186,9 @@ def whole_matrix(table: Table, names: Sequence[str], used: Sequence[int]) -> Flo
 
 def check_all_finite(numbers: Array, names: Sequence[str]) -> None:
     for rows in row_blocks(len(numbers), len(names), _CELLS_A_BLOCK):
-        check_finite(
-            numbers[rows],
-            lambda at, first=rows.start: f"{column_name(names[at[1]])}, row {first + at[0]},",
-        )
+        if (is_infinite := np.isinf(numbers[rows])).any():
+            row, j = np.argwhere(is_infinite)[0]
+            raise ValueError(f"{column_name(names[j])}, row {rows.start + row}, {INFINITE}")
 
 
 def _checked_levels(cells: Cells, known: Categories) -> Levels:

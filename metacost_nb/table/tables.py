@@ -31,6 +31,11 @@ class Table(ABC):
         self.n_rows, self.n_columns = shape
         self.names = None if names is None else tuple(str(name) for name in names)
 
+    @property
+    def is_on_disk(self) -> bool:
+        # A copy of a memmap keeps its class, but not its file.
+        return isinstance(self.source, np.memmap) and self.source.mode is not None
+
     @abstractmethod
     def column(self, position: int) -> Any:
         """One column, in the user's own form."""

@@ -10,7 +10,7 @@ import numpy as np
 from metacost_nb.common.arrays import Array, Floats, Frozen, Ints, replaced
 from metacost_nb.common.checks import number_array, shown
 from metacost_nb.table.cells import Cells
-from metacost_nb.table.column_types import learn_schema, scan_schema
+from metacost_nb.table.column_types import learn_schema
 from metacost_nb.table.labels import positions_in, read_labels
 from metacost_nb.table.ranks import MAX_ROWS, Ranks
 from metacost_nb.table.schema import Encoded, Schema
@@ -59,9 +59,7 @@ class Sample(Frozen):
 
 
 def _count_classes(labels: Ints, rows: Ints) -> int:
-    is_present = np.zeros(labels.max(initial=0) + 1, bool)
-    is_present[labels if len(rows) == len(labels) else labels[rows]] = True
-    return int(np.count_nonzero(is_present))
+    return int(np.count_nonzero(np.bincount(labels if len(rows) == len(labels) else labels[rows])))
 
 
 class TrainingSet(Frozen):
@@ -84,7 +82,6 @@ class TrainingSet(Frozen):
     def __setstate__(self, fields: dict[str, Any]) -> None:
         if isinstance(fields["table"], SimpleNamespace):
             fields = fields | {"table": as_table(fields["table"].source)}
-            fields.pop("ranks", None)  # the first release pickled them
         super().__setstate__(fields)
 
     @property
@@ -107,7 +104,7 @@ class TrainingSet(Frozen):
 
     @property
     def is_on_disk(self) -> bool:
-        return _is_on_disk(self.table)
+        return self.table.is_on_disk
 
     def encoded(self) -> Encoded:
         return Encoded(self.matrix, self.table, list(range(self.table.n_columns)))
@@ -201,16 +198,9 @@ def training_set(
             "at least two are needed"
         )
     fields = {"classes": classes, "sample": sample, "groups": read_groups(groups, table.n_rows)}
-    typing = table, sample.weights > 0, feature_names, categorical_features
-    if _is_on_disk(table):
-        return TrainingSet(table=table, schema=scan_schema(*typing), **fields)
-    schema, matrix = learn_schema(*typing)
-    return TrainingSet(table=table, schema=schema, matrix=matrix, **fields)
-
-
-def _is_on_disk(table: Table) -> bool:
-    # A copy of a memmap keeps its class, but not its file.
-    return isinstance(table.source, np.memmap) and table.source.mode is not None
+    schema, matrix = learn_schema(table, sample.weights > 0, feature_names, categorical_features)
+    training = TrainingSet(table=table, schema=schema, **fields)
+    return training if matrix is None else replaced(training, matrix=matrix)
 
 
 def check_column(values: Any, name: str, n_rows: int) -> None:

@@ -36,12 +36,7 @@ from metacost_nb.c45.nodes import (
     compacted,
     reachable,
 )
-from metacost_nb.c45.subtree_raising import (
-    TOLERANCE,
-    RaisingSpace,
-    added_errors,
-    raising_space,
-)
+from metacost_nb.c45.subtree_raising import TOLERANCE, RaisingSpace, added_errors, raising_space
 from metacost_nb.common.arrays import Array, Floats, copied, enlarged
 from metacost_nb.runtime.batches import STEPS_PER_CALL, checkpoint
 from metacost_nb.runtime.jit import helper, patient_kernel

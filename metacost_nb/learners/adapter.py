@@ -77,7 +77,7 @@ class BlackBoxLearner(Learner):
     def fit(self, training: TrainingSet, sample: Sample, random: np.random.Generator) -> BlackBox:
         seen, columns = np.unique(sample.labels[sample.rows]), _without_row_numbers(training)
         if not columns:
-            seen = sample.class_weights().argmax(keepdims=True)
+            seen = sample.class_weights().argmax(axis=0, keepdims=True)
         box = black_box(None, training.classes, self.role, seen)
         if len(seen) == 1:
             return box

@@ -125,18 +125,14 @@ def _supplied(training: TrainingSet, recipe: Recipe, given: Any) -> tuple[Panel,
     """The user's model if `given` is one, and the probabilities of the training rows."""
     prepare(training, recipe, shares_table=False)
     classes = training.classes
-    if not has_probabilities(given):
-        return Panel((), True, len(classes)), _read(given, training)
-    member = Member(black_box(given, classes, "given model"), reads_user_table=True)
-    panel = Panel((member,), True, len(classes))
-    return panel, panel.probabilities(unencoded(training.table), np.arange(training.n_rows))
-
-
-def _read(given: Any, training: TrainingSet) -> Floats:
-    probabilities = number_array(in_order_of(training.classes, given), "probabilities")
-    if probabilities.shape != (shape := (training.n_rows, len(training.classes))):
+    if has_probabilities(given):
+        member = Member(black_box(given, classes, "given model"), reads_user_table=True)
+        panel = Panel((member,), True, len(classes))
+        return panel, panel.probabilities(unencoded(training.table), np.arange(training.n_rows))
+    votes = number_array(in_order_of(classes, given), "probabilities")
+    if votes.shape != (shape := (training.n_rows, len(classes))):
         raise ValueError(
             f"probabilities must have shape {shape}, a row for each row of X and a column for "
-            f"each of {listed(training.classes)}, not {probabilities.shape}"
+            f"each of {listed(classes)}, not {votes.shape}"
         )
-    return as_distributions(probabilities, "probabilities")
+    return Panel((), True, len(classes)), as_distributions(votes, "probabilities")

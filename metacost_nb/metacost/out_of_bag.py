@@ -14,7 +14,7 @@ import numpy as np
 from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.metacost.members import Job, JobMaker, Member
 from metacost_nb.metacost.recipe import Recipe
-from metacost_nb.metacost.schemes import rows_in_all, scheme_for
+from metacost_nb.metacost.schemes import SCHEMES, rows_in_all
 from metacost_nb.metacost.votes import Panel, RowsToScore, Votes
 from metacost_nb.runtime.parallel import Workers, stream
 from metacost_nb.table.tables import row_blocks
@@ -37,7 +37,7 @@ class Bagging:
     def __init__(self, training: TrainingSet, recipe: Recipe, workers: Workers) -> None:
         self._training, self._recipe, self._workers = training, recipe, workers
         self._jobs = JobMaker(training, recipe, workers.is_remote)
-        self._scheme = scheme_for(training, recipe)
+        self._scheme = SCHEMES[recipe.variant.resampling](training, recipe)
         self._in_all = _NO_ROWS if recipe.q else rows_in_all(self._scheme, recipe)
         self._panel = Panel((), recipe.p, len(training.classes), self._scheme.correction)
 

@@ -89,9 +89,7 @@ class Partition(Bootstrap):
         return Draw(rows, self._weights[rows])
 
 
-def scheme_for(training: TrainingSet, recipe: Recipe) -> Bootstrap:
-    schemes = {"bootstrap": Bootstrap, "stratified": Stratified, "partition": Partition}
-    return schemes[recipe.variant.resampling](training, recipe)
+SCHEMES = {"bootstrap": Bootstrap, "stratified": Stratified, "partition": Partition}
 
 
 def rows_in_all(scheme: Bootstrap, recipe: Recipe) -> Ints:

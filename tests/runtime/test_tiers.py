@@ -175,3 +175,14 @@ assert "numba" not in sys.modules
     X, y = mc.read_table(ROOT / "datasets" / "german.csv")
     with forced_tier("compiled"):
         assert printed.decode().strip() == str(mc.fit(X, y, {"bad": 5}, m=3, n=100))
+
+
+def test_a_host_without_a_clock_for_each_thread_can_fit(tmp_path):
+    """As Pyodide is. With an empty cache, so small a job is timed as plain Python."""
+    code = (
+        "import time; del time.thread_time; import metacost_nb as mc;"
+        "print(mc.fit_tree([[n] for n in range(8)], [0] * 4 + [1] * 4).predict([[1], [6]]))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=environment)
+    assert printed.strip() == b"[0 1]"

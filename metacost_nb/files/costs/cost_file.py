@@ -85,10 +85,7 @@ def _csv_entries(table: ClassTable, known: list[Any] | None) -> list[Entry]:
             if sorted(axes) == [False, True] and sum(map(bool, row)) > 2:
                 entries = table.matrix(at, corner)
                 if axes[0] == bool(_COLUMNS_FIRST.search(cell)):
-                    entries = [
-                        Entry(line, true, predicted, cost)
-                        for line, predicted, true, cost in entries
-                    ]
+                    entries = [e._replace(first=e.second, second=e.first) for e in entries]
                 _check_axes(entries, known or [], table.notes)
                 return entries
     raise ValueError(

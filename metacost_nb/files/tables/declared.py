@@ -6,7 +6,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.decoding import Text, open_text
@@ -31,10 +30,8 @@ _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}},'"]|[^\s{{}},%]+""")
 _NEEDS_TOKENS = re.compile(r"""['"{%\s]""")
 _START = re.compile(r"^[ \t]*@(relation|attribute)\s", re.I | re.M)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_ARFF_KINDS = dict.fromkeys(["numeric", "real", "integer"], "numeric") | {
-    "string": "text",
-    "date": "date",
-}
+_ARFF_KINDS = dict.fromkeys(["numeric", "real", "integer"], "numeric")
+_ARFF_KINDS |= {"string": "text", "date": "date"}
 
 _DATA_SUFFIXES = (".data", ".test", ".cases")
 _C45_KINDS = {"continuous": "numeric", "date": "date", "time": "date", "timestamp": "date"}
@@ -160,11 +157,6 @@ def _marked(value: str) -> Cell:
     return value if is_plain else Exact(value)
 
 
-class Names(NamedTuple):
-    specs: list[ColumnSpec]
-    target: int
-
-
 def sibling(path: str | None, suffix: str) -> str | None:
     """The file of the same stem with this suffix, if there is one."""
     stem = os.path.splitext(re.sub(r"(?i)\.gz$", "", path or ""))[0]
@@ -172,7 +164,8 @@ def sibling(path: str | None, suffix: str) -> str | None:
     return next(filter(os.path.isfile, found), None) if path else None
 
 
-def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
+def read_names(path: str, encoding: str | None, notes: Notes) -> tuple[list[ColumnSpec], int]:
+    """The columns that a .names file declares, and the position of the target."""
     with open_text(path, encoding) as text:
         entries = list(_entries(text))
         if len(entries) < 2:
@@ -183,11 +176,11 @@ def read_names(path: str, encoding: str | None, notes: Notes) -> Names:
         if ":" in first:
             raise ValueError("its first entry should list the classes or name the target")
         if len(classes) == 1 and classes[0] in names:
-            return Names(specs, names.index(classes[0]))
+            return specs, names.index(classes[0])
         name = "class"
         while name in names:
             name += "_"
-        return Names([*specs, ColumnSpec(name, "categorical", tuple(classes))], len(specs))
+        return [*specs, ColumnSpec(name, "categorical", tuple(classes))], len(specs)
 
 
 def read_c45(text: Text, options: ReadingOptions) -> RawTable | None:
@@ -198,14 +191,14 @@ def read_c45(text: Text, options: ReadingOptions) -> RawTable | None:
     if path is None or not (is_wanted or text.suffix() in _DATA_SUFFIXES):
         return None
     try:
-        names = read_names(path, options.encoding, text.notes)
+        specs, target = read_names(path, options.encoding, text.notes)
     except ValueError as error:
         if is_wanted or not _is_description(path, options.encoding):
             hint = f"correct it, or pass it over with {option('format', 'csv')}"
             raise ValueError(f"{error}; {hint}") from None
         text.notes.warn(f"read as plain CSV, since its names are not C4.5's ({error})")
         return None
-    return _table(names.specs, _c45_rows(text, names), names.target)
+    return _table(specs, _c45_rows(text, specs, target), target)
 
 
 def _is_description(path: str, encoding: str | None) -> bool:
@@ -264,12 +257,9 @@ def _c45_specs(entries: list[tuple[int, str]], notes: Notes) -> list[ColumnSpec]
             chosen, is_wanted = set(c45_values(kind)), name.endswith("included")
             if unknown := sorted(chosen - declared - {""}):
                 raise ValueError(f"line {number:,} lists {listed(unknown)}, which is no attribute")
-            specs = [
-                f
-                if (f.name in chosen) == is_wanted
-                else f._replace(kind="unused", reason="excluded")
-                for f in specs
-            ]
+            for j, spec in enumerate(specs):
+                if (spec.name in chosen) != is_wanted:
+                    specs[j] = spec._replace(kind="unused", reason="excluded")
         else:
             specs.append(_c45_spec(number, name, kind.strip()))
     _check_specs(specs)
@@ -293,15 +283,15 @@ def _c45_spec(number: int, name: str, kind: str) -> ColumnSpec:
     return ColumnSpec(name, "categorical", distinct, distinct if "[ordered]" in kind else None)
 
 
-def _c45_rows(text: Text, names: Names) -> Iterator[Record]:
+def _c45_rows(text: Text, specs: list[ColumnSpec], target: int) -> Iterator[Record]:
     """C5.0's N/A is not a missing value, but a further value of each attribute."""
     among_numbers: dict[str, None] = {}
     for number, line in text.lines():
         if row := c45_content(line).removesuffix("."):
             is_plain = row.isascii() and "  " not in row and "\t" not in row
             cells: list[Cell] = row.split(",") if is_plain else c45_values(row)
-            for j, spec in enumerate(names.specs[: len(cells)] if _NOT_APPLICABLE in row else ()):
-                if cells[j].strip() == _NOT_APPLICABLE and j != names.target:
+            for j, spec in enumerate(specs[: len(cells)] if _NOT_APPLICABLE in row else ()):
+                if cells[j].strip() == _NOT_APPLICABLE and j != target:
                     if spec.kind == "categorical":
                         cells[j] = Exact(_NOT_APPLICABLE)
                     elif spec.kind == "numeric":

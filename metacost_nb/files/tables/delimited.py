@@ -132,13 +132,8 @@ class Rows:
         self._lines, text = itertools.chain(lines, self._source), "".join(lines)
         has_odd_quote = '"' in text and (' "' in text or text.count('"') % 2)
         is_filled = all(line.strip(separator + ' \t\n"') for line in lines)
-        if (
-            has_odd_quote
-            or not is_filled
-            or separator == " "
-            or not lines
-            or max(map(len, lines)) > MAX_CELL
-        ):
+        is_too_long = max(map(len, lines), default=0) > MAX_CELL
+        if not lines or not is_filled or has_odd_quote or is_too_long or separator == " ":
             return None
         try:
             rows = np.loadtxt(

@@ -14,12 +14,7 @@ from xml.etree import ElementTree
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.body import quoted, table_of
 from metacost_nb.files.tables.decoding import check_packing
-from metacost_nb.files.tables.layout import (
-    SAMPLE_ROWS,
-    Layout,
-    find_layout,
-    texts_of,
-)
+from metacost_nb.files.tables.layout import SAMPLE_ROWS, Layout, find_layout, texts_of
 from metacost_nb.files.tables.options import Key, Notes, ReadingOptions, option
 from metacost_nb.files.tables.raw_table import RawTable, find_names, position_of
 from metacost_nb.files.tables.spelling import Cell
@@ -101,9 +96,8 @@ def _sheet(content: bytes, wanted: Key | None, notes: Notes) -> tuple[str, Rows,
         visible = [s.name for s in grids if s.visible == calamine.SheetVisibleEnum.Visible] or names
         if wanted is not None:
             (at,) = find_names(names, [wanted]) if isinstance(wanted, str) else [None]
-            visible = [
-                names[position_of(wanted, names, "the sheet", "sheets") if at is None else at]
-            ]
+            at = position_of(wanted, names, "the sheet", "sheets") if at is None else at
+            visible = [names[at]]
         sheets = map(book.get_sheet_by_name, visible)
         sheet = next(filter(_has_table, sheets), None) or book.get_sheet_by_name(visible[0])
         rows = sheet.to_python(skip_empty_area=False)
@@ -148,8 +142,7 @@ def _with_merged_header(layout: Layout, rows: Rows, merges: list[_Merge]) -> Lay
     for merge in groups:
         for line, names in header[:-1]:
             if merge.top < line <= merge.bottom + 1:
-                spanned = [j for j in range(merge.left, merge.right + 1) if j < len(names)]
-                for j in spanned:
+                for j in range(merge.left, min(merge.right + 1, len(names))):
                     names[j] = names[merge.left]
     skipped = [(line, row) for line, row in layout.skipped if not top < line <= bottom + 1]
     return layout._replace(
@@ -196,10 +189,8 @@ def _formulas(archive: zipfile.ZipFile, sheet: str) -> tuple[set[int], dict[tupl
                 if summed and summed[1] in (letters, None):
                     totals.add(line)
                 j = sum((ord(c) - 64) * 26**at for at, c in enumerate(reversed(letters))) - 1
-                results[line, j] = (
-                    place[0],
-                    cell.findtext("{*}v") or cell.get("t") in ("str", "inlineStr"),
-                )
+                result = cell.findtext("{*}v") or cell.get("t") in ("str", "inlineStr")
+                results[line, j] = place[0], result
             if cell.tag.endswith("}row"):
                 cell.clear()
     # XlsxWriter stores 0 for every result, and asks for them all to be computed on opening.

@@ -38,12 +38,7 @@ from metacost_nb.files.tables.spelling import (
     unit_of,
     usual_unit,
 )
-from metacost_nb.table.column_types import (
-    LeftOut,
-    are_dates,
-    is_row_id,
-    why_not_categories,
-)
+from metacost_nb.table.column_types import LeftOut, are_dates, is_row_id, why_not_categories
 from metacost_nb.table.frame import Coded
 from metacost_nb.table.labels import MAX_CLASSES
 

@@ -8,9 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from metacost_nb.files.tables.options import ReadingOptions
-from metacost_nb.files.tables.raw_table import (
-    Record,
-)
+from metacost_nb.files.tables.raw_table import Record
 from metacost_nb.files.tables.spelling import (
     Cell,
     MissingValues,
@@ -49,12 +47,8 @@ def find_layout(sample: list[Record], options: ReadingOptions, expected: Collect
     if len(names) < width:
         raise ValueError(f"line {line} names {len(names)} columns, but the rows have {width}")
     width, header, skipped = max(width, filled_width(names)), [(line, names)], records[:start]
-    if (
-        skipped
-        and skipped[-1][0] == line - 1
-        and _leaves_gap(names, skipped[-1][1])
-        and _leaves_gap(skipped[-1][1], names)
-    ):
+    above = skipped[-1][1] if skipped and skipped[-1][0] == line - 1 else []
+    if _leaves_gap(names, above) and _leaves_gap(above, names):
         header = _joined(skipped.pop(), header[0])
     elif _has_units(body) and _leaves_gap(names, body[0]):
         header = _joined(header[0], records[start + 1])

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from metacost_nb.common.checks import listed, shown
 from metacost_nb.files.tables.options import Key, Notes
-from metacost_nb.files.tables.spelling import Cell, name_key
+from metacost_nb.files.tables.spelling import Cell, name_key, unique_positions
 
 MAX_COLUMNS = 100_000
 MAX_CELL = 131_072  # the csv module's own limit
@@ -73,15 +72,10 @@ class RawTable(NamedTuple):
 
 def find_names(own: list[str], names: Sequence[str]) -> list[int | None]:
     """Where each name is in `own`, or else the only one that differs just in case or spacing."""
-    exact, alike = _unique_positions(own), {}
+    exact, alike = unique_positions(own), {}
     if not exact.keys() >= set(names):
-        alike = _unique_positions(list(map(name_key, own)))
+        alike = unique_positions(map(name_key, own))
     return [exact[name] if name in exact else alike.get(name_key(name)) for name in names]
-
-
-def _unique_positions(names: list[str]) -> dict[str, int]:
-    counts = Counter(names)
-    return {name: j for j, name in enumerate(names) if counts[name] == 1}
 
 
 def position_of(key: Key, own: list[str], role: str, plural: str) -> int:

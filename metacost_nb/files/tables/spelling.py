@@ -119,20 +119,20 @@ class Spellings:
 
     def __init__(self, values: Iterable[Any], is_lenient: bool) -> None:
         texts = [str(value) for value in values]
-        self._keys = [str, tidy, text_key, number_key, *([label_key] if is_lenient else [])]
-        self._positions: list[dict[str, int]] = []
-        for key in self._keys:
-            position: dict[str, int] = {}
-            for at, text in enumerate(map(key, texts)):
-                position[text] = -1 if text in position else at
-            self._positions.append(position)
+        keys: list[Any] = [str, tidy, text_key, number_key, *([label_key] if is_lenient else [])]
+        self._positions = {key: unique_positions(map(key, texts)) for key in keys}
 
     def find(self, text: str) -> int:
         """The value's position, or -1 if there is none or more than one."""
-        for key, position in zip(self._keys, self._positions, strict=True):
-            if (at := position.get(key(text), -1)) >= 0:
+        for key, positions in self._positions.items():
+            if (at := positions.get(key(text))) is not None:
                 return at
         return -1
+
+
+def unique_positions(texts: Iterable[str]) -> dict[str, int]:
+    counts = Counter(texts := list(texts))
+    return {text: at for at, text in enumerate(texts) if counts[text] == 1}
 
 
 def defused(text: str) -> str:

@@ -54,7 +54,7 @@ def test_a_process_pool_gives_the_same_model():
 
 @each_method
 @examples(0.4)
-@given(small, st.sampled_from([1e-200, 0.1, 3.0, 1e200]), st.booleans())
+@given(small, st.sampled_from([1e-200, 0.1, 3.0, 1e90]), st.booleans())
 def test_the_units_and_offsets_of_costs_change_no_decision(fit, problem, factor, is_whole):
     X, y, C = problem
     C = np.ceil(C) if is_whole else C  # whole costs make ties

@@ -1,21 +1,25 @@
 """`distill` on business and sensor tables, beside LightGBM.
 
-    python -m bench.business [PART ...] [--data FOLDER]
+    python -m bench.business [PART ...] [--data FOLDER] [--measure-peers]
 
-FOLDER has a catalog.json, as datasets/business does. If it also has a peer-costs.csv, the peers'
-costs are read from that; otherwise LightGBM is run. Without --data, the project's own larger sets
-are used.
+FOLDER has a catalog.json, as datasets/business does. If it also has a peer-costs.csv, LightGBM's
+costs are read from that; otherwise it is run. Without --data, the project's own larger sets are
+used. `peers` reads the other small models' costs from reference/small-model-costs.csv, and
+--measure-peers, which needs the `peers` extra, first measures them again on these tables.
 """
 
 from __future__ import annotations
 
 import argparse
+import csv
 import time
 import tracemalloc
 import warnings
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +39,9 @@ from metacost_nb.runtime.numerics import softmax
 from metacost_nb.table.training import training_set
 
 RUNS = 5
+BUDGET = 16
+GROUPS = "two-class", "multiclass"
+SMALL_MODEL_COSTS = Path(__file__).parent / "reference" / "small-model-costs.csv"
 # What a lender would take for granted: 1 if raising the column makes the costly class likelier.
 DIRECTIONS = {
     "hmeq": {"DEROG": 1, "DELINQ": 1, "NINQ": 1, "DEBTINC": 1, "CLAGE": -1, "YOJ": -1},
@@ -76,40 +83,115 @@ class Case(NamedTuple):
         return float(self.C[(probabilities @ self.C.T).argmin(axis=1), y].mean())
 
 
+def _cost_model(y: Ints) -> str:
+    return "r5" if y.max() == 1 else "fixed"
+
+
 def data_sets(folder: Path | None) -> Iterator[tuple[str, dict[str, Any], list[Case]]]:
     for place in [folder] if folder else [DATASETS / "business", DATASETS / "larger"]:
         for name, entry in catalog(place).items():
             data = load(name, place)
-            trials = protocol.trials(data.y, "r5" if data.y.max() == 1 else "fixed", RUNS)
+            trials = protocol.trials(data.y, _cost_model(data.y), RUNS)
             yield name, entry, [Case(data, *trial) for trial in trials]
 
 
-def cost(folder: Path | None) -> None:
+def _group(cases: list[Case]) -> str:
+    return GROUPS[len(cases[0].C) > 2]
+
+
+def _yardsticks(folder: Path | None, name: str, cases: list[Case]) -> dict[str, float]:
+    """LightGBM's mean cost on this table, and any others that the folder records."""
     stored = folder / "peer-costs.csv" if folder else None
-    peers = read_figures(stored) if stored and stored.exists() else {}
-    budgets = {"8": 8, "16": 16, "32": 32, "default": None}
-    rows, groups = [], defaultdict(list)
+    figures = read_figures(stored) if stored and stored.exists() else {}
+    found = {peer: mean for (own, _, peer), mean in figures.items() if own == name}
+    if "lightgbm" not in found:
+        found["lightgbm"] = float(np.mean([case.cost(case.lightgbm()) for case in cases]))
+    return found
+
+
+def cost(folder: Path | None) -> None:
+    budgets = {str(BUDGET): BUDGET, "default": None}
+    rows, groups, worst = [], defaultdict(list), defaultdict(list)
     for name, _, cases in data_sets(folder):
-        found, sizes = defaultdict(list), []
+        costs, defaults = defaultdict(list), []
         for case in cases:
             teacher = case.fit(mc.fit_teacher)
-            for column, budget in budgets.items():
-                model = case.distilled(teacher=teacher, max_conditions=budget)
-                found[column].append(case.cost(model))
-            sizes.append(model.n_conditions)
-            found["teacher"].append(case.cost(teacher))
-        theirs = {peer: mean for (own, _, peer), mean in peers.items() if own == name}
-        lightgbm = theirs.get("lightgbm") or np.mean([c.cost(c.lightgbm()) for c in cases])
-        means = {column: float(np.mean(costs)) for column, costs in found.items()}
-        means |= {peer: theirs[peer] for peer in ("cart16", "streed15") if peer in theirs}
-        ratios = [float(mean / lightgbm) for mean in means.values()]
-        groups["two-class" if len(case.C) == 2 else "multiclass"].append((ratios, np.mean(sizes)))
-        rows.append([name, *(f"{ratio:.3f}" for ratio in ratios), f"{np.mean(sizes):.0f}"])
+            for size, budget in budgets.items():
+                for form in ("auto", "rules"):
+                    model = case.distilled(teacher=teacher, form=form, max_conditions=budget)
+                    costs[f"{form}, {size}"].append(case.cost(model))
+                    if form == "auto" and budget is None:
+                        defaults.append(model)
+            costs["teacher"].append(case.cost(teacher))
+        lightgbm = _yardsticks(folder, name, cases)["lightgbm"]
+        ratios = {column: float(np.mean(each)) / lightgbm for column, each in costs.items()}
+        for size in budgets:
+            worst[size].append((ratios[f"auto, {size}"] / ratios[f"rules, {size}"], name))
+        rows.append([name, *(f"{ratio:.3f}" for ratio in ratios.values()), *_shapes(defaults)])
+        groups[_group(cases)].append((list(ratios.values()), defaults))
     for group, results in groups.items():
         columns = np.transpose([ratios for ratios, _ in results])
-        median = np.median([size for _, size in results])
-        rows.append([group, *(f"{geometric_mean(each):.3f}" for each in columns), f"{median:.0f}"])
-    print_table(["cost over LightGBM's", *means, "conditions by default"], rows)
+        shapes = _shapes([model for _, defaults in results for model in defaults])
+        rows.append([group, *(f"{geometric_mean(each):.3f}" for each in columns), *shapes])
+    print_table(["cost over LightGBM's", *costs, "default's conditions", "default's forms"], rows)
+    rows = [[size, max(each)[1], f"{max(each)[0]:.3f}"] for size, each in worst.items()]
+    print_table(["size", "worst table", "auto over rules"], rows)
+
+
+def _shapes(models: list[mc.Model]) -> list[str]:
+    """Their median size, and how many have each form."""
+    forms = Counter(model.form for model in models).most_common()
+    size = np.median([model.n_conditions for model in models])
+    return [f"{size:.0f}", ", ".join(f"{n} {form}" for form, n in forms)]
+
+
+def peers(folder: Path | None) -> None:
+    """A peer with several settings gets, on each table, the one that did best on the test rows."""
+    recorded, tables = read_figures(SMALL_MODEL_COSTS), {}
+    for name, _, cases in data_sets(folder):
+        theirs, key = _yardsticks(folder, name, cases), _fingerprint(name, cases)
+        for (own, _, method), mean in recorded.items():
+            if own == key:
+                peer = method.partition("/")[0]
+                theirs[peer] = min(mean, theirs.get(peer, mean))
+        ours = np.mean([case.cost(case.distilled(max_conditions=BUDGET)) for case in cases])
+        tables[name] = _group(cases), theirs | {"distill": float(ours)}
+    columns = "distill", "FastRiskScore", "optbinning", "FIGS", "cart16", "streed15"
+    rows = [
+        [name, *(f"{costs[c] / costs['lightgbm']:.3f}" if c in costs else "" for c in columns)]
+        for name, (_, costs) in tables.items()
+    ]
+    print_table(["cost over LightGBM's", *columns], rows)
+    rows = []
+    for peer, group in product(columns[1:], GROUPS):
+        met = [costs for own, costs in tables.values() if own == group and peer in costs]
+        if ratios := [costs["distill"] / costs[peer] for costs in met]:
+            wins = f"{sum(ratio < 1 for ratio in ratios)} of {len(ratios)}"
+            rows.append([peer, group, f"{geometric_mean(ratios):.3f}", wins])
+    print_table(["peer", "tables", "our cost over its", "we are cheaper on"], rows)
+
+
+def _fingerprint(name: str, cases: list[Case]) -> str:
+    """So that recorded costs are never shown for another table of the same name."""
+    X, y, *_ = cases[0].data
+    return f"{name}#{zlib.crc32(np.column_stack([X, y]).astype('<f8').tobytes()):08x}"
+
+
+def measure_peers(folder: Path | None) -> None:
+    from bench.peers.small_models import Problem, methods
+
+    warnings.simplefilter("ignore")  # again, since importing the peers turns some back on
+    recorded = read_figures(SMALL_MODEL_COSTS)
+    for name, _, cases in data_sets(folder):
+        X, y, nominal, *_ = cases[0].data
+        problems = [Problem(X[c.train], y[c.train], nominal, c.C, X[c.test], BUDGET) for c in cases]
+        for method, fit in methods(len(cases[0].C)).items():
+            costs = [case.cost(fit(each)) for case, each in zip(cases, problems, strict=True)]
+            recorded[_fingerprint(name, cases), _cost_model(y), method] = float(np.mean(costs))
+        with SMALL_MODEL_COSTS.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(["dataset", "cost_model", "method", "mean"])
+            writer.writerows([*key, f"{mean:.2f}"] for key, mean in sorted(recorded.items()))
 
 
 def stability(folder: Path | None) -> None:
@@ -172,12 +254,17 @@ def _large_case(n_rows: int = 1_000_000) -> Case:
 def times(folder: Path | None) -> None:
     rows, ratios = [], []
     for name, _, cases in data_sets(folder):
-        pairs = [best_times([case.distilled, case.lightgbm], 2) for case in cases[:2]]
-        ours, theirs = np.mean([[seconds for seconds, _ in pair] for pair in pairs], axis=0)
-        ratios.append(ours / theirs)
-        rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{ratios[-1]:.2f}"])
-    rows.append(["geometric mean", "", "", f"{geometric_mean(ratios):.2f}"])
-    print_table(["set", "distill (s)", "LightGBM (s)", "ratio"], rows)
+        runs = [
+            best_times([case.distilled, partial(case.distilled, form="rules"), case.lightgbm], 2)
+            for case in cases[:2]
+        ]
+        means = np.mean([[seconds for seconds, _ in run] for run in runs], axis=0)
+        ratios.append(means[:2] / means[2])
+        rows.append([name, *(f"{each:.2f}" for each in (*means, *ratios[-1]))])
+    overall = [f"{geometric_mean(each):.2f}" for each in np.transpose(ratios)]
+    rows.append(["geometric mean", "", "", "", *overall])
+    header = "default (s)", "rules (s)", "LightGBM (s)", "default / LightGBM", "rules / LightGBM"
+    print_table(["set", *header], rows)
 
 
 def large(_: Path | None) -> None:
@@ -228,6 +315,7 @@ def booster(_: Path | None) -> None:
 def main() -> None:
     parts = {
         "cost": cost,
+        "peers": peers,
         "stability": stability,
         "constraints": constraints,
         "time": times,
@@ -237,6 +325,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path, metavar="FOLDER")
+    parser.add_argument("--measure-peers", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -244,6 +333,8 @@ def main() -> None:
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1):
+        if options.measure_peers:
+            measure_peers(options.data)
         for name in options.parts or parts:
             parts[name](options.data)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from metacost_nb.experiments.significance import wilcoxon_test
 
 import metacost_nb as mc
 from bench.data import DATASETS, Dataset, catalog, load
@@ -18,6 +17,7 @@ from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.costs.forms import bind_costs
 from metacost_nb.ensemble.fitting import EnsembleBuilder
 from metacost_nb.ensemble.members import plan_for
+from metacost_nb.experiments.significance import wilcoxon_test
 from metacost_nb.judgements.eigen import SCALE
 from metacost_nb.runtime.parallel import Workers
 from metacost_nb.table.training import training_set

@@ -39,7 +39,8 @@ def _run_every_method() -> None:
         mc.fit(X, y, C, 2, learner="tree", learner_options={"subsets": True}, n_jobs=1),
         mc.fit_lvq(X, y, C, prototypes=5, epochs=2),
         mc.fit_ensemble(X, y, C, members=3, combiner="pso", prototypes=5, epochs=2, n_jobs=1),
-        mc.distill(X, y, C, max_size=4, n_jobs=1),
+        mc.distill(X, y, C, form="rules", max_size=4, n_jobs=1),
+        mc.distill(X, y, C, form="scorecard", max_conditions=4, n_jobs=1),
     ]
     for model in models:
         mc.predict(model, X)

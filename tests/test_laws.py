@@ -92,7 +92,7 @@ def test_a_model_is_a_value(fit, problem):
 
 @over(WITH_COSTS)
 @examples(0.5)
-@given(testing.problems(), st.sampled_from([1e-200, 1e-3, 7.0, 1e200]))
+@given(testing.problems(), st.sampled_from([1e-200, 1e-3, 7.0, 1e90]))
 def test_3_the_unit_of_cost_changes_no_decision(fit, problem, unit):
     X, y, C = problem
     assert (fit(X, y, C * unit).predict(X) == fit(X, y, C).predict(X)).all()

@@ -86,8 +86,9 @@ class _WholeCoverRules(RulesLearner):
         assert isinstance(rules, RuleList)
         labels, weights = sample.labels[sample.rows], sample.weights[sample.rows]
         estimates = rules.estimates.copy()
-        for at in range(rules.size):
-            meets = rules.first_matches(training.matrix, sample.rows, only=at) == 0
+        matrix = training.matrix[sample.rows]
+        for at, rule in enumerate(rules.rules):
+            meets = np.all([c.holds_in(matrix[:, c.feature]) for c in rule.conditions], axis=0)
             if meets.any():
                 counts = np.bincount(labels, weights * meets, sample.n_classes)
                 estimates[at] = counts / counts.sum()

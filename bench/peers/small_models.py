@@ -96,7 +96,8 @@ def _stepwise(X: Any, y: Ints, weights: Floats, budget: int) -> dict[str, int]:
         return binning.fit_transform(X[name], y, sample_weight=weights)
 
     chosen: Counter[str] = Counter()
-    used, finer = {}, {name: evidence(name, 1) for name in X}
+    used: dict[str, Any] = {}
+    finer = {name: evidence(name, 1) for name in X}
     for _ in range(budget):
         design = np.transpose([np.ones(len(y)), *used.values()])
         p = LogisticRegression().fit(design, y, weights).predict_proba(design)[:, 1]

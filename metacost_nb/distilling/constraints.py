@@ -99,7 +99,7 @@ def read_constraints(
         _directions(given.monotone, training),
         _max_shares(given.max_share, classes),
     )
-    ranks, excluded = _ranks(given.order, classes), excluded_columns(given.exclude, schema)
+    ranks, excluded = _ranks(given.order, classes), tuple(excluded_columns(given.exclude, schema))
     labels = classes.tolist()
     stated = StatedConstraints(
         monotone={

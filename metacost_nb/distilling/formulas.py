@@ -47,7 +47,7 @@ class _Scale(NamedTuple):
 
 
 def promising_formulas(task: Task, state: ListState, penalty: float) -> list[Formula]:
-    """Those that would save the list in `state`, on the exploring rows, more than `penalty`."""
+    """Those that would save the list in `state`, more than `penalty`."""
     thresholds = [
         (place, at, term.condition.column)
         for place, rule in enumerate(state.rules)
@@ -56,8 +56,8 @@ def promising_formulas(task: Task, state: ListState, penalty: float) -> list[For
     ]
     ranked = dict.fromkeys([*(j for *_, j in thresholds), *task.strongest_columns().tolist()])
     operands = [j for j in ranked if _is_quantity(task, j)][:_MOST_OPERANDS]
-    values = np.array([task.values(j)[task.exploring] for j in operands])
-    scales = [_scale_of(own) for own in values]
+    values = np.array([task.values(j) for j in operands])
+    scales = [_scale_of(own[task.exploring]) for own in values]
     pairs = [
         pair
         for one in range(len(operands))

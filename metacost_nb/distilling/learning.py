@@ -100,8 +100,8 @@ def _left_out_notes(task: Task, policy: Policy, training: TrainingSet) -> list[s
     limits, risks, rows = task.limits, task.held_out_risks, np.arange(len(policy.deciders))
     names = ["max_conditions"] * (limits.max_conditions is not None)
     names = ["max_size"] if len(policy.rules) == limits.max_rules else names
-    labels = np.array([*(rule.label for rule in policy.rules), policy.default])
-    own, best = risks[labels[policy.deciders], rows], task.rows.risks.argmin(axis=0)
+    labels = policy.labels
+    own, best = risks[labels, rows], task.rows.risks.argmin(axis=0)
     savings = np.bincount(best, own - risks[best, rows], len(risks))
     savings[labels] = savings[limits.max_shares < np.inf] = 0
     left_out = np.flatnonzero(savings > 4 * task.least_penalty)

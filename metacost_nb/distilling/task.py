@@ -35,7 +35,7 @@ class SearchRows(NamedTuple):
     def take(self, rows: Ints) -> SearchRows:
         return SearchRows(self.bins[rows], self.risks[:, rows], *(part[rows] for part in self[2:]))
 
-    def standing_for_all(self, rows: Ints, chances: Floats) -> SearchRows:
+    def standing_for_all(self, rows: Ints, chances: Floats | float) -> SearchRows:
         """A sample, with its risks and counts scaled up to estimate those of all the rows."""
         weights = self.weights[rows] / chances
         shares = weights / (weights.sum() + 1e-300)
@@ -67,6 +67,11 @@ class Policy(NamedTuple):
     deciders: Ints  # each of the task's rows' rule; the default is the last
     totals: Ints | None = None  # of a scorecard: rows x totals
 
+    @property
+    def labels(self) -> Ints:
+        """Its prediction for each of the task's rows."""
+        return np.array([*(rule.label for rule in self.rules), self.default])[self.deciders]
+
 
 class Sketch(NamedTuple):
     """A model fitted to the exploring rows."""
@@ -92,6 +97,7 @@ class Task(NamedTuple):
     definitions: tuple[Definition, ...]
     limits: Limits
     least_penalty: float  # the risk that any condition must save
+    label_noise: float  # and what it must save besides, where it may fit one real row's label
 
     @property
     def has_scorecard(self) -> bool:

@@ -18,12 +18,16 @@ from metacost_nb.distilling.task import Limits, SearchRows, Task
 from metacost_nb.distilling.transfer_set import TransferSet
 from metacost_nb.table.training import TrainingSet
 
-_EXPLORING_SYNTHETIC, _EXPLORING_REAL = 4000, 4000
+_EXPLORING_ROWS = 6000
 # Any condition must save this share of the noise in the teacher's cost, which is that cost over
 # the root of the number of rows...
 _NOISE_PENALTY = 0.01
 # ...and, where there is no noise, this share of what one real row stands to save.
 _ROW_PENALTY = 0.02
+# A condition could fit one real row's surprising label, so it must also save what such a label
+# swings. With very unequal costs that would rule out sound conditions too, so it is capped at this
+# share of the teacher's cost, or at a lower one if the user has set a budget, to be used.
+_MOST_LABEL_NOISE, _MOST_WITHIN_A_BUDGET = 0.003, 0.001
 # Sums in another order can differ in their last bits, so limits get a margin where that could tip.
 _ROUNDING = 1e-12
 
@@ -66,18 +70,23 @@ def student_task(
         support=np.pad(support, (len(sources), 0)),
         population=np.pad(population, (len(sources), 0)),
     )
-    exploring, chances = _exploring_rows(n_synthetic, len(sources), random)
+    n_drawable = n_synthetic or len(sources)
+    n_exploring = min(_EXPLORING_ROWS, n_drawable * 2 // 3 + 1)
+    exploring = np.sort(random.permutation(n_drawable)[:n_exploring])
+    chance = rows.weights[exploring].sum() / rows.weights.sum()
     unseen = transfer.held_out_probabilities[:, undecided_rows]
-    unseen /= 1 - chances
+    surprises = expected_regrets(regrets, probabilities - unseen)[:, n_synthetic:]
     unseen[:, exploring] = 0
+    unseen *= probabilities.sum() / (unseen.sum() + 1e-300)
+    held_out_risks = expected_regrets(regrets, unseen)
 
     real_rows = sample.observations.rows[np.concatenate([sources[n_synthetic:], counted])]
     task = Task(
         rows=rows,
         n_synthetic=n_synthetic,
         exploring=exploring,
-        exploring_rows=rows.standing_for_all(exploring, chances[exploring]),
-        held_out_risks=padded(expected_regrets(regrets, unseen)),
+        exploring_rows=rows.standing_for_all(exploring, chance),
+        held_out_risks=padded(held_out_risks),
         present_classes=transfer.present_classes,
         probabilities=padded(probabilities),
         columns=tuple(
@@ -94,21 +103,9 @@ def student_task(
             directions=constraints.directions,
         ),
         least_penalty=_least_penalty(rows, sample.effective_rows),
+        label_noise=_label_noise(surprises, held_out_risks, constraints.stated.max_conditions),
     )
     return with_definitions(task, constraints.first.definitions, constraints.given_features)
-
-
-def _exploring_rows(
-    n_synthetic: int, n_rows: int, random: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """A sample of the synthetic rows and of the real ones, and each row's chance of being in it."""
-    drawn, chances = [], np.zeros(n_rows)
-    strata = (0, n_synthetic, _EXPLORING_SYNTHETIC), (n_synthetic, n_rows, _EXPLORING_REAL)
-    for start, end, most in strata:
-        n_drawn = min(most, (end - start + 1) // 2)
-        drawn.append(start + np.sort(random.permutation(end - start)[:n_drawn]))
-        chances[start:end] = min(n_drawn / max(end - start, 1), 0.5)
-    return np.concatenate(drawn), chances
 
 
 def _real_column(
@@ -145,6 +142,14 @@ def _least_penalty(rows: SearchRows, n_rows: float) -> float:
     saving = rows.risks.sum(axis=1).min() - teacher_risk  # over a constant prediction
     noise = _NOISE_PENALTY * teacher_risk / np.sqrt(n_rows)
     return float(noise + _ROW_PENALTY * saving / n_rows + 1e-100)
+
+
+def _label_noise(surprises: Floats, held_out_risks: Floats, budget: int | None) -> float:
+    """`surprises` (predictions x real rows) are what the rows' own labels add to their risks."""
+    swings = surprises.max(axis=0) - surprises.min(axis=0)
+    typical = np.square(swings).sum() / (swings.sum() + 1e-300)
+    share = _MOST_LABEL_NOISE if budget is None else _MOST_WITHIN_A_BUDGET
+    return float(min(typical, share * held_out_risks.min(axis=0).sum()))
 
 
 def _counted_rows(

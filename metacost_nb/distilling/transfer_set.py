@@ -45,7 +45,7 @@ class TransferSet(NamedTuple):
     n_synthetic: int
     present_classes: Ints  # the classes that can be true, as positions among all the classes
     weighted_probabilities: Floats  # to learn from
-    held_out_probabilities: Floats  # to choose by: a real row's are from teachers that never saw it
+    held_out_probabilities: Floats  # to choose by: they owe nothing to a real row's own label
     class_factors: Floats | None  # by class: the shift to the real base rates, already applied
     # Present classes x real rows, unweighted: the teacher's without its target statistics, if any.
     blind_probabilities: Floats | None = None
@@ -96,8 +96,7 @@ def transfer_set(
     if mixture.has_learnt:  # else the labels are noise
         own = sample.labels[sources[n:]] == np.arange(len(present))[:, None]
         share = _label_share(held_out[:, n:], own, drawn.weights[n:])
-        for probabilities in taught, held_out:
-            probabilities[:, n:] += share * (own - probabilities[:, n:])
+        taught[:, n:] += share * (own - taught[:, n:])
     taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
     return TransferSet(bins, sources, n, present, taught, held_out, factors, blind)
 

@@ -174,10 +174,10 @@ def _checked_options(options: Any, form: Any) -> dict[str, Any]:
         raise ValueError(
             f"distill_options has {listed(unknown)}, but takes {listed(_DISTILL_OPTIONS)}"
         )
-    options = dict(options or {})
-    if form is not None and options.setdefault("form", form) != form:
-        raise ValueError(f"form is {shown(form)}, but distill_options has {shown(options['form'])}")
-    return options
+    checked = dict(options or {})
+    if form is not None and checked.setdefault("form", form) != form:
+        raise ValueError(f"form is {shown(form)}, but distill_options has {shown(checked['form'])}")
+    return checked
 
 
 def _max_share(given: Any, classes: Array) -> dict[int, float]:

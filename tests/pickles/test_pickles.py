@@ -26,6 +26,7 @@ CASES = [
 
 def facts(text):
     """Wording may improve, but not lose a figure, a column, a category or a class."""
+    text = re.sub(r"<style>.*?</style>|<[a-z/][^<>]*>", " ", text, flags=re.S)  # a page's markup
     return re.findall(r"\d+(?:\.\d+)?|\b(?:income|age|home|rent|shared|good|late|bad)\b", text)
 
 

@@ -36,7 +36,7 @@ _LOW_PENALTY = 0.25
 # ...and by how much a list may be worse and still be kept, typically, at the start.
 _TEMPERATURE = 0.5
 _OVERSHOOT = 3  # conditions
-_PROPOSALS = 3  # for each rule added
+_PROPOSALS = 2  # for each rule added
 _REPLACING_CHANCE = 0.4
 # A refitted rule seldom has a better place, so that is looked for only at times.
 _MOVING_CHANCE = 0.3

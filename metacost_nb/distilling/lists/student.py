@@ -6,11 +6,12 @@ leaves the other rows unseen, to choose the size by. Only then is the list refin
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from metacost_nb.distilling.bin_conditions import AT_MOST
+from metacost_nb.distilling.formulas import promising_formulas, with_definitions
 from metacost_nb.distilling.lists.polishing import polished
 from metacost_nb.distilling.lists.search import ListSearch
 from metacost_nb.distilling.lists.state import CandidateList, ListState
@@ -19,11 +20,14 @@ from metacost_nb.rules.conditions import Rule
 
 # The sizes that are compared, besides each budget itself.
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
-# The effort of a search, in fits of a rule. Four times as much lowers the risk by under 1%.
-_EXPLORING_FITS, _REFINING_FITS = 200, 320
+# The effort of a search, in fits of a rule. Twice as much lowers the cost by under 1%.
+_EXPLORING_FITS, _REFINING_FITS, _FORMULA_FITS = 130, 170, 170
+# Formulas grow from a short list, since a long one has already worked round their absence.
+_SIZE_BEFORE_FORMULAS = 12
+_LEAST_PROMISE = 6  # how many conditions' penalties a formula must look like saving
 _LARGE_BUDGET = 128  # past which the effort grows in step
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
-_MOST_CLASS_FACTOR = 3
+_MOST_CLASS_FACTOR = 2
 # Dozens of classes each need a rule, and this many can be found with the basic effort.
 _RULES_PER_EFFORT = 12
 # A list whose risk is nearer the teacher's than this has little to gain, and is refined less.
@@ -31,27 +35,23 @@ _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
 
 
 class ListStudent:
-    def __init__(
-        self, form: str, task: Task, random: np.random.Generator, start: CandidateList | None = None
-    ) -> None:
-        """`start` is a list that was found on the same rows, with fewer columns."""
-        self.form, self._task, self._random, self._budget = form, task, random, -1
-        self.exploring = ListSearch(
-            ListState(task.exploring_rows, task.columns, task.limits), task.least_penalty, random
-        )
-        state = self.exploring.state
+    form = "rules"
+
+    def __init__(self, task: Task, random: np.random.Generator) -> None:
+        self._task, self._random, self._budget = task, random, -1
+        state = ListState(task.exploring_rows, task.columns, task.limits)
         state.set_multipliers(opening_multipliers(task.rows, task.limits.max_shares))
-        if start is None and (ranks := task.limits.ranks) is not None:
-            # Rules only ever move a row up the order, so the default is the last that is of use.
-            useful = np.unique(state.lagrangian[:, : state.n_rows].argmin(axis=0))
-            start = CandidateList(np.inf, (), int(useful[ranks[useful].argmax()]), 0)
-        self._start = start
+        self._exploring = ListSearch(state, task.least_penalty, random)
+        self._on_all_rows = ListState(task.rows, task.columns, task.limits)
+        self._refined: CandidateList | None = None
+        self._final_budget = 0
 
     def explore(self, budget: int) -> list[Sketch]:
-        if budget <= self._budget:
-            return []
-        search, state, best = self.exploring, self._on_all_rows, self.exploring.best(budget)
-        start = best if self._start is None or best.rules else self._start
+        search, state, start = self._exploring, self._on_all_rows, self._exploring.best(budget)
+        if not start.rules and (ranks := self._task.limits.ranks) is not None:
+            # Rules only ever move a row up the order, so the default is the last that is of use.
+            useful = np.unique(search.state.lagrangian[:, : search.state.n_rows].argmin(axis=0))
+            start = start._replace(default=int(useful[ranks[useful].argmax()]))
         search.run(start, budget, self._effort(budget, _EXPLORING_FITS))
         sizes = [size for size in _SIZES if self._budget < size < budget] + [budget]
         self._budget, sketches = budget, []
@@ -66,27 +66,58 @@ class ListStudent:
                 )
         return sketches
 
-    @cached_property
-    def _on_all_rows(self) -> ListState:
-        return ListState(self._task.rows, self._task.columns, self._task.limits)
+    def finish_with_formulas(self, penalty: float) -> Policy | None:
+        """Search on from the finished list, with formulas, if any would save a few penalties."""
+        task, plain, start, budget = (
+            self._task,
+            self._on_all_rows,
+            self._refined,
+            self._final_budget,
+        )
+        if start is None:
+            return None
+        if start.size > _SIZE_BEFORE_FORMULAS:
+            plain.adopt(self._exploring.best(_SIZE_BEFORE_FORMULAS))
+            start = plain.assess(relabels=False)
+        plain.restore(start)
+        if not (formulas := promising_formulas(task, plain, _LEAST_PROMISE * penalty)):
+            return None
+        task = with_definitions(task, formulas)
+        state = ListState(task.rows, task.columns, task.limits)
+        state.set_multipliers(plain.multipliers)
+        found = self._refining(state, start, budget, _FORMULA_FITS).archive.values()
+        penalty += task.label_noise
+        fitting = (each for each in found if each.size <= budget)
+        best = min(fitting, key=lambda each: each.risk + penalty * each.size)
+        return self._stated(task, state, best)
 
     def _finish(self, initial: CandidateList, budget: int) -> Policy | None:
-        task, state, limits = self._task, self._on_all_rows, self._task.limits
+        state, limits = self._on_all_rows, self._task.limits
         # The shares were only estimated, and keeping each exactly may take a further condition.
         budget += int(np.isfinite(limits.max_shares).sum())
         budget = budget if limits.max_conditions is None else min(budget, limits.max_conditions)
-        search = ListSearch(state, task.least_penalty, self._random)
+        state.set_multipliers(self._exploring.state.multipliers)
+        self._refined = self._refining(state, initial, budget, _REFINING_FITS).best(budget)
+        self._final_budget = budget
+        return self._stated(self._task, state, self._refined)
+
+    def _refining(
+        self, state: ListState, initial: CandidateList, budget: int, n_fits: int
+    ) -> ListSearch:
+        search = ListSearch(state, self._task.least_penalty + self._task.label_noise, self._random)
         state.adopt(initial)
-        state.set_multipliers(self.exploring.state.multipliers)
         initial = state.assess(relabels=False)
-        excess = initial.risk / (task.rows.risks.min(axis=0).sum() + 1e-100)
+        excess = initial.risk / (self._task.rows.risks.min(axis=0).sum() + 1e-100)
         need = min(max(excess / _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT), 1)
-        search.run(initial, budget, round(need * self._effort(budget, _REFINING_FITS)))
-        if np.isinf((best := search.best(budget)).risk):
+        search.run(initial, budget, round(need * self._effort(budget, n_fits)))
+        return search
+
+    @staticmethod
+    def _stated(task: Task, state: ListState, best: CandidateList) -> Policy | None:
+        if np.isinf(best.risk):
             return None
         edges = [column.edges if column.is_numeric else None for column in task.columns]
         state.restore(polished(state, best, edges, task.least_penalty))
-
         # A rule that rests on synthetic rows alone could not be checked by its reader.
         decides_real_rows = set(state.deciders()[task.n_synthetic :].tolist())
         state.rules = [rule for at, rule in enumerate(state.rules) if at in decides_real_rows]

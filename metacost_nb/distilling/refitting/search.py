@@ -124,7 +124,7 @@ class Refit:
         return RuleList(rules, draft.default, np.empty(0), np.empty(0), definitions, self._n_real)
 
     def _price_of(self, edit: Edit) -> float:
-        return edit.n_changes * self._price + max(edit.growth, 0) * self._penalty
+        return float(edit.n_changes * self._price + max(edit.growth, 0) * self._penalty)
 
     def _promising(self, draft: Draft, edits: Iterable[Edit], is_free: bool = False) -> list[Edit]:
         """Those that beat their price on the exploring rows, the best first."""

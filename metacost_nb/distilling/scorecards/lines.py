@@ -202,7 +202,7 @@ class LineFinder:
                 near = np.flatnonzero(own[side, 1:] >= (1 - _ROUNDING_LOSS) * own[side, b])
                 if column.is_numeric and own[side, b] > 0:
                     b = 1 + max(
-                        near.tolist(), key=lambda e: (roundness(edges[e]), own[side, e + 1])
+                        near.tolist(), key=lambda e: (roundness(float(edges[e])), own[side, e + 1])
                     )
                 condition = BinCondition(query.column, (AT_MOST, ABOVE)[side], b)
             joined = sorted((*query.context, condition), key=lambda each: each.column)

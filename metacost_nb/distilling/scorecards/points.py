@@ -14,29 +14,34 @@ from metacost_nb.rules.definitions import Steps
 
 _MOST_STEPS = 20
 # The leading digits that a step may have, each with the points of error that its oddness is worth.
-_ROUND_STEPS = {"1": 0.0, "1.5": 0.3, "2": 0.05, "2.5": 0.2, "3": 0.15, "4": 0.15, "5": 0.0}
-_ROUND_STEPS |= {"6": 0.3, "8": 0.3}
+_ROUND_STEPS = {"1": 0.0, "2": 0.05, "2.5": 0.3, "3": 0.3, "4": 0.3, "5": 0.0}
 _OFFSET_PASSES = 3
 
 
-def round_steps(ramp: Ramp, swings: Floats, is_whole: bool) -> Steps:
-    """The steps, of whole points each, that best follow a ramp which spans these points."""
+def round_steps(ramp: Ramp, swings: Floats, is_whole: bool, taken: list[Steps]) -> Steps:
+    """The steps, of whole points each, that best follow a ramp which spans these points.
+
+    They keep clear of the steps that are already `taken`, which rounding may have brought closer.
+    """
+    own = [steps for steps in taken if steps.feature == ramp.column]
+    floor = max((each.thresholds[-1] for each in own if each.low < ramp.low), default=-math.inf)
+    ceiling = min((each.low for each in own if each.low >= ramp.low), default=math.inf)
     low, span = Decimal(ramp.low), Decimal(ramp.high) - Decimal(ramp.low)
     best, least = Steps(ramp.column, ramp.low, ramp.high - ramp.low, 1), math.inf
     for power in range(span.adjusted() - 2, span.adjusted() + 1):
         for digits, oddness in _ROUND_STEPS.items():
             step = Decimal(digits).scaleb(power)
-            first = round(low / step)
-            n_steps = round((low + span) / step) - first
-            if 2 <= n_steps <= _MOST_STEPS and not (is_whole and step % 1):
-                each = swings * float(step / span)
-                slope_error = np.abs(np.round(each) - each).max() * n_steps / 3.5
-                stair_error = 0 if is_whole and step == 1 else np.abs(each).max() / 3.5
-                if (error := math.sqrt(slope_error**2 + stair_error**2) + oddness) < least:
-                    best, least = (
-                        Steps(ramp.column, float(first * step), float(step), n_steps),
-                        error,
-                    )
+            first = round(max(low, Decimal(floor)) / step)
+            last = round(min(low + span, Decimal(ceiling)) / step)
+            first += float(first * step) < floor
+            n_steps = last - (float(last * step) > ceiling) - first
+            if not 2 <= n_steps <= _MOST_STEPS or (is_whole and step % 1):
+                continue
+            each = swings * float(step / span)
+            slope_error = np.abs(np.round(each) - each).max() * n_steps / 3.5
+            stair_error = 0 if is_whole and step == 1 else np.abs(each).max() / 3.5
+            if (error := math.sqrt(slope_error**2 + stair_error**2) + oddness) < least:
+                best, least = Steps(ramp.column, float(first * step), float(step), n_steps), error
     return best
 
 

@@ -53,7 +53,8 @@ def won_by_most_points(task: Task, lines: list[Line], labels: Ints, start: Ints)
     start = by_class(start) + ~is_absent * is_absent.any()
     scorecard = Scorecard(tuple(start.tolist()), tuple(_tidied(lines)))
     rules, default = winner_rules(feature, n_classes)
-    if is_absent.any() and (limits.min_support or len(rules) > limits.max_rules):
+    # Only the full set of rules reads as "most points wins", which can be shown to be monotone.
+    if len(rules) > limits.max_rules or (limits.min_support and not limits.directions.any()):
         rules, default = [rules[label] for label in labels[:-1]], int(labels[-1])
     totals = scorecard.totals(task.values, len(task.rows.bins))
     deciders = np.searchsorted([rule.label for rule in rules], totals.argmax(axis=1))

@@ -30,7 +30,7 @@ _SIZES = (2, 4, 7, 11, 16, 22, 32, 44, 64, 90)
 _STEPS_PER_SIZE, _FINAL_STEPS = 2, 2
 _EXPLORING_ROWS, _REFINING_ROWS = 3000, 12_000
 _LEAST_STAKES = 0.1
-_RIDGE = 1e-4  # as a share of the loss's weight
+_RIDGE = 1e-5  # as a share of the loss's weight
 _NEW_LINES = 16  # offered at each step
 _MOST_COLUMNS = 64
 # From this size on, each step tries to join a further condition to so many of the lines.
@@ -120,6 +120,11 @@ class ScorecardStudent:
         offsets += self._scores(start[:, None])[:, 0]
         if self._is_single:
             return cut_into_bands(self._task, lines, self._labels, kept, offsets, totals[0])
+        if len(kept) == 2:  # one class's lead over the other says it all
+            a, b = kept.tolist()
+            lines = [line._replace(points=(line.points[b] - line.points[a],)) for line in lines]
+            labels, lead = self._labels[kept], totals[b] - totals[a]
+            return cut_into_bands(self._task, lines, labels, np.arange(2), offsets[kept], lead)
         lines = [line._replace(points=tuple(line.points[at] for at in kept)) for line in lines]
         return won_by_most_points(self._task, lines, self._labels[kept], offsets[kept])
 
@@ -192,11 +197,13 @@ class ScorecardStudent:
         usual = np.median(swings) + 1e-100
         scale = min(_USUAL_POINTS[is_by_class] / usual, _MOST_POINTS[is_by_class] / largest)
 
-        lines, times = [], []
+        lines: list[Line] = []
+        times = []
         for line, own in zip(card.lines, centred.T, strict=True):
             if isinstance(line, Ramp):
                 values = task.values(line.column)
-                steps = round_steps(line, own * scale, not np.any(values % 1 > 0))
+                taken = [each.steps for each in lines if each.steps]
+                steps = round_steps(line, own * scale, not np.any(values % 1 > 0), taken)
                 lines.append(Line((), steps=steps))
                 times.append(lines[-1].times(task.values))
             else:

@@ -14,7 +14,6 @@ from typing import Any, NoReturn
 from metacost_nb import __version__
 from metacost_nb.cli import options
 from metacost_nb.cli.options import add, count
-from metacost_nb.export.sql.dialects import DIALECTS
 
 # Each of these may be followed by several NAME=VALUE words.
 _LISTING_FLAGS = ("--miss", "--class-shares", "--max-share", "--monotone")
@@ -321,7 +320,8 @@ def _export(commands: Any) -> None:
     add(group, "--test-rows DATA", "build these rows in, for a self-test on the device")
     add(group, "--encoding NAME", "that of --test-rows, such as cp1252 (UTF-8)")
     group = parser.add_argument_group("SQL")
-    add(group, "--dialect NAME", ", ".join(DIALECTS), choices=DIALECTS)
+    dialects = "postgresql, duckdb, sqlite, spark, mysql, bigquery, snowflake or tsql"
+    add(group, "--dialect NAME", dialects)
     add(group, "--table TABLE", "the alias, table or schema.table that qualifies each column")
     add(group, "--rule-number", "give the deciding rule's number, not the class")
     add(group, "--probability-of CLASS", "give this class's probability, not the class")

@@ -76,12 +76,12 @@ def drawn_rows(
             n_synthetic, max(_MOST_COSTS // costs[:, :, 0].size, _FEWEST_SYNTHETIC // 4)
         )
     expected = importances * (n_synthetic / importances.sum())
-    sources, chances = _systematic_draws(expected, random), np.ones(n_rows)
+    labels, chances = sample.labels[scored.rows], np.ones(n_rows)
+    sources = _systematic_draws(expected, labels, random)
     if n_rows > _MOST_REAL:
-        labels = sample.labels[scored.rows]
         for_rare_classes = class_thinning(labels, _MOST_REAL / 10)[labels]
         chances = np.clip(importances * (_MOST_REAL / importances.sum()), for_rare_classes, 1)
-    real = _systematic_draws(chances, random)
+    real = _systematic_draws(chances, labels, random)
     effective = min(sample.effective_rows, _ROWS_A_MINORITY_ROW * sample.minority_rows)
     real_share = _REAL_SHARE * effective / (effective + _ROWS_FOR_HALF_THE_SHARE)
     weights = np.concatenate(
@@ -119,10 +119,16 @@ def _pricing_columns(sample: BinnedSample, rows: Ints, costs: Floats) -> Bools:
     return is_pricing
 
 
-def _systematic_draws(expected: Floats, random: np.random.Generator) -> Ints:
-    """Each place, as many times as it is `expected`, rounded up or down at random."""
-    ends = np.floor(np.cumsum(expected) + random.random()).astype(np.intp)
-    return np.repeat(np.arange(len(expected)), np.diff(ends, prepend=0))
+def _systematic_draws(expected: Floats, labels: Ints, random: np.random.Generator) -> Ints:
+    """Each place, as many times as it is `expected`, rounded up or down at random.
+
+    The rows are shuffled within each class, or the draws could fall in step with a period in the
+    table, such as alternating labels, and miss one kind of row altogether.
+    """
+    order = random.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    ends = np.floor(np.cumsum(expected[order]) + random.random()).astype(np.intp)
+    return np.repeat(order, np.diff(ends, prepend=0))
 
 
 def _crossed_rows(

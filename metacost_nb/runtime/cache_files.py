@@ -106,7 +106,7 @@ def _prefix(kernel: Function) -> str:
     # An extension module's suffix spells out the ABI flags (debug, free-threaded) on any system.
     interpreter = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), EXTENSION_SUFFIXES
     releases = sys.modules[_PACKAGE].__version__, np.__version__
-    code = _description(kernel, ())
+    code = _function_digest(kernel)
     return f"{kernel.__name__.strip('_')}-{_digest(repr((releases, interpreter, code)))}-"
 
 
@@ -116,7 +116,7 @@ def _description(value: Any, names: tuple[str, ...]) -> object:
     The source files may be absent, or may have been upgraded since. `names` are those used by the
     function that reads the value, and so the only attributes of a module or class that can matter.
     """
-    if isinstance(value, FunctionType):
+    if hasattr(value, "is_inlined"):
         return _function_digest(value)
     if isinstance(value, ModuleType) and value.__name__ in ("math", "numpy"):
         return value.__name__
@@ -131,6 +131,8 @@ def _description(value: Any, names: tuple[str, ...]) -> object:
         return getattr(value, "_fields", None), [_description(item, names) for item in value]
     if isinstance(value, np.ndarray):
         return value.dtype, value.tolist()
+    if callable(value):  # a builtin, or a global that only shares its name with an attribute
+        return getattr(value, "__name__", None)
     return type(value).__name__, value
 
 

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 import metacost_nb as mc
+from metacost_nb.cli.arguments import parsers
+from metacost_nb.export.sql.dialects import DIALECTS
 
 ROWS = {"volts": [1.25, 1.5, 3.0, 3.5] * 5, "mode": ["on"] * 10 + ["off"] * 10}
 
@@ -51,3 +53,8 @@ def test_a_refusal_names_its_cause_and_writes_nothing(run, saved, flags, message
     outcome = run(f"export volts.json --to {flags}")
     assert (outcome[0], outcome.out, list(Path().glob("a.*"))) == (2, "", [])
     assert message in outcome.err
+
+
+def test_the_help_names_every_dialect():
+    shown = parsers()[1]["export"].format_help()
+    assert [name for name in DIALECTS if name not in shown] == []

@@ -63,9 +63,8 @@ def test_every_constraint_combines_with_a_holdout_by_time_and_group(run, book):
     )
     status, out, _ = run(shlex.split(f"{line} -o new.json"))
     past = book[45:]
-    expected = mc.distill(
-        past[["debt", "home"]], past["class"], C, class_shares={"bad": 0.2}, **CONSTRAINTS
-    )
+    options = CONSTRAINTS | {"class_shares": {"bad": 0.2}, "groups": past["customer"]}
+    expected = mc.distill(past[["debt", "home"]], past["class"], C, **options)
     assert (status, str(mc.load("new.json"))) == (0, str(expected))
     report = mc.evaluate(expected, book[:45], book["class"][:45], class_shares={"bad": 0.2})
     assert f"this model {report.mean_cost:.4g} " in " ".join(out.split())

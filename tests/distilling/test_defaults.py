@@ -142,3 +142,11 @@ def test_one_seed_gives_the_same_bits_on_an_older_cpu():
         for more in ({"OPENBLAS_NUM_THREADS": "2"}, older)
     )
     assert one == other
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("period", "n_rows"), [(2, 20_000), (2, 32_000), (4, 32_000)])
+def test_a_period_in_the_order_of_the_rows_hides_no_class(period, n_rows, seed):
+    y = np.arange(n_rows) % period == 0
+    X = np.column_stack([y, np.random.default_rng(seed).normal(size=n_rows)])
+    assert (mc.distill(X, y, {True: 2 * period}, random_state=seed).predict(X) == y).all()

@@ -127,7 +127,8 @@ def test_with_more_classes_the_most_points_win():
     y = (X[:, :3] + X[:, 3:]).argmax(axis=1)
     model = mc.distill(X, y, 1 - np.eye(3), max_conditions=8)
     assert mc.points(model, X).argmax(axis=1).tolist() == model.predict(X).tolist()
-    assert (model.predict(X) == y).mean() > 0.9
+    plain = mc.distill(X, y, 1 - np.eye(3), form="rules", max_conditions=8)
+    assert (model.predict(X) != y).mean() < 0.5 * (plain.predict(X) != y).mean()
 
 
 def test_every_one_of_many_classes_is_predicted_unless_a_limit_says_why_not():

@@ -48,8 +48,6 @@ def _run_every_method() -> None:
     for column in X["many"], X["few"]:  # trees compile only the code that a table's columns need
         for values in column, np.nan_to_num(column):
             mc.fit_tree(values[:, None], y)
-    for minimise in mc.pso, mc.ga, mc.sa:
-        minimise(np.sum, [0.0, 0.0], [1.0, 1.0], max_evaluations=200)
     mc.ahp([[1, 2, 5], [1 / 2, 1, 2], [1 / 5, 1 / 2, 1]])
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.runtime.batches import STEPS_PER_CALL
-from metacost_nb.runtime.jit import kernel
 from metacost_nb.runtime.numerics import exp, log, solve
 
 # Saaty's scale: 1/9 to 1/2, and 1 to 9.
@@ -67,35 +66,24 @@ def simulated_index(n_classes: int) -> float:
 
 
 def _eigenpair(matrix: Floats) -> tuple[Floats, float]:
-    vector, iterate = np.ones(len(matrix)), _iterate.sized(_USUAL_ITERATIONS * matrix.size)
     most = min(_MAX_ITERATIONS, max(_USUAL_ITERATIONS, 10 * STEPS_PER_CALL // matrix.size))
-    if value := iterate(matrix, most, vector, np.empty(len(matrix))):
-        return vector, float(value)
+    vector, value = _iterated(matrix, np.ones(len(matrix)), most)
+    if value:
+        return vector, value
     # Strong cycles, or very few judgements, leave other eigenvalues almost as large.
     values, vectors = np.linalg.eig(matrix)
     largest = values.real.argmax()
     # Its smallest entries are only rounding, until iteration has worked them out from the rest.
     vector = np.maximum(np.abs(vectors[:, largest]), _PRECISION)
-    iterate(matrix, most, vector, np.empty(len(matrix)))
-    return vector, float(values[largest].real)
+    return _iterated(matrix, vector, most)[0], float(values[largest].real)
 
 
-@kernel
-def _iterate(matrix: Floats, most: int, vector: Floats, product: Floats) -> float:
-    """Power iteration on a K x K matrix, for at most `most` rounds, improving `vector` in place.
-
-    `product` is scratch. Return the eigenvalue, or 0 if it has not settled.
-    """
+def _iterated(matrix: Floats, vector: Floats, most: int) -> tuple[Floats, float]:
+    """Power iteration for at most `most` rounds. The eigenvalue is 0 if it has not settled."""
     for _ in range(most):
-        low, high = np.inf, 0.0  # the eigenvalue always lies between these
-        for i in range(vector.size):
-            total = 0.0
-            for j in range(vector.size):
-                total += matrix[i, j] * vector[j]
-            product[i] = total
-            low, high = min(low, total / vector[i]), max(high, total / vector[i])
-        for i in range(vector.size):
-            vector[i] = product[i] / product[0]
+        product = (matrix * vector).cumsum(axis=1)[:, -1]  # BLAS's order of adding varies by CPU
+        ratios, vector = product / vector, product / product[0]
+        low, high = ratios.min(), ratios.max()  # the eigenvalue always lies between these
         if high - low <= _PRECISION * high:
-            return (low + high) / 2
-    return 0.0
+            return vector, float(low + high) / 2
+    return vector, 0.0

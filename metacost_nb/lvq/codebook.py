@@ -79,30 +79,6 @@ def _scale(axes: Array, matrix: Floats, rows: Ints, scaled: Array) -> None:
             scaled[i, j] = _bounded(np.float32(coordinate(axes[j], matrix[rows[i]])))
 
 
-@kernel
-def pick_distinct(scaled: Array, order: Ints, picked: Ints) -> int:
-    """Fill `picked` with the first rows in `order` that differ in `scaled` (rows x axes).
-
-    Return how many there were.
-    """
-    count = 0
-    for row in order:
-        if count == picked.size:
-            break
-        is_new = True
-        for other in picked[:count]:
-            j = 0
-            while j < scaled.shape[1] and scaled[row, j] == scaled[other, j]:
-                j += 1
-            if j == scaled.shape[1]:
-                is_new = False
-                break
-        if is_new:
-            picked[count] = row
-            count += 1
-    return count
-
-
 @helper
 def nearest(codebook: Codebook, row: Array) -> int:
     """The prototype nearest to a scaled row, by brute force. A tie goes to the first."""

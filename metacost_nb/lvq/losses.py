@@ -8,8 +8,6 @@ import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints, read_only
 from metacost_nb.costs.forms import regrets
-from metacost_nb.runtime.batches import in_batches
-from metacost_nb.runtime.jit import kernel
 from metacost_nb.table.training import Sample
 
 # A power of two, so that scaling is exact, and far enough above 2**-1022 to multiply by a loss.
@@ -34,11 +32,12 @@ class RowLosses(NamedTuple):
 
     def risks(self, groups: Ints, n_groups: int, sample: Sample) -> Floats:
         """Groups x predictions: the total loss of the sample's rows, given the group of each."""
-        risks = np.zeros((n_groups, self.losses.shape[1]))
+        weights, loss_rows = sample.weights[sample.rows], self.loss_rows[sample.rows]
         with np.errstate(under="ignore"):
-            for at in in_batches(len(groups), risks.shape[1]):
-                _add_losses(*self, sample.weights, sample.rows[at], groups[at], risks)
-        return risks
+            sums = [
+                np.bincount(groups, weights * each[loss_rows], n_groups) for each in self.losses.T
+            ]
+        return np.column_stack(sums)
 
 
 def row_losses(matrix: Floats, labels: Ints) -> RowLosses:
@@ -54,17 +53,3 @@ def scaled_above_underflow(sample: Sample) -> Sample:
     if sample.weights.max() >= _TINY_WEIGHT:
         return sample
     return sample.reweighted(sample.weights / _TINY_WEIGHT)
-
-
-@kernel
-def _add_losses(
-    losses: Floats, loss_rows: Ints, weights: Floats, rows: Ints, groups: Ints, risks: Floats
-) -> None:
-    """Weighted scatter-add of each row's losses to `risks` (groups x predictions).
-
-    `loss_rows` and `weights` are by table row, and `groups` has one for each of `rows`.
-    """
-    for i in range(rows.size):
-        loss, risk, weight = losses[loss_rows[rows[i]]], risks[groups[i]], weights[rows[i]]
-        for prediction in range(loss.size):
-            risk[prediction] += weight * loss[prediction]

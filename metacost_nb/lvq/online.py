@@ -20,7 +20,6 @@ from metacost_nb.lvq.codebook import (
     move,
     nearest,
     new_codebook,
-    pick_distinct,
     scaled_rows,
 )
 from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
@@ -122,8 +121,12 @@ def _starts(data: TrainingRows, most: int, random: np.random.Generator) -> Ints:
     first = np.full(len(data.has_rows), len(order))
     np.minimum.at(first, data.rows["label"][order], np.arange(len(order)))
     order = np.concatenate([order[np.sort(first[data.has_rows])], order])
-    picked = np.empty(min(most, len(data.rows)), np.intp)
-    return picked[: pick_distinct(data.scaled, order, picked)]
+    distinct: dict[bytes, int] = {}
+    for row in order:
+        distinct.setdefault(data.scaled[row].tobytes(), row)
+        if len(distinct) == most:
+            break
+    return np.array(list(distinct.values()))
 
 
 def _visits(weights: Floats) -> tuple[Ints, Floats]:

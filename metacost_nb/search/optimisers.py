@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Floats, Ints
-from metacost_nb.runtime.jit import helper, kernel
 from metacost_nb.runtime.parallel import Seed
 from metacost_nb.search.optimum import Optimum, Patience, Search, minimise
 
@@ -61,7 +60,13 @@ def swarm(search: Search, random: np.random.Generator) -> None:
     for _ in range(200 * search.n_dimensions):
         best_value, ranking = best_values.min(), np.argsort(best_values, kind="stable")
         draws = random.random((shape[0], 2 * shape[1] + 1))
-        _move_particles(points, velocities, best_points, ranking, neighbours, inertia, draws)
+        leaders = _leaders(ranking, neighbours, draws[:, -1])
+        own = draws[:, 0:-1:2] * (best_points - points)
+        social = draws[:, 1::2] * (best_points[leaders] - points)
+        velocities = inertia * velocities + ATTRACTION * (own + social)
+        moved = points + velocities
+        points = moved.clip(0.0, 1.0)
+        velocities[points != moved] = 0.0  # a wall stops a particle dead
         values = search.values(points)
         is_better = values < best_values
         best_points[is_better], best_values[is_better] = points[is_better], values[is_better]
@@ -75,42 +80,15 @@ def swarm(search: Search, random: np.random.Generator) -> None:
             return
 
 
-@helper
-def _leader(rank: int, n_particles: int, neighbours: int, draw: float) -> int:
-    """The best rank in a random neighbourhood that includes `rank`, found without drawing it."""
-    all_absent = 1.0
-    for better in range(rank):
-        all_absent *= 1.0 - (neighbours - 1) / (n_particles - 1 - better)
-        if draw >= all_absent:
-            return better
-    return rank
+def _leaders(ranking: Ints, neighbours: int, draws: Floats) -> Ints:
+    """The best of each particle's random neighbourhood, found without drawing the rest of it.
 
-
-@kernel
-def _move_particles(
-    points: Floats,
-    velocities: Floats,
-    best_points: Floats,
-    ranking: Ints,
-    neighbours: int,
-    inertia: float,
-    draws: Floats,
-) -> None:
-    """One velocity and position update of every particle, in place. A wall stops a particle dead.
-
-    points, velocities, best_points: particles x dimensions. ranking: the particles, best first.
-    draws: particles x (2 uniform numbers for each dimension, and one to pick the leader).
+    `ranking` has the particles, best first, and `draws` a uniform number for each particle.
     """
-    for rank in range(ranking.size):
-        i = ranking[rank]
-        leader = ranking[_leader(rank, ranking.size, neighbours, draws[i, -1])]
-        for j in range(points.shape[1]):
-            own = draws[i, 2 * j] * (best_points[i, j] - points[i, j])
-            social = draws[i, 2 * j + 1] * (best_points[leader, j] - points[i, j])
-            velocity = inertia * velocities[i, j] + ATTRACTION * (own + social)
-            point = points[i, j] + velocity
-            points[i, j] = min(max(point, 0.0), 1.0)
-            velocities[i, j] = velocity if points[i, j] == point else 0.0
+    n_others = np.arange(len(ranking) - 1, 0, -1)
+    all_absent = np.cumprod(1.0 - (neighbours - 1) / n_others)  # of the best 1, 2, ... particles
+    best_ranks = (all_absent > draws[:, None]).sum(axis=1)
+    return np.asarray(ranking[np.minimum(best_ranks, np.argsort(ranking))])
 
 
 def ga(
@@ -141,14 +119,16 @@ def evolve(search: Search, random: np.random.Generator) -> None:
         ranking = np.argsort(values, kind="stable")
         population, values = population[ranking], values[ranking]
         parents = _parents(size, 2 * n_crossed + n_mutants, random)
-        children = np.empty((size - n_elite, n_genes))
-        _cross(population, parents, random.random((n_crossed, n_genes)), children[:n_crossed])
+        couples = np.sort(parents[: 2 * n_crossed].reshape(-1, 2))
+        crossed = _crossed(population[couples[:, 0]], population[couples[:, 1]], random)
         decades = _MUTATION_DECADES * random.random(n_mutants) ** 2
         step_sizes = np.array([10.0**-each for each in decades.tolist()])  # NumPy's varies by CPU
         noise = random.standard_normal((n_mutants, n_genes)) * step_sizes[:, None]
         noise *= 1 - generation / generations
         genes = random.integers(n_genes, size=n_mutants)
-        _mutate(population, parents[2 * n_crossed :], noise, genes, children[n_crossed:])
+        noise[1::2] *= np.arange(n_genes) == genes[1::2, None]  # half change in only one gene
+        mutants = population[parents[2 * n_crossed :]] + noise
+        children = np.concatenate([crossed, mutants]).clip(0.0, 1.0)
         population[n_elite:], values[n_elite:] = children, search.values(children)
         if patience.is_over(values.min()):
             return
@@ -161,36 +141,12 @@ def _parents(size: int, count: int, random: np.random.Generator) -> Ints:
     return random.permutation(np.searchsorted(ends[:-1], pointers, side="right"))
 
 
-@kernel
-def _cross(population: Floats, parents: Ints, draws: Floats, children: Floats) -> None:
-    """Uniform crossover for even children, and line recombination (to follow valleys) for odd.
-
-    population: individuals x genes, the best first. parents: two individuals for each child.
-    draws: uniform numbers, children x genes like `children`, which is written here.
-    """
-    for i in range(children.shape[0]):
-        better = population[min(parents[2 * i], parents[2 * i + 1])]
-        worse = population[max(parents[2 * i], parents[2 * i + 1])]
-        for j in range(better.size):
-            if i % 2 == 0:
-                children[i, j] = better[j] if draws[i, j] < 0.5 else worse[j]
-            else:
-                gene = better[j] + (2.0 * draws[i, 0] - 0.5) * (better[j] - worse[j])
-                children[i, j] = min(max(gene, 0.0), 1.0)
-
-
-@kernel
-def _mutate(
-    population: Floats, parents: Ints, noise: Floats, genes: Ints, children: Floats
-) -> None:
-    """Gaussian mutation: of every gene for even children, and of the one in `genes` for odd.
-
-    parents, genes: one for each child. noise: children x genes like `children`, written here.
-    """
-    for i in range(children.shape[0]):
-        for j in range(children.shape[1]):
-            change = noise[i, j] if i % 2 == 0 or j == genes[i] else 0.0
-            children[i, j] = min(max(population[parents[i], j] + change, 0.0), 1.0)
+def _crossed(better: Floats, worse: Floats, random: np.random.Generator) -> Floats:
+    """Uniform crossover for even children, and line recombination (to follow valleys) for odd."""
+    draws = random.random(better.shape)
+    children = np.where(draws < 0.5, better, worse)
+    children[1::2] = (better + (2.0 * draws[:, :1] - 0.5) * (better - worse))[1::2]
+    return children
 
 
 def sa(
@@ -233,8 +189,11 @@ class _Annealer:
         directions = self._directions()
         draws, chances = self._random.random(directions.shape), self._random.random(_STEPS)
         for step, chance in enumerate(chances.tolist()):
-            temperature, trial = _COOLING**step, np.empty_like(point)
-            _step(point[0], directions[step], step_size * temperature, draws[step], trial[0])
+            temperature = _COOLING**step
+            moved = point + step_size * temperature * directions[step]
+            # A coordinate that would leave the cube lands between where it was and that bound.
+            inside = moved.clip(0.0, 1.0)
+            trial = np.where(moved == inside, moved, inside + draws[step] * (point - inside))
             trial_value = float(self._search.values(trial)[0])
             change = 0.0 if trial_value == value else trial_value - value
             if 0 < change < math.inf:
@@ -259,15 +218,3 @@ def acceptance(change: float, temperature: float) -> float:
         return 1.0 if change < 0 else 0.5
     is_possible = change < _LARGEST_EXPONENT * temperature
     return 1 / (1 + math.exp(change / temperature)) if is_possible else 0.0
-
-
-@kernel
-def _step(point: Floats, direction: Floats, length: float, draws: Floats, trial: Floats) -> None:
-    """A random-walk proposal in the unit cube, written to `trial`. Every array is by coordinate.
-
-    A coordinate that would leave the cube lands between where it was and that bound, by `draws`.
-    """
-    for j in range(point.size):
-        moved = point[j] + length * direction[j]
-        inside = min(max(moved, 0.0), 1.0)
-        trial[j] = moved if moved == inside else inside + draws[j] * (point[j] - inside)

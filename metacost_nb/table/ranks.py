@@ -92,8 +92,9 @@ class Ranks(Frozen):
     def bins_used_by(self, rows: Ints) -> Bools:
         """For each bin of the numeric coded columns, whether any of these rows falls in it."""
         is_used = np.zeros(len(self.bin_values), np.bool_)
-        if len(is_used) and len(rows):
-            _mark_bins(self.codes, self.first_bins, rows, is_used)
+        for codes, first in zip(self.codes, self.first_bins.tolist(), strict=False):
+            if first < len(is_used) and len(rows):
+                is_used[first:][codes[rows]] = True
         return is_used
 
 
@@ -166,17 +167,6 @@ def _copy_categories(matrix: Floats, columns: Ints, n_categories: Ints, codes: A
         if np.isnan(rows.sum()):
             rows = np.fmin(rows, n_categories[columns])  # which passes over NaN
         codes.view(np.int32)[:, start : start + length] = rows.astype(np.int32).T
-
-
-@kernel
-def _mark_bins(codes: Array, first_bins: Ints, rows: Ints, is_used: Bools) -> None:
-    """Set `is_used` (bins) wherever one of `rows` has that code. The rest is as in `Ranks`."""
-    slot = 0
-    while first_bins[slot] < is_used.size:
-        column, by_code = codes[slot], is_used[first_bins[slot] :]
-        for i in range(rows.size):
-            by_code[column[np.uint64(rows[i])]] = True
-        slot += 1
 
 
 def sort_columns(matrix: Floats, columns: Ints, sorted_columns: Array) -> list[int]:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.search.optimisers import _leader, _parents, acceptance
+from metacost_nb.search.optimisers import _leaders, _parents, acceptance
 from tests.support import examples
 
 each_optimiser = pytest.mark.parametrize("optimise", [mc.pso, mc.ga, mc.sa])
@@ -119,7 +119,7 @@ def test_a_bad_problem_is_named(arguments, message):
 def test_a_leader_is_drawn_as_the_best_of_a_random_neighbourhood(neighbours):
     groups = list(combinations([0, 1, 2, 3, 5], neighbours - 1))
     draws = (np.arange(len(groups)) + 0.5) / len(groups)
-    drawn = [_leader(4, 6, neighbours, draw) for draw in draws]
+    drawn = [_leaders(np.arange(6), neighbours, np.full(6, draw))[4] for draw in draws]
     assert sorted(drawn) == sorted(min(4, *group) for group in groups)
 
 

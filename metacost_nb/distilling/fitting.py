@@ -61,7 +61,7 @@ def distill(
 
     `form` is "rules" (a list of rules on single columns), "formulas" (whose rules may also test a
     ratio, difference, sum or product of two) or "scorecard" (points that add up). "auto" leaves the
-    plain list only where held-out rows show a clear saving. The model has at most `max_conditions`
+    plain list only for a clear saving over it. The model has at most `max_conditions`
     conditions and `max_size` rules. Without the first, it grows while each condition pays.
 
     - `monotone={"bad": {"Income": -1}}`: lowering Income never turns `bad` into another class.

@@ -26,6 +26,8 @@ _MOST_OPERANDS, _MOST_FORMULAS = 16, 6
 _FEWEST_BINS = 6  # a flag or a small code is no quantity
 # Two columns are added or subtracted only if their sizes and spreads are within this factor.
 _LIKE_SCALE = 3
+# Where such columns vary by less than this share, a ratio only restates their difference.
+_NARROW = 0.1
 _MOST_ZERO_DIVISORS = 0.05
 # Ratios and differences mean something to a reader more often than products and sums do.
 _PREFERENCES = {"/": 1.0, "-": 1.0, "*": 0.85, "+": 0.85}
@@ -191,6 +193,8 @@ def _sensible_pairs(one: int, other: int, scales: list[_Scale]) -> Iterator[_Pai
     ):
         yield _Pair(one, "-", other) if a.size >= b.size else _Pair(other, "-", one)
         yield _Pair(one, "+", other)
+        if a.spread < _NARROW * a.size:
+            return
     if a.is_positive and b.is_positive:
         yield _Pair(one, "*", other)
     # The divisor is a positive amount, and if either would do, the larger.

@@ -7,9 +7,11 @@ leaves the other rows unseen, to choose the size by. Only then is the list refin
 from __future__ import annotations
 
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
+from metacost_nb.common.arrays import Bools
 from metacost_nb.distilling.bin_conditions import AT_MOST
 from metacost_nb.distilling.formulas import promising_formulas, with_definitions
 from metacost_nb.distilling.lists.polishing import polished
@@ -32,6 +34,8 @@ _MOST_CLASS_FACTOR = 2
 _RULES_PER_EFFORT = 12
 # A list whose risk is nearer the teacher's than this has little to gain, and is refined less.
 _EXCESS_FOR_FULL_EFFORT, _LEAST_EFFORT = 0.15, 0.2
+# A rule needs so many real rows, unless it has this share of those that get its prediction.
+_FEWEST_REAL_ROWS, _SHARE_OF_A_RARE_PREDICTION = 3, 0.02
 
 
 class ListStudent:
@@ -118,9 +122,7 @@ class ListStudent:
             return None
         edges = [column.edges if column.is_numeric else None for column in task.columns]
         state.restore(polished(state, best, edges, task.least_penalty))
-        # A rule that rests on synthetic rows alone could not be checked by its reader.
-        decides_real_rows = set(state.deciders()[task.n_synthetic :].tolist())
-        state.rules = [rule for at, rule in enumerate(state.rules) if at in decides_real_rows]
+        state.rules = list(compress(state.rules, _has_real_rows(task, state)))
         rules = []
         for rule in state.rules:
             # In column order, with a lower bound before an upper one.
@@ -133,3 +135,13 @@ class ListStudent:
         n_labels = len(self._task.rows.risks)
         usual = min(n_labels - 1, _MOST_CLASS_FACTOR) * max(1, budget // _LARGE_BUDGET)
         return n_fits * max(usual, min(n_labels, budget) // _RULES_PER_EFFORT)
+
+
+def _has_real_rows(task: Task, state: ListState) -> Bools:
+    """For each rule. One that rests on synthetic rows could not be checked by its reader."""
+    labels = state.labels()
+    counts = np.bincount(state.deciders()[task.n_synthetic :], minlength=len(labels))
+    if task.limits.has_shares:  # which may be kept to the very row
+        return counts > 0
+    share = _SHARE_OF_A_RARE_PREDICTION * np.bincount(labels, counts)[labels]
+    return np.asarray((counts >= _FEWEST_REAL_ROWS) | (counts > share))

@@ -93,7 +93,10 @@ class ListStudent:
         penalty += task.label_noise
         fitting = (each for each in found if each.size <= budget)
         best = min(fitting, key=lambda each: each.risk + penalty * each.size)
-        return self._stated(task, state, best)
+        used = {term.condition.column for rule in best.rules for term in rule.terms}
+        # Without one, it is only another plain list, and any lead that it has is luck.
+        has_formula = max(used, default=0) >= len(self._task.columns)
+        return self._stated(task, state, best) if has_formula else None
 
     def _finish(self, initial: CandidateList, budget: int) -> Policy | None:
         state, limits = self._on_all_rows, self._task.limits

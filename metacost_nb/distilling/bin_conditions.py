@@ -1,15 +1,11 @@
 """Conditions on binned columns, as the students search them, and as they are stated afterwards.
 
-A new kind of condition needs a constant here, a case in `bin_ranges` and in `stated`, and a scan
-that finds it in lists/condition_search.py.
+Bins count from 1, and 0 is the missing value. docs/architecture.md says how to add a kind.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from decimal import Decimal
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +29,7 @@ class BinnedColumn(NamedTuple):
     values: Callable[[], Floats]  # encoded, in each of the task's rows; made when first needed
     bin_values: Callable[[], Floats]  # one value from each bin
     is_usable: bool = True
-    named: Ints | None = None
+    named: Ints | None = None  # of unordered categories: the code that each bin holds
     order: tuple[int, ...] | None = None  # of the codes of ordered categories
     n_categories: int = 0
     surcharge: int = 0  # the conditions that a formula counts as, once, if it is used
@@ -65,7 +61,7 @@ class BinCondition(NamedTuple):
         named = sorted(self.categories)
         if self.kind == IN:
             return [(each, each) for each in named]
-        # NOT_IN passes what lies between the named bins, and IS_KNOWN names none.
+        assert self.kind in (NOT_IN, IS_KNOWN)  # what lies between the named bins, if any, passes
         gaps = zip([MISSING_BIN, *named], [*named, MAX_BINS + 1], strict=True)
         return [(low + 1, high - 1) for low, high in gaps if low + 1 < high]
 
@@ -88,6 +84,7 @@ class BinCondition(NamedTuple):
             if self.kind == IN:
                 return conditions.among(feature, codes)
             return conditions.not_among(feature, codes, column.n_categories)
+        assert self.kind & THRESHOLDS
         assert column.edges is not None
         edge, is_above = float(column.edges[self.threshold - 1]), self.kind == ABOVE
         if (order := column.order) is None:
@@ -96,6 +93,28 @@ class BinCondition(NamedTuple):
         if len(order) == 2:
             return conditions.among(feature, [level])
         return conditions.compared_category(feature, ">=" if is_above else "<=", order, level)
+
+
+def _monotone_kinds(directions: Ints) -> Array:
+    """Predictions x columns: the kinds of threshold that keep a list monotone.
+
+    If raising a column may never lose a class, its own rules may only start to match as the
+    column rises, and the other classes' rules may only stop. The first match then keeps it.
+    """
+    is_up, is_down = directions > 0, directions < 0
+    is_other_up, is_other_down = is_up.sum(axis=0) > is_up, is_down.sum(axis=0) > is_down
+    may_be_above, may_be_at_most = ~is_down & ~is_other_up, ~is_up & ~is_other_down
+    return np.asarray(ABOVE * may_be_above + AT_MOST * may_be_at_most)
+
+
+def allowed_kinds(columns: Sequence[BinnedColumn], directions: Ints, ranks: Ints | None) -> Array:
+    """Predictions x columns: the kinds of condition that a learnt rule may have."""
+    kinds = _monotone_kinds(directions)
+    if ranks is not None:  # every rule moves a row towards the first of the order
+        kinds[:] = kinds[ranks.argmin()]
+    kinds = np.where([column.edges is None for column in columns], CATEGORIES, kinds)
+    kinds |= [0 if column.surcharge else PRESENCE for column in columns]  # none on a formula
+    return np.asarray(kinds * [column.is_usable for column in columns], np.uint8)
 
 
 def intersection(one: BinCondition, other: BinCondition) -> BinCondition:
@@ -121,15 +140,6 @@ def union(one: BinCondition, other: BinCondition) -> BinCondition:
     else:
         excluded = excluding.categories & rest.categories
     return BinCondition(one.column, NOT_IN if excluded else IS_KNOWN, 0, excluded)
-
-
-@lru_cache(maxsize=4096)
-def roundness(number: float) -> float:
-    """The power of ten of the last digit that is not 0, with a half added if that is a 5."""
-    if number == 0:
-        return math.inf
-    _, digits, exponent = Decimal(repr(float(number))).normalize().as_tuple()
-    return int(exponent) + (digits[-1] == 5) / 2
 
 
 @kernel

@@ -6,6 +6,9 @@ that people read.
 
 from __future__ import annotations
 
+import math
+from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -187,6 +190,15 @@ def _at_ends_of_pure_runs(places: Ints, labels: Ints) -> Bools:
     is_kept = np.zeros(len(classes), bool)
     is_kept[ends] = is_kept[ends - 1] = True
     return is_kept
+
+
+@lru_cache(maxsize=4096)
+def roundness(number: float) -> float:
+    """The power of ten of the last digit that is not 0, with a half added if that is a 5."""
+    if number == 0:
+        return math.inf
+    _, digits, exponent = Decimal(repr(float(number))).normalize().as_tuple()
+    return int(exponent) + (digits[-1] == 5) / 2
 
 
 def round_edges(values: Floats, weights: Floats, labels: Ints) -> Floats:

@@ -13,6 +13,7 @@ more than its handicap.
 from __future__ import annotations
 
 from contextlib import closing
+from itertools import chain
 from operator import methodcaller
 from typing import Protocol
 
@@ -30,9 +31,10 @@ FORMS = ("auto", "rules", "formulas", "scorecard")
 _FIRST_BUDGET, _NEARLY_FULL = 16, 0.75
 # Unless the user sets one, the last budget is this, or so many conditions for each class.
 _LAST_BUDGET, _CONDITIONS_PER_CLASS = 128, 4
-# A condition must save this share of the risk, or of a few times the saving if that is less...
-_SIZE_PENALTY, _SAVINGS_AS_RISK = 0.0003, 3
-# ...but given a budget, the user wants it used.
+# A condition must save this share of the best risk. Where a model saves little over a constant
+# prediction, it is a share of a few times that saving instead...
+_SIZE_PENALTY, _SAVINGS_AS_RISK = 0.0002, 3
+# ...and only this part of it if the user has set a budget, and so wants it used.
 _PENALTY_WITHIN_A_BUDGET = 0.3
 # The share by which a form must beat the plain list, which is the easiest to read.
 _HANDICAPS = {"rules": 0.0, "formulas": 0.002, "scorecard": 0.004}
@@ -50,33 +52,29 @@ class Student(Protocol):
 
 def best_policy(task: Task, form: str, seed: int, workers: Workers) -> Policy | None:
     """None if no model was found that keeps the limits."""
-    plain = ListStudent(task, stream(seed, SEARCH_STREAM, 0))
+    plain = ListStudent(task, stream(seed, SEARCH_STREAM, 0), form in ("auto", "formulas"))
     students: list[Student] = [] if form == "scorecard" else [plain]
-    is_readable = len(task.rows.risks) <= _MOST_CLASSES_ON_A_CARD and not task.has_scorecard
-    if form == "scorecard" or (form == "auto" and is_readable):
+    suits_a_card = len(task.rows.risks) <= _MOST_CLASSES_ON_A_CARD and not task.has_scorecard
+    if form == "scorecard" or (form == "auto" and suits_a_card):
         students.append(ScorecardStudent(task, stream(seed, SEARCH_STREAM, 1)))
-    # A constant prediction is a list, so the plain student offers it in any case.
+    # The constant prediction, as a list of no rules, is a rival to every form.
     sketches = _explored(task, students, plain.explore(0), workers)
-    penalty, given = _size_penalty(task, sketches), task.limits.max_conditions
+    penalty, users_budget = _size_penalty(task, sketches), task.limits.max_conditions or 0
 
-    def finished(sketch: Sketch) -> list[Policy | None]:
-        # A thorough search may put the rest of the user's budget to use.
-        policy = sketch.finish(given if given and 2 * sketch.size > given else sketch.size)
-        if sketch.form == "rules" and form in ("auto", "formulas"):
-            return [policy, plain.finish_with_formulas(penalty)]
-        return [policy]
+    def finished(sketch: Sketch) -> list[Policy]:
+        # If it takes over half of the user's budget, a thorough search may put the rest to use.
+        budget = users_budget if sketch.size <= users_budget < 2 * sketch.size else sketch.size
+        return list(sketch.finish(budget, penalty))
 
     def score(policy: Policy) -> float:
-        chosen = policy.labels, np.arange(len(policy.deciders))
-        risk = task.rows.risks[chosen].sum()
+        risk = task.rows.risks[policy.labels, np.arange(len(policy.deciders))].sum()
         model = _as_rule_list(policy, len(task.columns) - len(task.definitions))
         handicap = _HANDICAPS[model.form] * (form == "auto")
-        return float(risk * (1 + handicap) + (penalty + task.label_noise) * model.n_conditions)
+        return float(risk * (1 + handicap) + (penalty + task.noise_penalty) * model.n_conditions)
 
     leaders = _leaders(sketches, penalty, _MOST_BEHIND_AT_THE_END)
-    with closing(workers.aside().map(finished, list(leaders.values()))) as results:
-        policies = [policy for own in results for policy in own if policy is not None]
-    return min(policies, key=score, default=None)
+    with closing(workers.aside().map(finished, leaders)) as results:
+        return min(chain.from_iterable(results), key=score, default=None)
 
 
 def _explored(
@@ -89,23 +87,26 @@ def _explored(
     while students and budget < most:
         budget = min(max(2 * budget, _FIRST_BUDGET), most)
         with closing(workers.aside().map(methodcaller("explore", budget), students)) as explored:
-            sketches = sketches + [sketch for own in explored for sketch in own]
+            sketches = [*sketches, *chain.from_iterable(explored)]
         leaders = _leaders(sketches, _size_penalty(task, sketches), _MOST_BEHIND)
-        growing = {form for form, sketch in leaders.items() if sketch.size > _NEARLY_FULL * budget}
+        growing = {sketch.form for sketch in leaders if sketch.size > _NEARLY_FULL * budget}
         students = [student for student in students if student.form in growing]
     return sketches
 
 
-def _leaders(sketches: list[Sketch], penalty: float, most_behind: float) -> dict[str, Sketch]:
-    """The best sketch of each form, but for a scorecard that trails by more than that share."""
+def _leaders(sketches: list[Sketch], penalty: float, most_behind: float) -> list[Sketch]:
+    """The best list, and the best sketch of each other form that trails it by at most a share."""
 
     def score(sketch: Sketch) -> float:
         return sketch.risk + penalty * sketch.size
 
-    # The best come last. Of sketches that break a limit, the latest is the nearest to keeping it.
-    leaders = {sketch.form: sketch for sketch in sorted(sketches, key=lambda each: -score(each))}
-    bar = score(leaders["rules"]) * (1 + most_behind)
-    return {form: sketch for form, sketch in leaders.items() if score(sketch) <= bar}
+    # A tie goes to the latest: of sketches that break a limit, it is the nearest to keeping it.
+    best = {
+        form: min((each for each in reversed(sketches) if each.form == form), key=score)
+        for form in dict.fromkeys(sketch.form for sketch in sketches)
+    }
+    bar = score(best["rules"]) * (1 + most_behind)
+    return [sketch for sketch in best.values() if score(sketch) <= bar]
 
 
 def _as_rule_list(policy: Policy, n_features: int) -> RuleList:

@@ -12,11 +12,12 @@ from metacost_nb.common.checks import listed, shown
 from metacost_nb.costs.forms import warn_if_one_answer, with_costs
 from metacost_nb.distilling.choosing import FORMS
 from metacost_nb.distilling.constraints import read_constraints
-from metacost_nb.distilling.learning import learn_rules
+from metacost_nb.distilling.learning import learn_rule_list
+from metacost_nb.distilling.notes import lookup_notes
 from metacost_nb.distilling.refitting.start import read_start
 from metacost_nb.distilling.sample import DISK_STREAM, binned_sample, in_memory
 from metacost_nb.distilling.teacher.fitting import Teacher
-from metacost_nb.distilling.transfer_set import lookup_notes, transfer_set
+from metacost_nb.distilling.transfer_set import transfer_set
 from metacost_nb.model.building import fitted_model
 from metacost_nb.model.model import Model, warn_if_constant
 from metacost_nb.model.record import StatedConstraints, fit_record
@@ -61,8 +62,8 @@ def distill(
 
     `form` is "rules" (a list of rules on single columns), "formulas" (whose rules may also test a
     ratio, difference, sum or product of two) or "scorecard" (points that add up). "auto" leaves the
-    plain list only for a clear saving over it. The model has at most `max_conditions`
-    conditions and `max_size` rules. Without the first, it grows while each condition pays.
+    plain list only for a clear saving. The model has at most `max_conditions` conditions and
+    `max_size` rules. Without the first, it grows while each condition pays.
 
     - `monotone={"bad": {"Income": -1}}`: lowering Income never turns `bad` into another class.
     - `first="if Age < 21 then bad"`: your own rules, which stand first and count against no limit.
@@ -88,12 +89,12 @@ def distill(
     whole = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
     whole, costs = with_costs(whole, C)
     factors = class_factors(class_shares, whole)
-    training, drawn = in_memory(whole, stream(seed, DISK_STREAM))
-    is_own_table = isinstance(teacher, Teacher) and teacher._was_fitted_to(training)
-    if is_own_table and factors is None and teacher.class_factors is not None:
+    training, read = in_memory(whole, stream(seed, DISK_STREAM))
+    is_teachers_table = isinstance(teacher, Teacher) and teacher._was_fitted_to(training)
+    if is_teachers_table and factors is None and teacher.class_factors is not None:
         factors = np.ones(len(training.classes))
         factors[positions_in(training.classes, teacher.classes)] = teacher.class_factors
-    given = StatedConstraints._make(
+    given = StatedConstraints._make(  # in the order of its fields, and checked below
         (monotone, first, min_support, max_share, max_conditions, max_size, order, exclude)
     )
     training, refit = read_start(start, max_changed, form, training)
@@ -101,23 +102,23 @@ def distill(
     training, constraints = read_constraints(training, given, derived)
     if form == "scorecard" and constraints.first.scorecard is not None:
         raise ValueError('first has a scorecard, and a model holds only one; use form="rules"')
-    matrix = costs.matrix if drawn is None or costs.matrix.ndim == 2 else costs.matrix[drawn]
+    matrix = costs.matrix if read is None or costs.matrix.ndim == 2 else costs.matrix[read]
     if matrix.ndim == 3 and (matrix == matrix[0]).all():
         matrix = matrix[0]
     with np.errstate(under="ignore"):
         tested = [j for j in constraints.given_features if j < len(training.schema.names)]
         sample = binned_sample(training, constraints.excluded, tested)
         transfer = transfer_set(training, sample, matrix, teacher, factors, seed, workers)
-        rules, of_limits = learn_rules(
+        rules, limit_notes = learn_rule_list(
             training, sample, transfer, matrix, constraints, form, refit, seed, workers
         )
-        of_lookups = lookup_notes(training, sample, transfer, matrix, rules)
+        category_notes = lookup_notes(training, sample, transfer, matrix, rules)
 
     notes = constraints.notes(rules, training.classes, factors)
     if factors is not None:
         notes.append(shares_note(training, factors))
-    if drawn is not None:
-        notes.append(f"Learnt from {len(drawn):,} of {whole.n_rows:,} rows; counts are estimates.")
+    if read is not None:
+        notes.append(f"Learnt from {len(read):,} of {whole.n_rows:,} rows; counts are estimates.")
     options: dict[str, Any] = {
         "form": form,
         "derived": derived,
@@ -126,13 +127,13 @@ def distill(
     }
     if refit is not None:
         options |= {"start": start, "max_changed": max_changed}
-    is_ours = teacher is None or isinstance(teacher, Teacher)
+    is_built_in = teacher is None or isinstance(teacher, Teacher)
     model = fitted_model(
-        "Distilled from " + ("an ensemble" if is_ours else "a given teacher"),
+        "Distilled from " + ("an ensemble" if is_built_in else "a given teacher"),
         rules,
         training,
         costs,
-        notes=notes + of_limits + of_lookups,
+        notes=notes + limit_notes + category_notes,
         class_factors=factors,
         constraints=constraints.stated,
         record=fit_record(whole, seed, options),

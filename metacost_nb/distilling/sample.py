@@ -9,11 +9,9 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, replaced
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.costs.forms import regrets
 from metacost_nb.distilling.binning import Binning, learn_binning
 from metacost_nb.distilling.categories import STATISTIC_BINS
-from metacost_nb.runtime.numerics import matmul
-from metacost_nb.table.copies import Observations, independent_observations, mean_of_copies
+from metacost_nb.table.copies import Observations, independent_observations
 from metacost_nb.table.resample import stratified_folds
 from metacost_nb.table.schema import Schema
 from metacost_nb.table.training import TrainingSet
@@ -97,31 +95,6 @@ def binned_sample(
     weights /= weights.mean()
     n_rows = _effective_rows(labels, weights, found.groups)
     return BinnedSample(found, binning, table, teacher_table, present, labels, weights, n_rows)
-
-
-def row_regrets(
-    matrix: Floats, training: TrainingSet, sample: BinnedSample, rows: Ints, classes: Ints
-) -> Floats:
-    """Predictions x these classes x these rows of the sample, or x 1 if all have one matrix.
-
-    They are rounded to float32, so that the units of the costs cannot settle a tie.
-    """
-    means, places = matrix[None], np.zeros(1, np.intp)
-    if matrix.ndim == 3:
-        own, places = np.unique(sample.observations.rows[rows], return_inverse=True)
-        owners, weights = sample.observations.merged_into, training.sample.weights
-        has_copies = (owners != np.arange(len(owners))).any()
-        means = mean_of_copies(matrix, owners, weights, own) if has_copies else matrix[own]
-    wide = means.transpose(1, 2, 0)[:, classes]  # as one wide matrix, all rows share a scale
-    rounded = regrets(wide.reshape(len(wide), -1)).astype(np.float32).reshape(wide.shape)
-    return rounded.take(places, axis=2).astype(np.float64)
-
-
-def expected_regrets(costs: Floats, probabilities: Floats) -> Floats:
-    """Predictions x rows, from `row_regrets`."""
-    if costs.shape[2] == 1:
-        return matmul(costs[:, :, 0], probabilities)
-    return np.array([(own * probabilities).sum(axis=0) for own in costs])
 
 
 def excluded_columns(exclude: Any, schema: Schema) -> list[int]:

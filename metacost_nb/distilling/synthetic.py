@@ -11,11 +11,10 @@ import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN
+from metacost_nb.distilling.risks import expected_regrets, row_regrets
 from metacost_nb.distilling.sample import (
     BinnedSample,
     class_thinning,
-    expected_regrets,
-    row_regrets,
 )
 from metacost_nb.distilling.teacher.forest import random_trees
 from metacost_nb.distilling.teacher.mixture import OutOfFold
@@ -60,20 +59,20 @@ def drawn_rows(
     training: TrainingSet,
     sample: BinnedSample,
     scored: OutOfFold,
-    matrix: Floats,
+    costs: Floats,
     scale: Floats,
     random: np.random.Generator,
 ) -> DrawnRows:
     """Real and synthetic rows, drawn from the `scored` ones by what is at stake on each."""
     present, n_rows = sample.present_classes, len(scored.rows)
-    costs = row_regrets(matrix, training, sample, scored.rows, present)
-    risks = expected_regrets(costs, scored.probabilities * scale[present, None])
+    regrets = row_regrets(costs, training, sample, scored.rows, present)
+    risks = expected_regrets(regrets, scored.probabilities * scale[present, None])
     stakes = risks.min(axis=0) + risks[(risks * scored.weights).sum(axis=1).argmin()]
     importances = scored.weights * np.sqrt(stakes + _LEAST_STAKES * stakes.mean() + 1e-30)
     n_synthetic = np.clip(_SYNTHETIC_PER_REAL * n_rows, _FEWEST_SYNTHETIC, _MOST_SYNTHETIC)
-    if costs.shape[2] > 1:
+    if regrets.shape[2] > 1:
         n_synthetic = min(
-            n_synthetic, max(_MOST_COSTS // costs[:, :, 0].size, _FEWEST_SYNTHETIC // 4)
+            n_synthetic, max(_MOST_COSTS // regrets[:, :, 0].size, _FEWEST_SYNTHETIC // 4)
         )
     expected = importances * (n_synthetic / importances.sum())
     labels, chances = sample.labels[scored.rows], np.ones(n_rows)
@@ -91,7 +90,7 @@ def drawn_rows(
         ]
     )
     # A synthetic row has its source's costs and target statistics, so it keeps what sets them.
-    is_kept = _pricing_columns(sample, scored.rows, costs)
+    is_kept = _pricing_columns(sample, scored.rows, regrets)
     is_kept[[lookup.column for lookup in sample.binning.lookups]] = True
     crossed = _crossed_rows(sample, scored.rows, sources, is_kept, random)
     bins = np.concatenate([crossed, sample.table.bins[scored.rows[real]]])
@@ -100,11 +99,11 @@ def drawn_rows(
     )
 
 
-def _pricing_columns(sample: BinnedSample, rows: Ints, costs: Floats) -> Bools:
+def _pricing_columns(sample: BinnedSample, rows: Ints, regrets: Floats) -> Bools:
     """The columns that the rows' costs depend on, such as an amount, by the correlation ratio."""
     is_pricing = np.zeros(len(sample.table.columns), bool)
-    if costs.shape[2] > 1:
-        sizes = np.sqrt(np.sqrt(costs.sum(axis=(0, 1))))  # the roots tame a heavy tail
+    if regrets.shape[2] > 1:
+        sizes = np.sqrt(np.sqrt(regrets.sum(axis=(0, 1))))  # the roots tame a heavy tail
         # Any column that tells customers apart would seem to explain their amounts.
         if len(firsts := np.unique(sample.groups[rows], return_index=True)[1]) >= _ENOUGH_GROUPS:
             rows, sizes = rows[firsts], sizes[firsts]

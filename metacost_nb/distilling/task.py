@@ -7,17 +7,13 @@ limits. It needs nothing else of the teacher, the costs or the user's constraint
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Array, Bools, Floats, Ints
+from metacost_nb.common.arrays import Array, Floats, Ints
 from metacost_nb.distilling.bin_conditions import (
-    ABOVE,
-    AT_MOST,
-    CATEGORIES,
-    PRESENCE,
     BinCondition,
     BinnedColumn,
 )
@@ -73,18 +69,23 @@ class Policy(NamedTuple):
         return np.array([*(rule.label for rule in self.rules), self.default])[self.deciders]
 
 
+# From a budget and a penalty for each condition, any finished models that keep the limits.
+Finish = Callable[[int, float], Iterator[Policy]]
+
+
 class Sketch(NamedTuple):
     """A model fitted to the exploring rows."""
 
     form: str
     size: int
     risk: float  # on the other rows
-    finish: Callable[[int], Policy | None]  # within a budget; None if it cannot keep the limits
+    finish: Finish
 
 
 class Task(NamedTuple):
     """`rows` are those of the transfer set that the user's own rules leave undecided, synthetic
-    first. If a limit counts rows, every such real row follows, with no risks, to be counted."""
+    first. Its real rows are only a weighted sample, so if a limit counts rows, all the real ones
+    follow once more, with no risks."""
 
     rows: SearchRows
     n_synthetic: int
@@ -94,10 +95,10 @@ class Task(NamedTuple):
     present_classes: Ints
     probabilities: Floats  # present classes x rows, times each row's weight
     columns: tuple[BinnedColumn, ...]  # the real ones, and then one for each definition
-    definitions: tuple[Definition, ...]
+    definitions: tuple[Definition, ...]  # formulas, and any scorecard of the user's own rules
     limits: Limits
     least_penalty: float  # the risk that any condition must save
-    label_noise: float  # and what it must save besides, where it may fit one real row's label
+    noise_penalty: float  # more, in a search on real rows, where it could fit one noisy label
 
     @property
     def has_scorecard(self) -> bool:
@@ -109,9 +110,7 @@ class Task(NamedTuple):
     def stated(self, condition: BinCondition) -> Condition:
         return condition.stated(self.columns[condition.column])
 
-    def sketch(
-        self, form: str, size: int, labels: Ints, finish: Callable[[int], Policy | None]
-    ) -> Sketch:
+    def sketch(self, form: str, size: int, labels: Ints, finish: Finish) -> Sketch:
         """`labels` are its predictions for all the rows."""
         risk = self.held_out_risks[labels, np.arange(len(labels))].sum()
         return Sketch(form, size, float(risk), finish)
@@ -120,38 +119,15 @@ class Task(NamedTuple):
         """The columns that vary, first those whose bins best tell the predictions' risks apart."""
         rows, strengths = self.exploring_rows, np.zeros(len(self.columns))
         risks = rows.risks - rows.risks.mean(axis=0)
-        # The two predictions that vary most stand for all.
+        # The two predictions that vary most stand for all. With only two, one mirrors the other.
         risks = risks[np.argsort(-np.abs(risks).sum(axis=1), kind="stable")[: 1 + (len(risks) > 2)]]
         risks -= risks.sum(axis=1, keepdims=True) * rows.weights / (rows.weights.sum() + 1e-300)
         for j, (column, bins) in enumerate(zip(self.columns, rows.bins.T, strict=True)):
             if column.is_usable:
-                coarse = (
-                    bins if column.edges is None else -(-bins.astype(np.intp) * 8 // column.n_bins)
-                )
+                coarse = bins if column.edges is None else np.ceil(bins * 8.0 / column.n_bins)
+                coarse = coarse.astype(np.intp)  # eighths of an ordered column
                 strengths[j] = sum(np.abs(np.bincount(coarse, own)).sum() for own in risks) + 1e-300
         return np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
-
-
-def monotone_kinds(directions: Ints) -> Array:
-    """Predictions x columns: the kinds of threshold that keep a list monotone.
-
-    If raising a column may never lose a class, its own rules may only start to match as the
-    column rises, and the other classes' rules may only stop. The first match then keeps it.
-    """
-    is_up, is_down = directions > 0, directions < 0
-    may_be_above: Bools = ~is_down & (is_up.sum(axis=0) == is_up)
-    may_be_at_most: Bools = ~is_up & (is_down.sum(axis=0) == is_down)
-    return np.asarray(ABOVE * may_be_above + AT_MOST * may_be_at_most)
-
-
-def allowed_kinds(columns: Sequence[BinnedColumn], limits: Limits) -> Array:
-    """Predictions x columns: the kinds of condition that a learnt rule may have."""
-    kinds = monotone_kinds(limits.directions)
-    if limits.ranks is not None:  # every rule moves a row towards the first of the order
-        kinds[:] = kinds[limits.ranks.argmin()]
-    kinds = np.where([column.edges is None for column in columns], CATEGORIES, kinds)
-    kinds |= [0 if column.surcharge else PRESENCE for column in columns]
-    return np.asarray(kinds * [column.is_usable for column in columns], np.uint8)
 
 
 def opening_multipliers(rows: SearchRows, max_shares: Floats) -> Floats:

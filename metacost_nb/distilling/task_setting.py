@@ -13,7 +13,8 @@ from metacost_nb.distilling.bin_conditions import BinnedColumn
 from metacost_nb.distilling.binning import MAX_BINS, MISSING_BIN
 from metacost_nb.distilling.constraints import Constraints
 from metacost_nb.distilling.formulas import with_definitions
-from metacost_nb.distilling.sample import BinnedSample, expected_regrets, row_regrets
+from metacost_nb.distilling.risks import expected_regrets, row_regrets
+from metacost_nb.distilling.sample import BinnedSample
 from metacost_nb.distilling.task import Limits, SearchRows, Task
 from metacost_nb.distilling.transfer_set import TransferSet
 from metacost_nb.table.training import TrainingSet
@@ -35,7 +36,7 @@ _ROUNDING = 1e-12
 def given_deciders(
     training: TrainingSet, sample: BinnedSample, transfer: TransferSet, constraints: Constraints
 ) -> Ints:
-    """For each row of the transfer set, the user's rule that decides it, or the number of those."""
+    """For each row of the transfer set, the first of the user's rules to match, or their count."""
     if not constraints.first.rules:
         return np.zeros(len(transfer.bins), np.intp)
     values = np.zeros(transfer.bins.shape)
@@ -48,16 +49,16 @@ def student_task(
     training: TrainingSet,
     sample: BinnedSample,
     transfer: TransferSet,
-    matrix: Floats,
+    costs: Floats,
     constraints: Constraints,
     undecided_rows: Ints,
     random: np.random.Generator,
 ) -> Task:
-    """`matrix` holds the costs. `undecided_rows` are those that the user's rules leave."""
+    """`undecided_rows` are those that the user's rules leave."""
     sources = transfer.sources[undecided_rows]
     n_synthetic = int(undecided_rows.searchsorted(transfer.n_synthetic))
     probabilities = transfer.weighted_probabilities[:, undecided_rows]
-    regrets = row_regrets(matrix, training, sample, sources, transfer.present_classes)
+    regrets = row_regrets(costs, training, sample, sources, transfer.present_classes)
     counted, support, population, shares = _counted_rows(training, sample, transfer, constraints)
 
     def padded(by_row: Floats) -> Floats:
@@ -103,7 +104,7 @@ def student_task(
             directions=constraints.directions,
         ),
         least_penalty=_least_penalty(rows, sample.effective_rows),
-        label_noise=_label_noise(surprises, held_out_risks, constraints.stated.max_conditions),
+        noise_penalty=_noise_penalty(surprises, held_out_risks, constraints.stated.max_conditions),
     )
     return with_definitions(task, constraints.first.definitions, constraints.given_features)
 
@@ -144,10 +145,10 @@ def _least_penalty(rows: SearchRows, n_rows: float) -> float:
     return float(noise + _ROW_PENALTY * saving / n_rows + 1e-100)
 
 
-def _label_noise(surprises: Floats, held_out_risks: Floats, budget: int | None) -> float:
+def _noise_penalty(surprises: Floats, held_out_risks: Floats, budget: int | None) -> float:
     """`surprises` (predictions x real rows) are what the rows' own labels add to their risks."""
     swings = surprises.max(axis=0) - surprises.min(axis=0)
-    typical = np.square(swings).sum() / (swings.sum() + 1e-300)
+    typical = np.square(swings).sum() / (swings.sum() + 1e-300)  # their size-weighted mean
     share = _MOST_LABEL_NOISE if budget is None else _MOST_WITHIN_A_BUDGET
     return float(min(typical, share * held_out_risks.min(axis=0).sum()))
 

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Floats, Ints
-from metacost_nb.common.wording import name_text
 from metacost_nb.distilling.categories import NEUTRAL_BIN
 from metacost_nb.distilling.sample import (
     TRANSFER_STREAM,
     BinnedSample,
-    expected_regrets,
-    row_regrets,
 )
 from metacost_nb.distilling.synthetic import (
     DrawnRows,
@@ -23,14 +20,12 @@ from metacost_nb.distilling.synthetic import (
 from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.distilling.teacher.mixture import OutOfFold, fit_mixture
 from metacost_nb.distilling.teacher.own_teacher import ask_own_teacher
-from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Workers, stream
 from metacost_nb.table.training import TrainingSet
 
 # The least and most share of a real row's own label in its probabilities. Labels restore what the
 # teacher smooths away, but they are noisy.
 _LABEL_SHARES = 0.15, 0.6
-_LEAST_SAVING_NOTED = 0.03
 
 
 class TransferSet(NamedTuple):
@@ -58,13 +53,13 @@ class TransferSet(NamedTuple):
 def transfer_set(
     training: TrainingSet,
     sample: BinnedSample,
-    matrix: Floats,
+    costs: Floats,
     teacher: Any,
     factors: Floats | None,
     seed: int,
     workers: Workers,
 ) -> TransferSet:
-    """`matrix` holds the costs: predictions x classes, or one such for each training row."""
+    """`costs` are predictions x classes, or one such for each training row."""
     random, present, binning = stream(seed, TRANSFER_STREAM), sample.present_classes, sample.binning
     scale = np.ones(len(training.classes)) if factors is None else factors
     if teacher is None:
@@ -74,14 +69,14 @@ def transfer_set(
     else:
         n_rows = len(sample.labels)
         alike = OutOfFold(np.arange(n_rows), sample.weights, sample.prior[:, None])
-        drawn = drawn_rows(training, sample, alike, matrix, scale, random)
+        drawn = drawn_rows(training, sample, alike, costs, scale, random)
         present, taught, held_out = ask_own_teacher(
             teacher, training, sample, drawn, factors, seed, workers
         )
         taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
         return TransferSet(*drawn[:3], present, taught, held_out, factors)
 
-    drawn = drawn_rows(training, sample, scored, matrix, scale, random)
+    drawn = drawn_rows(training, sample, scored, costs, scale, random)
     bins, sources, n = drawn.bins, drawn.sources, drawn.n_synthetic
     if binning is sample.binning:
         seen = binning.for_teacher(bins, training.matrix, sample.observations.rows[sources])
@@ -106,33 +101,6 @@ def _label_share(out_of_fold: Floats, own: Array, weights: Floats) -> float:
     prior = (own * weights).sum(axis=1, keepdims=True) / weights.sum()
     errors = [(np.square(own - each) * weights).sum() for each in (out_of_fold, prior)]
     return float(np.clip(1 - errors[0] / (errors[1] + 1e-300), *_LABEL_SHARES))
-
-
-def lookup_notes(
-    training: TrainingSet,
-    sample: BinnedSample,
-    transfer: TransferSet,
-    matrix: Floats,
-    rules: RuleList,
-) -> list[str]:
-    """What it costs that the model cannot hold all of a column's categories, if that is much."""
-    if transfer.blind_probabilities is None or not sample.binning.lookups:
-        return []
-    real = transfer.sources[transfer.n_synthetic :]
-    costs = row_regrets(matrix, training, sample, real, transfer.present_classes)
-    risks = expected_regrets(costs, transfer.held_out_probabilities[:, transfer.n_synthetic :])
-    decided = rules.labels[rules.first_matches(training.matrix, sample.observations.rows[real])]
-    blind = expected_regrets(costs, transfer.blind_probabilities).argmin(axis=0)
-    own, rival = (risks[labels, np.arange(len(real))].sum() for labels in (decided, blind))
-    # Only the part of its excess over the teacher that a teacher without lookups has too.
-    saving = min(own, rival) - risks.min(axis=0).sum()
-    if saving <= _LEAST_SAVING_NOTED * own:
-        return []
-    names = " and ".join(name_text(training.schema.names[j]) for j, *_ in sample.binning.lookups)
-    return [
-        f"More categories of {names} matter than this model can name: looking each one up, as "
-        f"the teacher does, would cost about {saving / own:.0%} less."
-    ]
 
 
 def _weighted(probabilities: Floats, factors: Floats, drawn: DrawnRows) -> Floats:

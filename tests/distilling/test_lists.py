@@ -20,9 +20,9 @@ from metacost_nb.distilling.bin_conditions import (
     BinCondition,
     BinnedColumn,
     intersection,
-    roundness,
     union,
 )
+from metacost_nb.distilling.binning import roundness
 from metacost_nb.distilling.lists.polishing import polished
 from metacost_nb.distilling.lists.search import ListSearch
 from metacost_nb.distilling.lists.state import ListState, Term

@@ -14,9 +14,9 @@ from metacost_nb.distilling.bin_conditions import (
     CATEGORIES,
     THRESHOLDS,
     BinCondition,
-    roundness,
     union,
 )
+from metacost_nb.distilling.binning import roundness
 from metacost_nb.distilling.lists.state import CandidateList, ListState
 
 # How many bins a threshold is moved at a time to fill a share, since a bin may be empty.

@@ -12,10 +12,11 @@ from metacost_nb.distilling.bin_conditions import (
     CATEGORIES,
     BinCondition,
     BinnedColumn,
+    allowed_kinds,
     intersection,
 )
 from metacost_nb.distilling.lists.condition_search import NONE, best_condition, workspace
-from metacost_nb.distilling.task import Limits, SearchRows, allowed_kinds
+from metacost_nb.distilling.task import Limits, SearchRows
 from metacost_nb.rules.bits import ONE, ZERO, lowest_bit
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.runtime.jit import kernel
@@ -57,7 +58,7 @@ class ListState:
         self.limits, self.n_rows, self.n_labels = limits, len(rows.bins), len(rows.risks)
         self.n_bins = np.array([column.n_bins for column in columns], np.intp)
         self.surcharges = np.array([column.surcharge for column in columns], np.intp)
-        self.allowed = allowed_kinds(columns, limits)
+        self.allowed = allowed_kinds(columns, limits.directions, limits.ranks)
         self.is_unordered = [column.edges is None for column in columns]
         self.space = workspace(rows.bins, self.n_bins, self.is_unordered, rows.support)
         self.bins, self.columns = rows.bins, self.space.columns

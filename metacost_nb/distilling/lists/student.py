@@ -6,6 +6,7 @@ leaves the other rows unseen, to choose the size by. Only then is the list refin
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import compress
 
@@ -27,7 +28,7 @@ _EXPLORING_FITS, _REFINING_FITS, _FORMULA_FITS = 130, 170, 170
 # Formulas grow from a short list, since a long one has already worked round their absence.
 _SIZE_BEFORE_FORMULAS = 12
 _LEAST_PROMISE = 6  # how many conditions' penalties a formula must look like saving
-_LARGE_BUDGET = 128  # past which the effort grows in step
+_LARGE_BUDGET = 128  # past which the effort grows in proportion to the budget
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
 _MOST_CLASS_FACTOR = 2
 # Dozens of classes each need a rule, and this many can be found with the basic effort.
@@ -41,14 +42,13 @@ _FEWEST_REAL_ROWS, _SHARE_OF_A_RARE_PREDICTION = 3, 0.02
 class ListStudent:
     form = "rules"
 
-    def __init__(self, task: Task, random: np.random.Generator) -> None:
+    def __init__(self, task: Task, random: np.random.Generator, tries_formulas: bool) -> None:
         self._task, self._random, self._budget = task, random, -1
         state = ListState(task.exploring_rows, task.columns, task.limits)
         state.set_multipliers(opening_multipliers(task.rows, task.limits.max_shares))
         self._exploring = ListSearch(state, task.least_penalty, random)
         self._on_all_rows = ListState(task.rows, task.columns, task.limits)
-        self._refined: CandidateList | None = None
-        self._final_budget = 0
+        self._tries_formulas = tries_formulas
 
     def explore(self, budget: int) -> list[Sketch]:
         search, state, start = self._exploring, self._on_all_rows, self._exploring.best(budget)
@@ -70,48 +70,45 @@ class ListStudent:
                 )
         return sketches
 
-    def finish_with_formulas(self, penalty: float) -> Policy | None:
-        """Search on from the finished list, with formulas, if any would save a few penalties."""
-        task, plain, start, budget = (
-            self._task,
-            self._on_all_rows,
-            self._refined,
-            self._final_budget,
-        )
-        if start is None:
-            return None
-        if start.size > _SIZE_BEFORE_FORMULAS:
-            plain.adopt(self._exploring.best(_SIZE_BEFORE_FORMULAS))
-            start = plain.assess(relabels=False)
-        plain.restore(start)
-        if not (formulas := promising_formulas(task, plain, _LEAST_PROMISE * penalty)):
-            return None
-        task = with_definitions(task, formulas)
-        state = ListState(task.rows, task.columns, task.limits)
-        state.set_multipliers(plain.multipliers)
-        found = self._refining(state, start, budget, _FORMULA_FITS).archive.values()
-        penalty += task.label_noise
-        fitting = (each for each in found if each.size <= budget)
-        best = min(fitting, key=lambda each: each.risk + penalty * each.size)
-        used = {term.condition.column for rule in best.rules for term in rule.terms}
-        # Without one, it is only another plain list, and any lead that it has is luck.
-        has_formula = max(used, default=0) >= len(self._task.columns)
-        return self._stated(task, state, best) if has_formula else None
-
-    def _finish(self, initial: CandidateList, budget: int) -> Policy | None:
+    def _finish(self, initial: CandidateList, budget: int, penalty: float) -> Iterator[Policy]:
         state, limits = self._on_all_rows, self._task.limits
         # The shares were only estimated, and keeping each exactly may take a further condition.
         budget += int(np.isfinite(limits.max_shares).sum())
         budget = budget if limits.max_conditions is None else min(budget, limits.max_conditions)
         state.set_multipliers(self._exploring.state.multipliers)
-        self._refined = self._refining(state, initial, budget, _REFINING_FITS).best(budget)
-        self._final_budget = budget
-        return self._stated(self._task, state, self._refined)
+        refined = self._refining(state, initial, budget, _REFINING_FITS).best(budget)
+        if np.isfinite(refined.risk):
+            yield _policy(self._task, state, refined)
+        if self._tries_formulas:
+            yield from self._with_formulas(refined, budget, penalty)
+
+    def _with_formulas(self, start: CandidateList, budget: int, penalty: float) -> Iterator[Policy]:
+        """Search on from a plain list, if some formula would save a few penalties."""
+        plain_task, plain_state = self._task, self._on_all_rows
+        if start.size > _SIZE_BEFORE_FORMULAS:
+            plain_state.adopt(self._exploring.best(_SIZE_BEFORE_FORMULAS))
+            start = plain_state.assess(relabels=False)
+        plain_state.restore(start)
+        if not (formulas := promising_formulas(plain_task, plain_state, _LEAST_PROMISE * penalty)):
+            return
+        task = with_definitions(plain_task, formulas)
+        state = ListState(task.rows, task.columns, task.limits)
+        state.set_multipliers(plain_state.multipliers)
+        found = self._refining(state, start, budget, _FORMULA_FITS).archive.values()
+        penalty += task.noise_penalty
+        fitting = (each for each in found if each.size <= budget)
+        best = min(fitting, key=lambda each: each.risk + penalty * each.size)
+        used = {term.condition.column for rule in best.rules for term in rule.terms}
+        # Without a formula it is only another plain list, and any lead that it has is luck.
+        if np.isfinite(best.risk) and max(used, default=0) >= len(plain_task.columns):
+            yield _policy(task, state, best)
 
     def _refining(
         self, state: ListState, initial: CandidateList, budget: int, n_fits: int
     ) -> ListSearch:
-        search = ListSearch(state, self._task.least_penalty + self._task.label_noise, self._random)
+        search = ListSearch(
+            state, self._task.least_penalty + self._task.noise_penalty, self._random
+        )
         state.adopt(initial)
         initial = state.assess(relabels=False)
         excess = initial.risk / (self._task.rows.risks.min(axis=0).sum() + 1e-100)
@@ -119,25 +116,23 @@ class ListStudent:
         search.run(initial, budget, round(need * self._effort(budget, n_fits)))
         return search
 
-    @staticmethod
-    def _stated(task: Task, state: ListState, best: CandidateList) -> Policy | None:
-        if np.isinf(best.risk):
-            return None
-        edges = [column.edges if column.is_numeric else None for column in task.columns]
-        state.restore(polished(state, best, edges, task.least_penalty))
-        state.rules = list(compress(state.rules, _has_real_rows(task, state)))
-        rules = []
-        for rule in state.rules:
-            # In column order, with a lower bound before an upper one.
-            conditions = [term.condition for term in rule.terms]
-            conditions.sort(key=lambda each: (each.column, each.kind == AT_MOST))
-            rules.append(Rule(tuple(map(task.stated, conditions)), rule.label))
-        return Policy(rules, state.default, task.definitions, state.deciders())
-
     def _effort(self, budget: int, n_fits: int) -> int:
         n_labels = len(self._task.rows.risks)
         usual = min(n_labels - 1, _MOST_CLASS_FACTOR) * max(1, budget // _LARGE_BUDGET)
         return n_fits * max(usual, min(n_labels, budget) // _RULES_PER_EFFORT)
+
+
+def _policy(task: Task, state: ListState, best: CandidateList) -> Policy:
+    edges = [column.edges if column.is_numeric else None for column in task.columns]
+    state.restore(polished(state, best, edges, task.least_penalty))
+    state.rules = list(compress(state.rules, _has_real_rows(task, state)))
+    rules = []
+    for rule in state.rules:
+        # In column order, with a lower bound before an upper one.
+        conditions = [term.condition for term in rule.terms]
+        conditions.sort(key=lambda each: (each.column, each.kind == AT_MOST))
+        rules.append(Rule(tuple(map(task.stated, conditions)), rule.label))
+    return Policy(rules, state.default, task.definitions, state.deciders())
 
 
 def _has_real_rows(task: Task, state: ListState) -> Bools:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from metacost_nb.common.arrays import Array, Bools, Floats, Ints, Words
-from metacost_nb.distilling.bin_conditions import CATEGORIES, BinCondition, roundness
+from metacost_nb.distilling.bin_conditions import CATEGORIES, BinCondition
+from metacost_nb.distilling.binning import roundness
 from metacost_nb.distilling.lists.condition_search import NONE, best_condition
 from metacost_nb.distilling.lists.state import MAX_TERMS, CandidateRule, ListState
 from metacost_nb.distilling.refitting.drafts import Columns, Draft, DraftRows, Edit

@@ -14,7 +14,8 @@ from metacost_nb.distilling.constraints import Constraints
 from metacost_nb.distilling.formulas import with_definitions
 from metacost_nb.distilling.refitting.drafts import Draft
 from metacost_nb.distilling.refitting.search import Refit
-from metacost_nb.distilling.sample import SEARCH_STREAM, BinnedSample, row_regrets
+from metacost_nb.distilling.risks import row_regrets
+from metacost_nb.distilling.sample import SEARCH_STREAM, BinnedSample
 from metacost_nb.distilling.task import Policy, Task
 from metacost_nb.distilling.task_setting import student_task
 from metacost_nb.distilling.transfer_set import TransferSet
@@ -104,15 +105,15 @@ def _check_match(start: Model, training: TrainingSet) -> None:
 
 def refitted_policy(
     start: Start, training: TrainingSet, sample: BinnedSample, transfer: TransferSet,
-    matrix: Floats, constraints: Constraints, undecided_rows: Ints, seed: int,
+    costs: Floats, constraints: Constraints, undecided_rows: Ints, seed: int,
 ) -> Policy:  # fmt: skip
-    """`matrix` holds the costs. `undecided_rows` are those that the user's `first` leaves."""
+    """`undecided_rows` are those that the user's `first` leaves."""
     random, stated, limited = stream(seed, SEARCH_STREAM), constraints.stated, start.max_changed < 1
     # A task holds every real row only if some limit counts them, as max_changed does.
     counting = constraints._replace(
         stated=stated._replace(min_support=stated.min_support or limited)
     )
-    task = student_task(training, sample, transfer, matrix, counting, undecided_rows, random)
+    task = student_task(training, sample, transfer, costs, counting, undecided_rows, random)
     if not stated.min_support:
         task = task._replace(limits=task.limits._replace(min_support=0.0))
     task, draft = _carried_over(start.model, task, training, constraints)
@@ -126,7 +127,7 @@ def refitted_policy(
             start.model, carried, training.with_class_factors(transfer.class_factors)
         )
     room, sources = start.max_changed - already + _ROUNDING, transfer.sources[undecided_rows]
-    regrets = row_regrets(matrix, training, sample, sources, transfer.present_classes)
+    regrets = row_regrets(costs, training, sample, sources, transfer.present_classes)
     refit = Refit(task, draft, regrets, sample.effective_rows, training, constraints, room, random)
     if (repaired := refit.repaired()) is None:
         raise ValueError(

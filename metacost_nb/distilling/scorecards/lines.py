@@ -20,9 +20,8 @@ from metacost_nb.distilling.bin_conditions import (
     IS_MISSING,
     NOT_IN,
     BinCondition,
-    roundness,
 )
-from metacost_nb.distilling.binning import MISSING_BIN
+from metacost_nb.distilling.binning import MISSING_BIN, roundness
 from metacost_nb.distilling.task import Task
 from metacost_nb.runtime.jit import kernel
 

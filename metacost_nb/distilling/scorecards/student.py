@@ -6,6 +6,7 @@ compared. Rounding then pins one line at a time to whole points, while the rest 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -103,30 +104,33 @@ class ScorecardStudent:
                     sketches.append(self._task.sketch(self.form, own_size, labels, finish))
         return sketches
 
-    def _finish(self, card: _Card, n_cut_offs: int, budget: int) -> Policy | None:
+    def _finish(
+        self, card: _Card, n_cut_offs: int, budget: int, _penalty: float
+    ) -> Iterator[Policy]:
         for _ in range(_FINAL_STEPS):
             card = self._stepped(self._refining, card, budget - n_cut_offs)
         if not card.lines:
-            return None
+            return
         lines, start, totals = self._rounded(card)
         scores = self._scores(totals + start[:, None])
         if (offsets := self._offsets(scores)) is None:
-            return None
+            return
         # A label that no real row gets could not be checked by a reader, and so never wins.
         winners = (scores + offsets[:, None]).argmax(axis=0)
         kept = np.unique(winners[self._task.n_synthetic :])
         if len(kept) < 2:
-            return None
+            return
         offsets += self._scores(start[:, None])[:, 0]
         if self._is_single:
-            return cut_into_bands(self._task, lines, self._labels, kept, offsets, totals[0])
-        if len(kept) == 2:  # one class's lead over the other says it all
+            yield cut_into_bands(self._task, lines, self._labels, kept, offsets, totals[0])
+        elif len(kept) == 2:  # one class's lead over the other says it all
             a, b = kept.tolist()
             lines = [line._replace(points=(line.points[b] - line.points[a],)) for line in lines]
             labels, lead = self._labels[kept], totals[b] - totals[a]
-            return cut_into_bands(self._task, lines, labels, np.arange(2), offsets[kept], lead)
-        lines = [line._replace(points=tuple(line.points[at] for at in kept)) for line in lines]
-        return won_by_most_points(self._task, lines, self._labels[kept], offsets[kept])
+            yield cut_into_bands(self._task, lines, labels, np.arange(2), offsets[kept], lead)
+        else:
+            lines = [line._replace(points=tuple(line.points[at] for at in kept)) for line in lines]
+            yield won_by_most_points(self._task, lines, self._labels[kept], offsets[kept])
 
     def _problem(self, rows: SearchRows, most_rows: int, columns: Ints) -> _Problem:
         """On a systematic sample of the rows, drawn by what a wrong prediction would cost."""

@@ -18,7 +18,7 @@ from metacost_nb.costs.forms import bind_costs
 from metacost_nb.ensemble.fitting import EnsembleBuilder
 from metacost_nb.ensemble.members import plan_for
 from metacost_nb.experiments.significance import wilcoxon_test
-from metacost_nb.judgements.eigen import SCALE
+from metacost_nb.judgements.priorities import SCALE
 from metacost_nb.runtime.parallel import Workers
 from metacost_nb.table.training import training_set
 

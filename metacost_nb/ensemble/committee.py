@@ -7,18 +7,15 @@ add to it in order, and of the classes with the largest total the first in `pref
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from metacost_nb.common.arrays import Floats, Ints, replaced
+from metacost_nb.common.arrays import Floats, Ints
 from metacost_nb.common.wording import counted, name_text
 from metacost_nb.model.predictor import Part, Predictor
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.table.schema import Encoded, Schema
-
-if TYPE_CHECKING:
-    from metacost_nb.table.training import Sample, TrainingSet
 
 
 class Committee(Predictor):
@@ -68,13 +65,6 @@ class Committee(Predictor):
         each = [member.used_features() for member in self.members]
         return None if None in each else {j for used in each for j in used or ()}
 
-    def possible_classes(self) -> Ints | None:
-        if self.ballots is not None:
-            return None
-        each = [member.possible_classes() for member in self.members]
-        known = [classes for classes in each if classes is not None]
-        return np.unique(np.concatenate(known)) if len(known) == len(each) else None
-
     def totals(self, data: Encoded, rows: Ints) -> Floats:
         """Rows x classes: the votes for each."""
         totals = np.zeros((len(rows), len(self.preference)))
@@ -107,10 +97,6 @@ class Committee(Predictor):
             for at, member in zip(np.flatnonzero(self.weights), self.members, strict=True)
             for part in member.parts(data, row, schema)
         ]
-
-    def recounted(self, training: TrainingSet, sample: Sample) -> Committee:
-        members = tuple(member.recounted(training, sample) for member in self.members)
-        return replaced(self, members=members)
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         how = "votes for one class" if self.ballots is None else "scores every class by its cost"

@@ -65,28 +65,26 @@ class Prototypes(Predictor):
     def possible_classes(self) -> Ints:
         return np.unique(self.labels)
 
-    def nearest(self, data: Encoded, rows: Ints) -> Ints:
-        return nearest_points(self.axes, self.points, data.matrix, rows)
-
     def decide(self, data: Encoded, rows: Ints) -> Ints:
-        return self.labels[self.nearest(data, rows)]
+        return self.labels[self.outcomes(data, rows)]
 
     def probabilities(self, data: Encoded, rows: Ints) -> Floats:
-        return self.estimates.take(self.nearest(data, rows), axis=0)
+        return self.estimates.take(self.outcomes(data, rows), axis=0)
 
     def outcomes(self, data: Encoded, rows: Ints) -> Ints:
-        return self.nearest(data, rows)
+        """Each row's nearest prototype."""
+        return nearest_points(self.axes, self.points, data.matrix, rows)
 
     def outcome_labels(self, n_classes: int) -> list[int]:
         return list(self.labels.tolist())
 
     def parts(self, data: Encoded, row: int, schema: Schema) -> list[Part]:
-        at = int(self.nearest(data, np.array([row], np.intp))[0])
+        at = int(self.outcomes(data, np.array([row], np.intp))[0])
         near = (f"nearest to {self.place(at, schema)}",)
         return [Part(f"prototype {at + 1}", near, self.labels[at], self.counts[at])]
 
     def recounted(self, training: TrainingSet, sample: Sample) -> Prototypes:
-        counts = count_by_winner(self.nearest(training.encoded(), sample.rows), self.size, sample)
+        counts = count_by_winner(self.outcomes(training.encoded(), sample.rows), self.size, sample)
         return Prototypes(self.axes, self.points, self.labels, counts)
 
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:

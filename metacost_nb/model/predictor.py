@@ -66,12 +66,12 @@ class Predictor(Frozen, ABC):
         """Rows x classes: estimates of the real class probabilities."""
 
     @abstractmethod
-    def possible_classes(self) -> Ints | None:
-        """The classes that it can give, if that is known."""
-
-    @abstractmethod
     def describe(self, schema: Schema, classes: Sequence[Any]) -> list[str]:
         """The model as lines for a person."""
+
+    def possible_classes(self) -> Ints | None:
+        """The classes that it can give, if that is known."""
+        return None
 
     def probability_table(self, data: Encoded, rows: Ints) -> tuple[Floats, Ints]:
         """The `probabilities` as a table, which may be short, and each row's position in it."""
@@ -124,9 +124,12 @@ class Predictor(Frozen, ABC):
         """
         return None
 
-    @abstractmethod
     def recounted(self, training: TrainingSet, sample: Sample) -> Predictor:
-        """The same decisions, with probabilities and support taken from the sample's labels."""
+        """The same decisions, with probabilities and support taken from the sample's labels.
+
+        Whatever a `Learner` gives must have this.
+        """
+        raise NotImplementedError
 
 
 @pickled

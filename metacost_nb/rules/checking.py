@@ -101,11 +101,8 @@ class ConstraintCheck(NamedTuple):
     evidence: str
 
 
-def check_constraints(model: Model, X: Any = None) -> list[ConstraintCheck]:
-    """Each constraint that the model states, checked afresh from its rules.
-
-    `max_share` is measured on `X`, or else on the training rows, as `min_support` always is.
-    """
+def check_constraints(model: Model) -> list[ConstraintCheck]:
+    """Each constraint that the model states, checked afresh from its rules and their support."""
     rule_list, stated = model.predictor, model.constraints
     if not isinstance(rule_list, RuleList):
         return []
@@ -120,12 +117,10 @@ def check_constraints(model: Model, X: Any = None) -> list[ConstraintCheck]:
     checks += _learnt_rule_checks(rule_list, n_given, model)
     counts = rule_list.counts * (1 if model.class_factors is None else model.class_factors)
     decided = np.bincount(rule_list.labels, counts.sum(axis=1), len(classes))
-    if X is not None and stated.max_share:
-        decided = np.bincount(rule_list.decide(*model.encode(X)), minlength=len(classes))
     for label, limit in (stated.max_share or {}).items():
         share = float(decided[classes.index(label)] / (decided.sum() or 1))
         text = f"It predicts {name_text(label)} for at most {100 * limit:g}% of the rows"
-        evidence = f"{share:.2%} of {'the training' if X is None else 'these'} rows"
+        evidence = f"{share:.2%} of the training rows"
         checks.append(ConstraintCheck(text, share <= limit + _ROUNDING, evidence))
     return checks
 

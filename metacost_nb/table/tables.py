@@ -40,9 +40,9 @@ class Table(ABC):
     def column(self, position: int) -> Any:
         """One column, in the user's own form."""
 
-    @abstractmethod
     def take_rows(self, rows: Ints) -> Any:
         """A copy of these rows, as the same kind of table."""
+        return self.splice([rows] * self.n_columns)
 
     @abstractmethod
     def take_columns(self, positions: list[int]) -> Any:
@@ -172,9 +172,6 @@ class _Columns(Table):
     def column(self, position: int) -> Any:
         return self.source[self._keys[position]]
 
-    def take_rows(self, rows: Ints) -> Any:
-        return {key: _take(values, rows) for key, values in self.source.items()}
-
     def take_columns(self, positions: list[int]) -> Any:
         return {self._keys[j]: self.column(j) for j in positions}
 
@@ -230,9 +227,6 @@ class _Arrow(Table):
 
     def column(self, position: int) -> Any:
         return self.source.column(position)
-
-    def take_rows(self, rows: Ints) -> Any:
-        return self.splice([rows] * self.n_columns)
 
     def take_columns(self, positions: list[int]) -> Any:
         return self.source.select(positions)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metacost_nb as mc
-from metacost_nb.judgements.eigen import RANDOM_INDEX, simulated_index
+from metacost_nb.judgements.priorities import RANDOM_INDEX, simulated_index
 from metacost_nb.testing import judgements
 
 pytestmark = pytest.mark.filterwarnings("ignore:the judgements are inconsistent")

@@ -5,7 +5,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import metacost_nb as mc
-from metacost_nb.metacost import out_of_bag
+from metacost_nb.metacost import bagging
 from metacost_nb.table import schema
 from tests.metacost.spies import VARIANTS, fingerprint, numbered
 
@@ -21,7 +21,7 @@ def on_disk(tmp_path):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(out_of_bag, "VALUES_PER_CHUNK", 4 * 37)
+    monkeypatch.setattr(bagging, "VALUES_PER_CHUNK", 4 * 37)
     monkeypatch.setattr(schema, "_CELLS_A_BLOCK", 4 * 11)
 
 
@@ -77,7 +77,7 @@ def test_bad_cells_are_refused_even_in_rows_that_no_model_would_read(on_disk, is
 @pytest.mark.compiled
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_table_is_never_held_in_memory(on_disk, monkeypatch, dtype):
-    monkeypatch.setattr(out_of_bag, "VALUES_PER_CHUNK", 2**16)
+    monkeypatch.setattr(bagging, "VALUES_PER_CHUNK", 2**16)
     X, y, C = numbered(40_000, 2, n_columns=200)
     stored = on_disk(X.astype(dtype))
     options = {"m": 2, "n": 200, "final_rows": 300, "learner": "tree", "n_jobs": 1}

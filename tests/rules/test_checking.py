@@ -112,12 +112,6 @@ def test_each_constraint_is_checked(kept, broken):
     assert (holds(LIST, **kept), holds(LIST, **broken)) == (True, False)
 
 
-def test_a_share_is_measured_on_the_rows_given():
-    model = under(model_of(LIST), max_share={"refer": 0.6})
-    [check] = check_constraints(model, [row | {"Job": "chef"} for row in probes(5)])
-    assert (check.holds, check.evidence) == (False, "100.00% of these rows")
-
-
 def test_an_edit_takes_costs_classes_and_constraints_from_its_source():
     source = under(hand_built("scorecard"), monotone={"bad": {"size": -1}}, order=ORDER)
     X, y = table()

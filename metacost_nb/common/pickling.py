@@ -75,7 +75,7 @@ _CLASSES = {
     "Ranking": "report.discrimination.Ranking",
     "Reason": "report.explanation.Reason",
     "Recipe": "metacost.recipe.Recipe",
-    "Repeats": "table.repeats.Repeats",
+    "Repeats": "table.copies.Repeats",
     "Ridge": "distilling.teacher.ridge.Ridge",
     "Row": "table.frame.Row",
     "Rule": "rules.conditions.Rule",

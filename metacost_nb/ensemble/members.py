@@ -15,8 +15,8 @@ from metacost_nb.lvq.losses import RowLosses, scaled_above_underflow
 from metacost_nb.lvq.online import MAX_PROTOTYPES, LvqOptions
 from metacost_nb.model.predictor import Learner, Predictor
 from metacost_nb.runtime.parallel import stream
+from metacost_nb.table.copies import find_repeats
 from metacost_nb.table.labels import shuffled_by_class
-from metacost_nb.table.repeats import find_repeats
 from metacost_nb.table.resample import RowSampler
 from metacost_nb.table.tables import is_vector
 from metacost_nb.table.training import Sample, TrainingSet

@@ -32,8 +32,8 @@ from metacost_nb.model.record import fit_record
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, stream
 from metacost_nb.table.class_shares import class_factors
+from metacost_nb.table.copies import find_repeats, with_entities
 from metacost_nb.table.labels import named_labels, positions_in, sorted_labels
-from metacost_nb.table.repeats import find_repeats, with_entities
 from metacost_nb.table.tables import is_frame
 from metacost_nb.table.training import TrainingSet, training_set
 

@@ -13,7 +13,7 @@ from metacost_nb.common.pickling import pickled
 from metacost_nb.model.predictor import Learner
 from metacost_nb.model.record import FitRecord
 from metacost_nb.runtime.parallel import root_seed
-from metacost_nb.table.repeats import Repeats
+from metacost_nb.table.copies import Repeats
 from metacost_nb.table.training import Sample, TrainingSet
 
 # Far more than is ever useful. Model k uses random stream k, so the other streams start here.

@@ -73,6 +73,7 @@ def test_max_changed_caps_the_decisions_that_change(start, most):
         {"min_support": 400, "max_size": 1},
     ],
 )
+@pytest.mark.filterwarnings("error:.*can never fire")
 def test_new_constraints_are_met_and_then_hold_on(start, constraints):
     refitted = mc.distill(*loans(0), COSTS, start=start, **constraints)
     again = mc.distill(*loans(1, temps=3), COSTS, start=refitted)

@@ -139,9 +139,9 @@ def refitted_policy(
             f"max_changed is {start.max_changed:g}, but start breaks the constraints, and mending "
             f"that changes {already + forced:.2%} of the decisions; raise it, or loosen them"
         )
-    draft = refit.improved(repaired)
+    unedited, draft = draft, refit.improved(repaired)
     # The conditions of a distilled model have earned their place, until something round them moves.
-    if draft != repaired or not start.model.heading[0].startswith("Distilled"):
+    if draft != unedited or not start.model.heading[0].startswith("Distilled"):
         draft = refit.pruned(draft)
     totals = None if draft.scorecard is None else refit.rows.totals(draft.scorecard).T
     definitions, deciders = refit.rows.definitions(draft), refit.rows.deciders(draft)

@@ -74,6 +74,10 @@ def run_fit(args: Namespace, console: Console) -> None:
         console.begin("Testing")
         blind = _cost_blind(args.method, X[split.train], y[split.train], keywords)
         parts += ["", _holdout_report(model, blind, X, y, split, shares)]
+        if start is not None:
+            parts.append(
+                "If the --start model was fitted to any held-out rows, this cost looks too low."
+            )
     give_model(model, parts, args, console)
 
 

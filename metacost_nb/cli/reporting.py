@@ -19,7 +19,7 @@ from metacost_nb.cli.inputs import (
 from metacost_nb.cli.main import Console
 from metacost_nb.cli.options import given
 from metacost_nb.cli.outputs import check_output, check_plot, column_lines, give_report, opened
-from metacost_nb.common.checks import muted, warn
+from metacost_nb.common.checks import muted, shown, warn
 from metacost_nb.costs.forms import cost_columns
 from metacost_nb.files.tables.options import checked_options
 from metacost_nb.files.tables.table_file import read_features
@@ -69,7 +69,15 @@ def _evaluated(evaluate: Callable[..., Any], args: Namespace, console: Console) 
     elif other is not None and not set(other.classes.tolist()) <= set(model.classes.tolist()):
         keywords["baseline"] = named.labels(other.predict(table).tolist())
     console.begin("Evaluating")
-    return evaluate(model, table, y, C, class_shares=named.class_shares(), **keywords)
+    report = evaluate(model, table, y, C, class_shares=named.class_shares(), **keywords)
+    _name_guessed_target(X, args, console)
+    return report
+
+
+def _name_guessed_target(X: Frame, args: Namespace, console: Console) -> None:
+    """A column of past decisions holds the model's classes too, and would pass for the truth."""
+    if args.target is None:
+        console.say(f"The true classes are read from the column {shown(X.target)}.")
 
 
 def _periods(cells: list[Any]) -> list[Any]:
@@ -109,6 +117,7 @@ def run_diff(args: Namespace, console: Console) -> None:
         report = mc.diff(
             old, new, _with_columns_of(old, C, X, new, args), y, C, class_shares=shares
         )
+        _name_guessed_target(X, args, console)
     give_report(report, args, console)
 
 

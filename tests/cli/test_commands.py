@@ -175,7 +175,7 @@ def test_text_cannot_become_a_formula(run):
 
 
 def test_evaluate(run, model, table):
-    assert run("evaluate model.json loans.csv") == (0, f"{mc.evaluate(model, *table)}\n", "")
+    assert run("evaluate model.json loans.csv")[:2] == (0, f"{mc.evaluate(model, *table)}\n")
     _, out, _ = run("evaluate model.json loans.csv --miss good=3 --json")
     assert json.loads(out) == mc.evaluate(model, *table, {"good": 3}).to_dict()
 

@@ -195,3 +195,14 @@ def test_export_passes_its_options(run, table, options, keywords):
 def test_a_mistake_is_named(run, table, line, message):
     status, out, err = run(line)
     assert (status, out, message in err) == (2, "", True), err
+
+
+@pytest.mark.parametrize("command", ["evaluate", "report", "diff model.json"])
+def test_the_column_that_is_taken_for_the_truth_is_named(run, command):
+    assert "from the column 'class'" in run(f"{command} model.json loans.csv").err
+    assert run(f"{command} model.json loans.csv --target class").err == ""
+
+
+def test_a_refit_says_that_its_start_may_have_seen_the_held_out_rows(run):
+    refit = run("fit loans.csv --method distill --start model.json --holdout 0.3")
+    assert "fitted to any held-out rows" in refit.out

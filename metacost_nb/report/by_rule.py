@@ -126,7 +126,7 @@ def rule_table(scores: Sequence[RuleScore], classes: list[Any], shown: list[int]
     rates = [text for name in names for text in (name, "in training")]
     more = f" (the first {_MOST_RULES_SHOWN}; see .by_rule)" * (len(brief) < len(scores))
     table = TextTable(["rule", "predicted", "rows", "share", *rates, "cost a row"], rows, 2)
-    mark = "* Did not hold up: its rate is clearly worse than in training."
+    mark = "* Did not hold up: since training, its rate has clearly moved against its decision."
     return [
         f"By rule{more}, with 95% intervals:",
         table,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,8 +61,12 @@ def decided_rows(
         predicted = by_least_risk(model, X, classes, matrix)
     totals: Array = np.bincount(true, weights, len(classes))
     factors = share_factors(class_shares, classes, totals)
-    test = ScoredRows(matrix, true, weights, np.ones(len(classes)) if factors is None else factors)
-    return DecidedRows(classes, test, predicted, rules)
+    factors = np.ones(len(classes)) if factors is None else factors
+    if known:
+        learnt = model.predictor.class_weights() if isinstance(model, Model) else None
+        truths = {*labels, *(known if learnt is None else compress(known, learnt))}
+        factors = factors * [label in truths for label in classes.tolist()]
+    return DecidedRows(classes, ScoredRows(matrix, true, weights, factors), predicted, rules)
 
 
 def decided_by(other: Any, name: str, X: Any, ours: DecidedRows) -> DecidedRows:

@@ -183,7 +183,7 @@ def _edits(old: Any, new: Any) -> Iterator[str]:
 
 def _terms(model: Model) -> list[str]:
     """Its costs and its constraints, a sentence each."""
-    costs = [] if model.costs is None else str(model.costs).splitlines()[1:]
+    costs = [] if model.costs is None else model.heading[1].splitlines()[1:]
     terms = [f"cost: {line.strip().removesuffix('.')}" for line in costs]
     return terms + [f"constraint: {check.text}" for check in check_constraints(model)]
 

@@ -257,8 +257,8 @@ def evaluate(
         else:
             reviews = segments.Reviews(capacity, time, test, free)
             predicted = reviews.limited(predicted, estimates)
-            if (theirs := probabilities_of(baseline, X, classes)) is not None:
-                other = reviews.limited(other, theirs)
+            theirs = probabilities_of(baseline, X, classes)  # without them, the first rows stand
+            other = reviews.limited(other, 0 * estimates if theirs is None else theirs)
             shares = test.constant_shares(max_share, free, reviews.room)
             more["capacity"] = reviews.capacity(ours.predicted, predicted)
         if by is not None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from metacost_nb.common.arrays import Bools, Floats, Frozen
 from metacost_nb.common.checks import shown
-from metacost_nb.common.layout import Block, TextTable, as_html, as_text
+from metacost_nb.common.layout import Block, TextTable, as_html, as_text, figure
 from metacost_nb.common.pickling import pickled
 from metacost_nb.common.wording import literal, name_text, support
 from metacost_nb.costs.forms import stated_costs
@@ -138,7 +138,7 @@ class Explanation(Frozen):
         first = next((r for r in self.reasons if r.label == self.label), self.reasons[0])
         others = f" (and {len(self.reasons) - 1} more)" if len(self.reasons) > 1 else ""
         grounds = f"{first.title}: {' and '.join(first.conditions) or 'every row'}{others}"
-        lines = [f"{' '.join(map(str, line.points))} {line.text}" for line in self.points]
+        lines = [f"{line.text}: {' '.join(map(str, line.points))}" for line in self.points]
         grounds += f" ({'; '.join(lines)})" if lines else ""
         also = (
             f"also {rule.title}: {' and '.join(rule.conditions) or 'every row'}"
@@ -185,7 +185,7 @@ class Explanation(Frozen):
             rows = ([name_text(c), f"{p:.3f}"] for c, p in self.probabilities.items())
             return [["class", "probability"], *rows]
         known = self.probabilities
-        rows = ([name_text(c), f"{known.get(c, 0):.3f}", f"{r:.4g}"] for c, r in self.risks.items())
+        rows = ([name_text(c), f"{known.get(c, 0):.3f}", figure(r)] for c, r in self.risks.items())
         return [["class", "probability", "risk of predicting it"], *rows]
 
     def _notes(self) -> list[str]:

@@ -23,6 +23,7 @@ class ScoredRows(NamedTuple):
 
     `weights` count observations. `factors` has a number for each class, by which its rows are
     reweighted to reach its real share; that adds no observations, so it narrows no interval.
+    It is 0 for a class that is only a decision, such as "refer", which no row could have.
     """
 
     matrix: Floats  # predicted x true, or one such for each row
@@ -117,18 +118,20 @@ class ScoredRows(NamedTuple):
         short. Each end here allows for one more row, the one that would move the mean furthest
         that way. With two possible values, this is Clopper and Pearson's interval.
         """
+        truths = np.flatnonzero(self.factors)
+        possible = possible[..., truths]
         low, high = float(possible.min()), float(possible.max())
         if low == high:
             return low, high
         with np.errstate(under="ignore"):
             shares = (values - low) / (high - low)
-            by_class = (possible.reshape(-1, len(self.factors)) - low) / (high - low)
-            pulls = self.factors / (self.real_weights.sum() + self.factors)
+            by_class = (possible.reshape(-1, len(truths)) - low) / (high - low)
+            pulls = (self.factors / (self.real_weights.sum() + self.factors))[truths]
             centre, weights, ends = self.mean(shares), np.append(self.weights, 1), []
             for sign, level in (-1, _TAIL), (1, 1 - _TAIL):
                 extremes = by_class.min(axis=0) if sign < 0 else by_class.max(axis=0)
                 j = (sign * (extremes - centre) * pulls).argmax()
-                factors = self.factors[np.append(self.true, j)]
+                factors = self.factors[np.append(self.true, truths[j])]
                 share = _quantile(np.append(shares, extremes[j]), weights, factors, level)
                 ends.append(low * (1 - share) + high * share)
         return ends[0], ends[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
@@ -12,6 +13,7 @@ from metacost_nb.common.arrays import Floats, Frozen, read_only
 from metacost_nb.common.checks import muted, shown
 from metacost_nb.common.layout import TextTable, as_html, figure, percent, ranged, span
 from metacost_nb.common.wording import counted, name_text, weight_text
+from metacost_nb.costs.forms import stated_costs
 from metacost_nb.model.model import Model, as_model
 from metacost_nb.model.record import data_hash
 from metacost_nb.report.by_rule import rule_name
@@ -38,6 +40,8 @@ _STYLE = """
 .validation th, .validation td { padding: .25em .5em; border-bottom: 1px solid #ddd;
   vertical-align: top; font-variant-numeric: tabular-nums }
 .validation th { border-bottom-color: #555; vertical-align: bottom }
+.validation table:has(th:nth-child(8)) { font-size: .8em }
+.validation .interval { white-space: nowrap }
 .validation p, .validation pre { white-space: pre-wrap } .validation pre { font-size: .85em }
 .validation .findings { background: #f1f6fa; border-left: 4px solid #0072b2; padding: .7em 2em }
 .validation .warning { color: #a33f00; font-weight: 600 }
@@ -54,8 +58,9 @@ _STYLE = """
 @media print {
   .validation { max-width: none; padding: 0; font-size: 10pt }
   .validation section { overflow-x: visible }
-  .validation h2, .validation p:has(+ table) { break-after: avoid }
-  .validation :is(table, tr, figure, section:last-child) { break-inside: avoid }
+  .validation :is(h2, p:has(+ table, + div), section:nth-last-child(2)) { break-after: avoid }
+  .validation :is(tr, figure, section:last-child) { break-inside: avoid }
+  .validation table:not(:has(tr:nth-child(11))) { break-inside: avoid }
 }"""
 
 
@@ -117,23 +122,25 @@ def validation_report(
     warnings = [f"Not kept: {check.text}." for check in checks if not check.holds]
     if _are_training_rows(model, X, y, decided.test.weights):
         warnings.append("These are the model's own training rows, so its costs look too low.")
-    if failed := [rule_name(score.rule) for score in report.by_rule if not score.held_up]:
-        warnings.append(f"Rules that did not hold up on these rows: {', '.join(failed)}.")
+    if failed := [score.rule for score in report.by_rule if not score.held_up]:
+        names = (f"rule {number}" if number else 'the "otherwise" line' for number in failed)
+        warnings.append(f"Did not hold up on these rows: {' and '.join(names)}.")
     if moved.shifted:
         warnings.append("These rows have drifted from the training rows.")
     rows = [[c.text, "kept" if c.holds else "NOT KEPT", c.evidence] for c in checks]
     constraints = TextTable(["constraint", "result", "evidence"], rows, 3)
+    no_limit = "<p>This section leaves out the limit on reviews.</p>" * (capacity is not None)
     contents = {
         "Findings": _findings(report, warnings),
         "The policy": _policy(model),
-        "What it costs": _OTHER_COSTS * (C is not None) + parts["cost"] + _cost_chart(report),
-        "Changes from the baseline": changes,
-        "How each rule held up": parts["rules"] + _rule_chart(report),
+        "What it costs": _given_costs(C, decided) + parts["cost"] + _cost_chart(report),
+        "Changes from the baseline": changes and no_limit + changes,
+        "How each rule held up": parts["rules"] and no_limit + parts["rules"] + _rule_chart(report),
         "Ranking and calibration": parts["ranking"] + _calibration_chart(report),
         "By group": parts["groups"] + _segment_charts(report, report.by_group),
         "By period": parts["periods"] + _segment_charts(report, report.by_period),
         "Drift since training": moved._repr_html_(),
-        "What a blank does": blanks,
+        "What a blank does": no_limit + blanks,
         "Constraints": as_html([constraints if checks else "The model was given no constraints."]),
         "To reproduce the fit": _record(model),
         "Sign-off": _SIGN_OFF,
@@ -143,11 +150,13 @@ def validation_report(
         f"<section><h2>{number}. {heading}</h2>{html}</section>"
         for number, (heading, html) in enumerate(filled, 1)
     )
+    body = re.sub(
+        r"(\([^\s<>]+ to [^\s<>]+\))</td>", r'<span class="interval">\1</span></td>', body
+    )
     start = f'<article class="validation tex2jax_ignore mathjax_ignore"><h1>{escape(title)}</h1>'
     return ValidationReport(title=title, _article=_in_ascii(f"{start}\n{body}</article>"))
 
 
-_OTHER_COSTS = "<p>These rows are priced by costs given for this report, not the model's own.</p>"
 _SIGN_OFF = (
     "<p>This report measures the model on the rows given to it. Its intervals allow for chance in "
     "those rows, taken as independent. It does not show that any law or regulation is met.</p>"
@@ -168,7 +177,7 @@ def _drift(model: Model, X: Any, weights: Floats) -> Drift:
 
 def _findings(report: Evaluation, warnings: list[str]) -> str:
     lines = [f"On {counted(report.rows, 'row')} the model costs {figure(report.mean_cost)} a row."]
-    blind = "best blind policy allowed" if report.constant_shares[1:] else "constant prediction"
+    blind = "constant prediction" + " within the limits" * (len(report.constant_shares) > 1)
     for name, other in (blind, report), ("baseline", report.baseline):
         if other is not None:
             lines.append(
@@ -180,10 +189,11 @@ def _findings(report: Evaluation, warnings: list[str]) -> str:
     at = report.classes.tolist().index(report.wanted)
     if behind := [group for group in report.by_group if group.ratio_intervals[at][1] < 1]:
         least = min(behind, key=lambda group: group.ratios[at])
+        best = next(group for group in report.by_group if group.ratio_intervals[at] == (1, 1))
         lines.append(
             f'The group "{segment_name(least)}" is predicted {name_text(report.wanted)} '
-            f"{least.ratios[at]:.2f} times as often as the best-treated group (95% interval "
-            f"{span(least.ratio_intervals[at], '{:.2f}'.format)})."
+            f'{least.ratios[at]:.2f} times as often as the best-treated, "{segment_name(best)}" '
+            f"(95% interval {span(least.ratio_intervals[at], '{:.2f}'.format)})."
         )
     items = [f"<li>{escape(line)}</li>" for line in lines]
     items += [f'<li class="warning">{escape(line)}</li>' for line in warnings]
@@ -195,6 +205,13 @@ def _policy(model: Model) -> str:
     points = [Point(text, most, (min(most, 0), max(most, 0))) for text, most in lines]
     chart = dot_chart("The most points that each line can add or take.", points)
     return (model._repr_html_() or f"<pre>{escape(str(model))}</pre>") + chart
+
+
+def _given_costs(C: Any, decided: DecidedRows) -> str:
+    if C is None:
+        return ""
+    costs = stated_costs(C, decided.classes)._in_words(np.flatnonzero(decided.test.factors))
+    return as_html([f"These rows are priced by costs that were given for this report.\n{costs}"])
 
 
 def _cost_chart(report: Evaluation) -> str:
@@ -295,6 +312,8 @@ def _are_training_rows(model: Model, X: Any, y: Any, weights: Floats) -> bool:
     if model.record is None or model.record.n_rows != len(weights):
         return False
     try:
+        if (table := as_table(X)).names and {*model.feature_names} < {*table.names}:
+            X = table.take_columns([*map(table.names.index, model.feature_names)])
         with muted(UserWarning):
             rows = training_set(X, y, weights, model.feature_names, [*model.categories] or None)
             return data_hash(rows.over(model.classes)) == model.record.data_hash

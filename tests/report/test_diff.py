@@ -113,3 +113,16 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             mc.diff(*arguments)
+
+
+def referring(unit):
+    costs = {"good": {"bad": 5 * unit}, "bad": {"good": unit}}
+    costs["refer"] = {"bad": unit / 2, "good": unit / 2}
+    return policy(["if debt > 50 then refer"], C=mc.cost_matrix(costs, rows="predicted"))
+
+
+def test_a_class_that_is_only_a_decision_is_never_taken_for_the_truth():
+    assert not any("truth is refer" in edit for edit in mc.diff(policy(OLD), referring(1), X).edits)
+    large, small = (mc.evaluate(referring(unit), X, Y) for unit in (1, 1e-3))
+    assert large.by_rule[0].interval == (0.5, 0.5)
+    assert 1e3 * np.array(small.saved_interval) == pytest.approx(large.saved_interval)

@@ -161,3 +161,11 @@ def test_a_float32_series_is_explained_as_it_is_predicted():
     table = np.column_stack([np.ones(44), np.tile(np.arange(11) / 10, 4)])
     model = mc.fit_rules(table, table[:, 1] > 0.35)
     assert mc.explain(model, pd.DataFrame(table.astype("f4")).iloc[3]).label is False
+
+
+def test_a_rows_points_do_not_read_as_the_points_for_each_step():
+    card = "points: 0 to start\n+2 for each 10 of debt, from 0 to 50\nif points > 4 then bad"
+    X, y = {"debt": [5, 15, 35, 45]}, ["good", "good", "bad", "bad"]
+    why = mc.explain(mc.parse_rules(f"{card}\notherwise good", X, y, {"bad": 1e6}), {"debt": 35})
+    assert "for each 10 of debt, from 0 to 50: 6; in all: 6" in why.summary
+    assert "e+" not in str(why)

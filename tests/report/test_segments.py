@@ -123,6 +123,12 @@ def test_capacity_keeps_the_reviews_of_greatest_expected_saving(model, limit):
     assert dict(report.constant_shares).get("fraud", 0) == pytest.approx(min(10 * limit / 600, 1))
 
 
+def test_capacity_holds_for_a_baseline_without_probabilities(model):
+    report = mc.evaluate(model, X, Y, time="day", capacity=4, baseline=["fraud"] * len(Y))
+    first = np.where(X.groupby("day").cumcount() < 4, "fraud", "ok")
+    assert report.baseline.mean_cost == pytest.approx(mc.mean_cost(Y, first, model.costs, X=X))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -103,10 +103,21 @@ def test_what_is_wrong_is_said_first():
     model = fitted()
     assert not re.search("training rows|hold up|Not kept", findings(model, X, Y))
     assert "own training rows" in findings(model, *loans(0))
+    with_more = loans(0)[0].assign(branch=1), loans(0)[1]
+    assert "own training rows" in findings(model, *with_more)
     assert "drifted" in findings(model, X.assign(debt=2 * X["debt"]), Y)
-    assert "did not hold up on these rows: 1" in findings(model, X, Y[::-1])
+    assert "Did not hold up on these rows: rule 1" in findings(model, X, Y[::-1])
     false = model.constraints._replace(monotone={"bad": {"debt": -1}}, max_share={"bad": 0.1})
     assert findings(replaced(model, constraints=false), X, Y).count("Not kept") == 3
+
+
+def test_figures_are_signed_with_the_terms_that_they_rest_on():
+    page = Page(mc.validation_report(fitted(), X, Y, {"bad": 7}, by=X["debt"] > 70)).text
+    assert "Predicting good when the truth is bad costs 7." in page
+    assert 'as the best-treated, "False"' in page
+    assert "limit on reviews" not in page
+    limited = mc.validation_report(fitted(), X, Y, baseline=Y, time="month", capacity=5)
+    assert str(limited).count("leaves out the limit on reviews") == 3
 
 
 def test_rows_sampled_by_class_are_not_taken_for_drift():

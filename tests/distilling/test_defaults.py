@@ -150,3 +150,11 @@ def test_a_period_in_the_order_of_the_rows_hides_no_class(period, n_rows, seed):
     y = np.arange(n_rows) % period == 0
     X = np.column_stack([y, np.random.default_rng(seed).normal(size=n_rows)])
     assert (mc.distill(X, y, {True: 2 * period}, random_state=seed).predict(X) == y).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_classes", [20, 30, 60])
+def test_every_class_gets_a_rule_where_each_would_pay(n_classes, seed):
+    y = np.random.default_rng(seed).permutation(30 * n_classes) % n_classes
+    X = {"part": [f"p{label}" for label in y]}
+    assert (mc.distill(X, y, {0: 3}, random_state=seed).predict(X) == y).all()

@@ -45,6 +45,9 @@ _MOVING_CHANCE = 0.3
 _RANDOM_START_CHANCE = 0.4
 # The search ends after this many iterations in a row in which no proposed rule would pay.
 _MOST_FAILURES = 25
+# Until so many iterations in a row add nothing, the list only grows, whatever effort that takes.
+# Or one that ran out of time would pass for one that needs no more room.
+_STALLS_WHILE_GROWING = 4
 _WHOLE_RULE = -1
 
 
@@ -62,19 +65,24 @@ class ListSearch:
         return min(fitting, key=self._penalised_risk)
 
     def run(self, start: CandidateList, budget: int, n_fits: int) -> None:
-        """Search on from a list, for about so many fits of a rule."""
+        """Search on from a list, for about so many fits of a rule, or while it grows."""
         state, n_failures = self.state, 0
         state.restore(start)
         current = best = self._repaired(budget)
         # A list that was fitted to other rows or another budget is first refitted as it stands.
         end, is_unsettled = state.n_fits + n_fits, bool(start.rules)
-        while state.n_fits < end and n_failures < _MOST_FAILURES and budget:
+        n_stalls = 0  # iterations since the best list last grew
+        while n_failures < _MOST_FAILURES and budget:
+            is_growing = n_stalls < _STALLS_WHILE_GROWING and best.size < budget
+            if state.n_fits >= end and not is_growing:
+                break
             is_full = current.size >= _NEARLY_FULL * budget
             penalty = self._penalty(current, budget, is_full, n_failures)
-            changed_rows = state.all_rows
+            changed_rows, n_stalls = state.all_rows, n_stalls + 1
+            may_replace = (is_full or n_failures) and state.rules and not is_growing
             if is_unsettled:
                 is_unsettled = False
-            elif (is_full or n_failures) and state.rules and self._chance(_REPLACING_CHANCE):
+            elif may_replace and self._chance(_REPLACING_CHANCE):
                 self._replace_rules(penalty, budget)
             elif (added := self._add_rule(penalty, budget)) is not None:
                 changed_rows = added.cover
@@ -82,8 +90,9 @@ class ListSearch:
                 n_failures += 1
                 adjust_multipliers(state, self._least_penalty)
                 continue
-            found = self._settled(penalty, budget, changed_rows, current.risk)
+            found = self._settled(penalty, budget, changed_rows, current.risk, is_growing)
             if self._penalised_risk(found) < self._penalised_risk(best) - self._least_penalty / 10:
+                n_stalls = 0 if found.size > best.size else n_stalls
                 best, n_failures = found, 0
             elif not is_full:
                 n_failures += 1
@@ -166,7 +175,7 @@ class ListSearch:
         return BinCondition(column, ABOVE, failing)
 
     def _settled(
-        self, penalty: float, budget: int, changed_rows: Words, rival_risk: float
+        self, penalty: float, budget: int, changed_rows: Words, rival_risk: float, is_growing: bool
     ) -> CandidateList:
         """Refit the rules that meet the changed rows, and bring the list within its limits."""
         state = self.state
@@ -177,7 +186,7 @@ class ListSearch:
         if (state.shares > state.limits.max_shares).any():
             return self._repaired(budget)
         is_new, is_promising = found.risk != rival_risk, found.risk - rival_risk < penalty
-        if is_new and is_promising and found.size >= _NEARLY_FULL * budget:
+        if is_new and is_promising and not is_growing and found.size >= _NEARLY_FULL * budget:
             self._refit_all(self._lowered(penalty), budget, state.all_rows)  # fills any spare room
             self._shrink(penalty, budget)
             found = min(found, self._offer(state.assess()), key=self._penalised_risk)

@@ -46,7 +46,11 @@ class Report(Frozen, ABC):
 def figure(value: float | None, digits: int = 4) -> str:
     if value is None or math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+    return (
+        f"{value:,.0f}"
+        if min(10**digits, 1000) - 0.5 <= abs(value) < 1e12
+        else f"{value + 0.0:.{digits}g}"
+    )
 
 
 def percent(share: float) -> str:

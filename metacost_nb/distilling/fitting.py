@@ -19,7 +19,7 @@ from metacost_nb.distilling.sample import DISK_STREAM, binned_sample, in_memory
 from metacost_nb.distilling.teacher.fitting import Teacher
 from metacost_nb.distilling.transfer_set import transfer_set
 from metacost_nb.model.building import fitted_model
-from metacost_nb.model.model import Model, warn_if_constant
+from metacost_nb.model.model import Model, class_shares_of, warn_if_constant
 from metacost_nb.model.record import StatedConstraints, fit_record
 from metacost_nb.runtime.parallel import Progress, Seed, Workers, root_seed, stream
 from metacost_nb.table.class_shares import class_factors, shares_note
@@ -76,7 +76,8 @@ def distill(
     - `groups`: each row's customer, say. A group stays on one side of every internal split.
 
     `start` is a model in use, fitted, loaded or hand-written. It keeps its form, and its
-    constraints unless others are given, and changes only by edits that held-out rows show to pay.
+    constraints and class shares unless others are given. It changes only by edits that held-out
+    rows show to pay.
     `max_changed=0.03` caps the share of the training rows whose decision changes.
 
     `teacher` replaces the built-in one. It is a classifier with `fit` and `predict_proba`, of
@@ -88,6 +89,8 @@ def distill(
     workers, seed = Workers(n_jobs, executor, progress), root_seed(random_state)
     whole = training_set(X, y, sample_weight, feature_names, categorical_features, groups)
     whole, costs = with_costs(whole, C)
+    if class_shares is None and isinstance(start, Model):
+        class_shares = class_shares_of(start)
     factors = class_factors(class_shares, whole)
     training, read = in_memory(whole, stream(seed, DISK_STREAM))
     is_teachers_table = isinstance(teacher, Teacher) and teacher._was_fitted_to(training)

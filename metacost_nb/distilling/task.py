@@ -78,7 +78,7 @@ class Sketch(NamedTuple):
 
     form: str
     size: int
-    risk: float  # on the other rows
+    risk: float  # on the other rows, plus the task's `least_saving` unless it is a constant
     finish: Finish
 
 
@@ -99,6 +99,7 @@ class Task(NamedTuple):
     limits: Limits
     least_penalty: float  # the risk that any condition must save
     noise_penalty: float  # more, in a search on real rows, where it could fit one noisy label
+    least_saving: float  # over a constant prediction, for a model to be worth having at all
 
     @property
     def has_scorecard(self) -> bool:
@@ -113,7 +114,7 @@ class Task(NamedTuple):
     def sketch(self, form: str, size: int, labels: Ints, finish: Finish) -> Sketch:
         """`labels` are its predictions for all the rows."""
         risk = self.held_out_risks[labels, np.arange(len(labels))].sum()
-        return Sketch(form, size, float(risk), finish)
+        return Sketch(form, size, float(risk + self.least_saving * (size > 0)), finish)
 
     def strongest_columns(self) -> Ints:
         """The columns that vary, first those whose bins best tell the predictions' risks apart."""

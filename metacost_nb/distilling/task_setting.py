@@ -27,8 +27,10 @@ _NOISE_PENALTY = 0.01
 _ROW_PENALTY = 0.02
 # A condition could fit one real row's surprising label, so it must also save what such a label
 # swings. With very unequal costs that would rule out sound conditions too, so it is capped at this
-# share of the teacher's cost, or at a lower one if the user has set a budget, to be used.
+# share of the teacher's cost and of its saving, or at a lower one within a budget that the user set.
 _MOST_LABEL_NOISE, _MOST_WITHIN_A_BUDGET = 0.003, 0.001
+# A model that saves less than this share of one row of the rarer classes could rest on that row.
+_LEAST_SAVING = 0.1
 # Sums in another order can differ in their last bits, so limits get a margin where that could tip.
 _ROUNDING = 1e-12
 
@@ -105,6 +107,9 @@ def student_task(
         ),
         least_penalty=_least_penalty(rows, sample.effective_rows),
         noise_penalty=_noise_penalty(surprises, held_out_risks, constraints.stated.max_conditions),
+        least_saving=_LEAST_SAVING
+        * held_out_risks.sum(axis=1).min()
+        / max(sample.minority_rows, 1),
     )
     return with_definitions(task, constraints.first.definitions, constraints.given_features)
 
@@ -150,7 +155,9 @@ def _noise_penalty(surprises: Floats, held_out_risks: Floats, budget: int | None
     swings = surprises.max(axis=0) - surprises.min(axis=0)
     typical = np.square(swings).sum() / (swings.sum() + 1e-300)  # their size-weighted mean
     share = _MOST_LABEL_NOISE if budget is None else _MOST_WITHIN_A_BUDGET
-    return float(min(typical, share * held_out_risks.min(axis=0).sum()))
+    teacher_risk = held_out_risks.min(axis=0).sum()
+    saving = held_out_risks.sum(axis=1).min() - teacher_risk
+    return float(min(typical, share * teacher_risk, share * saving))
 
 
 def _counted_rows(

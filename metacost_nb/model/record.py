@@ -10,6 +10,7 @@ import numpy as np
 
 from metacost_nb.common.checks import plain
 from metacost_nb.common.pickling import pickled
+from metacost_nb.table.frame import Frame
 from metacost_nb.table.tables import row_blocks
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ def fit_record(training: TrainingSet, seed: int | None, options: Mapping[str, An
         name: repr(value) if isinstance(value, (dict, list)) else value
         for name, value in _plain_option(options).items()
     }
+    if isinstance(source := training.table.source, Frame) and source.target is not None:
+        stated["target"] = source.target
     return FitRecord(version, seed, stated, training.n_rows, data_hash(training))
 
 

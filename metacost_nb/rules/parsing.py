@@ -11,7 +11,7 @@ from metacost_nb.common.arrays import replaced
 from metacost_nb.common.checks import listed, shown, warn
 from metacost_nb.costs.forms import with_costs
 from metacost_nb.model.building import fitted_model
-from metacost_nb.model.model import Model, as_model
+from metacost_nb.model.model import Model, as_model, class_shares_of
 from metacost_nb.model.record import fit_record
 from metacost_nb.rules.calibration import Calibration, fit_calibration
 from metacost_nb.rules.checking import check_constraints, unreachable_rules
@@ -58,12 +58,14 @@ def parse_rules(
         categorical_features = _categorical_like(as_model(like), X)
     typing = feature_names, categorical_features
     training, costs = training_set(X, y, sample_weight, *typing, keeps_row_ids=True), None
+    text = _as_text(text, "the rules")
     if like is not None:
+        if C is None:
+            _check_costs_unedited(text, as_model(like))
         training, C = _typed_like(as_model(like), training), like.costs if C is None else C
-        class_shares = _class_shares_of(like) if class_shares is None else class_shares
+        class_shares = class_shares_of(like) if class_shares is None else class_shares
     if C is not None:
         training, costs = with_costs(training, C)
-    text = _as_text(text, "the rules")
     training, rules, default, defined = read_rules(text, training, "the rules")
     if default is None:
         raise ValueError("the rules need a last line 'otherwise CLASS', for rows that match none")
@@ -96,6 +98,16 @@ def parse_rules(
             "To drop its constraints, give its costs in place of the model"
         )
     return replaced(model, _notes=(*(f"{check.text}." for check in checks), *model._notes))
+
+
+def _check_costs_unedited(text: str, like: Model) -> None:
+    printed = {line.strip() for line in str(like).split("\n")}
+    for line in map(str.strip, text.split("\n")):
+        if line.startswith("Predicting ") and line not in printed:
+            raise ValueError(
+                f"costs are not read from the text, and {shown(line)} is not among those of the "
+                "model that it came from; give the new costs as well"
+            )
 
 
 def _calibration(rule_list: RuleList, training: TrainingSet) -> Calibration | None:
@@ -134,14 +146,6 @@ def _typed_like(model: Model, training: TrainingSet) -> TrainingSet:
             categories[at], orders[at] = known, order
     schema = new._replace(categories=tuple(categories), orders=tuple(orders))
     return _with_schema(training, schema).over(model.classes)
-
-
-def _class_shares_of(model: Model) -> dict[Any, float] | None:
-    if model.class_factors is None or (weights := model.predictor.class_weights()) is None:
-        return None
-    real = weights * model.class_factors
-    shares = zip(model.classes.tolist(), (real / real.sum()).tolist(), strict=True)
-    return {label: share for label, share in shares if share}
 
 
 class ReadRules(NamedTuple):

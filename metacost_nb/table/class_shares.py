@@ -26,7 +26,7 @@ def share_factors(class_shares: Any, classes: Array, class_weights: Floats) -> F
 
     Classes that are not named share the rest in their observed proportions.
     """
-    if class_shares is None:
+    if class_shares is None or (isinstance(class_shares, dict) and not class_shares):
         return None
     shares = np.zeros(len(classes))
     for at, name, share in read_by_class(class_shares, classes, "class_shares", "{'bad': 0.02}"):

@@ -115,8 +115,8 @@ def read_by_class(
     positions = positions_in(classes, spelt_as(named_labels(keys, name), classes)).tolist()
     if unknown := [key for key, at in zip(keys, positions, strict=True) if at < 0]:
         raise ValueError(
-            f"{name} names the class {listed(unknown)}, but the classes are {listed(classes)}; "
-            f"it is a dict by class, such as {example}"
+            f"{name} names the class {listed(unknown)}, but the classes are {listed(classes)}"
+            + (example and f"; it is a dict by class, such as {example}")
         )
     if len(set(positions)) < len(positions):
         raise ValueError(f"{name} names one class more than once: {listed(keys)}")

@@ -187,3 +187,12 @@ def test_any_policy_is_refitted_within_every_limit_or_refused_for_max_changed(st
     assert (model.predict(X) != start.predict(X)).mean() <= limits.get("max_changed", 1)
     assert [check for check in check_constraints(model) if not check.holds] == []
     assert (forms.model_of(str(model)).predict(X) == model.predict(X)).all()
+
+
+def test_a_refit_keeps_the_class_shares_until_they_are_lifted():
+    X, y = loans(0)
+    start = mc.distill(X, y, COSTS, class_shares={"bad": 0.03}, max_conditions=6)
+    refitted = mc.distill(X, y, COSTS, start=start)
+    assert text(refitted) == text(start)
+    assert refitted.class_factors == pytest.approx(start.class_factors)
+    assert mc.distill(X, y, COSTS, start=start, class_shares={}).class_factors is None

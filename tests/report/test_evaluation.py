@@ -278,3 +278,11 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(error, match=message):
             mc.evaluate(*args)
+
+
+def test_a_dict_of_misses_cannot_price_a_referral():
+    X, y = {"debt": [1, 5, 9]}, ["good", "good", "bad"]
+    C = mc.cost_matrix({"refer": {"bad": 0.1, "good": 0.1}}, rows="predicted")
+    model = mc.parse_rules("if debt > 3 then refer otherwise good", X, y, C)
+    with pytest.raises(ValueError, match="no price for the decision 'refer'"):
+        mc.evaluate(model, X, y, {"bad": 5})

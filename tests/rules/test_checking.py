@@ -150,3 +150,12 @@ def test_a_distilled_model_keeps_its_own_constraints_when_it_is_read_back():
     model = mc.distill(X, y, {"bad": 2}, max_conditions=3, max_share={"bad": 0.6}, **limits)
     copy = mc.parse_rules(str(model), X, y, like=model)
     assert (copy.constraints, len(check_constraints(copy))) == (model.constraints, 5)
+
+
+def test_an_edited_cost_is_not_silently_dropped():
+    X, y = table()
+    model = mc.parse_rules("if Amount > 5 then bad otherwise good", X, y, {"bad": 2})
+    edited = str(model).replace("costs 2", "costs 9")
+    with pytest.raises(ValueError, match=r"costs are not read from the text.*costs 9"):
+        mc.parse_rules(edited, X, y, like=model)
+    assert "costs 9" in str(mc.parse_rules(edited, X, y, {"bad": 9}, like=model))

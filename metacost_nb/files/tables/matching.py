@@ -42,7 +42,7 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
     own = set(table.names)
     wanted = [name if name in own else name.removesuffix(DAYS_SUFFIX) for name in names]
     found = {f: at for f, at in enumerate(table.find(wanted)) if at is not None}
-    are_made_up = all(name[:1] == "x" and name[1:].isdecimal() for name in names)
+    are_made_up = all(map(_is_made_up, names))
     is_by_name, columns = reading.has_header and not are_made_up, set(found.values())
     needed = used_features(model) if is_by_name else range(len(names))
     absent = [names[f] for f in needed if f not in found]
@@ -70,11 +70,27 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
     return dict(enumerate(spare))
 
 
-def find_target(model: Estimator, table: RawTable, taken: set[int]) -> tuple[int, RawTable]:
+def _is_made_up(name: str) -> bool:
+    return name[:1] == "x" and name[1:].isdecimal()
+
+
+def find_target(model: Estimator, reading: Reading, taken: set[int]) -> tuple[int, RawTable]:
     """The spare column that holds the model's classes, and the table with its first block back."""
+    table = reading.table
     spare = sorted(set(range(len(table.specs))) - taken)
     if not spare:
         raise ValueError("it has only the model's features, and no column of true classes")
+    record = model.record if isinstance(model, Model) else None
+    if record and (name := record.options.get("target")) and reading.has_header:
+        if (at := table.find([name])[0]) in spare:
+            return at, table
+        if not all(
+            map(_is_made_up, model.feature_names)
+        ):  # any other column of classes may hold past decisions
+            raise ValueError(
+                f"it lacks {shown(name)}, which held the true classes in training; if another "
+                f"column holds them, say which, as in {option('target', table.names[spare[-1]])}"
+            )
     start = list(itertools.islice(table.blocks, 1))
     find = Spellings(model.classes.tolist(), is_lenient=True).find
     texts = {

@@ -227,7 +227,7 @@ def _plan_like(model: Estimator, reading: Reading, no_targets: set[int]) -> _Pla
         if name in table.names and (j := table.names.index(name)) not in (*features, target):
             features[j] = Feature(table.specs[j], "numeric", reading)
     if target is None:
-        target, reading.table = find_target(model, table, {*features, *no_targets})
+        target, reading.table = find_target(model, reading, {*features, *no_targets})
     return _Plan(features, target, Labels(table.specs[target], reading, model.classes), {})
 
 

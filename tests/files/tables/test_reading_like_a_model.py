@@ -108,3 +108,15 @@ def test_further_columns_come_from_the_same_rows(is_like):
     X, y, beside = read_with_columns(file_of(content), options, like, extra)
     assert (cells(X), y.tolist()) == ({"v": [1, 3]}, ["a", "b"])
     assert list(cells(beside).items()) == [("who", ["7", "9"]), ("day", [2, 4]), ("v", [1, 3])]
+
+
+def test_past_decisions_are_not_taken_for_the_truth(tmp_path):
+    X, y, _ = read("pay,Outcome\n1,bad\n2,bad\n8,good\n9,good\n")
+    mc.save(mc.fit_rules(X, y), tmp_path / "model.json")
+    model = mc.load(tmp_path / "model.json")
+    assert list(read("pay,outcome,decision\n1,bad,good\n9,good,good\n", like=model)[1]) == [
+        "bad",
+        "good",
+    ]
+    with pytest.raises(ValueError, match=r"lacks 'Outcome'.*target='decision'"):
+        read("pay,decision\n1,good\n9,good\n", like=model)

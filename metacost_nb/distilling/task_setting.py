@@ -27,7 +27,7 @@ _NOISE_PENALTY = 0.01
 _ROW_PENALTY = 0.02
 # A condition could fit one real row's surprising label, so it must also save what such a label
 # swings. With very unequal costs that would rule out sound conditions too, so it is capped at this
-# share of the teacher's cost and of its saving, or at a lower one within a budget that the user set.
+# share of the teacher's cost and of its saving, or at a lower one if the user set a budget.
 _MOST_LABEL_NOISE, _MOST_WITHIN_A_BUDGET = 0.003, 0.001
 # A model that saves less than this share of one row of the rarer classes could rest on that row.
 _LEAST_SAVING = 0.1

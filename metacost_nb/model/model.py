@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -231,14 +231,6 @@ def costs_of(model: Any, C: Any) -> Any:
     """`C`, or else the model's own costs. The model may be a user's own classifier."""
     if C is None and (C := getattr(model, "costs", None)) is None:
         raise ValueError("pass C: this model was fitted without costs, or with costs row by row")
-    if isinstance(C, Mapping) and isinstance(model, Model) and model.costs is not None:
-        learnt = model.predictor.class_weights()
-        rowless = [] if learnt is None else model.classes[learnt == 0].tolist()
-        if rejects := [label for label in rowless if label not in C]:
-            raise ValueError(
-                f"a dict of the costs of misses has no price for the decision {listed(rejects)}; "
-                "pass a cost_matrix, or leave out C to use the model's own costs"
-            )
     return C
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -65,6 +65,11 @@ def decided_rows(
     if known:
         learnt = model.predictor.class_weights() if isinstance(model, Model) else None
         truths = {*labels, *(known if learnt is None else compress(known, learnt))}
+        if isinstance(C, Mapping) and (rejects := set(given) - truths - set(C)):
+            raise ValueError(
+                f"a dict of the costs of misses has no price for the decision {listed(rejects)}; "
+                "pass a cost_matrix, or leave out C to use the model's own costs"
+            )
         factors = factors * [label in truths for label in classes.tolist()]
     return DecidedRows(classes, ScoredRows(matrix, true, weights, factors), predicted, rules)
 

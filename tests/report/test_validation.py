@@ -130,7 +130,7 @@ def test_rows_sampled_by_class_are_not_taken_for_drift():
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gets_a_page_and_differs_from_itself_in_nothing(form):
     model, (rows, y) = hand_built(form), table()
-    page = Page(mc.validation_report(model, rows, y, {}, baseline=hand_built("rules")))
+    page = Page(mc.validation_report(model, rows, y, 1 - np.eye(3), baseline=hand_built("rules")))
     assert "No drift found" in page.text
     assert mc.diff(model, model, rows).edits == ()
     assert form == "rules" or mc.diff(hand_built("rules"), model, rows).edits

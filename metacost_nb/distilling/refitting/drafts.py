@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacost_nb.common.arrays import Bools, Floats, Ints
+from metacost_nb.common.arrays import Array, Bools, Floats, Ints, read_only
 from metacost_nb.distilling.task import Task
 from metacost_nb.rules.conditions import Condition, Rule
 from metacost_nb.rules.definitions import Definition, Formula, Line, Scorecard
@@ -77,11 +77,11 @@ class DraftRows:
 
     def __init__(self, task: Task, rows: Ints, start: Draft) -> None:
         self._task, self._rows, self._n_real = task, rows, len(task.columns) - len(task.definitions)
-        self.n_rows = len(rows)
+        self.n_rows, self._everyone = len(rows), read_only(np.ones(len(rows), bool))
         # That of the draft's scorecard, or else past the last.
         self.card_feature = self._n_real + [*task.definitions, None].index(start.scorecard)
         self.values: Columns = cache(self._values)
-        self._times = cache(lambda *tested: Line((), *tested).times(self.values))
+        self._times = cache(lambda *tested: Line((), *tested).times(self.values).astype(np.int32))
         self._last: tuple[tuple[Line, ...], Any] = (), 0
         self._holds = cache(lambda condition: condition.holds_in(self.values(condition.feature)))
 
@@ -89,20 +89,21 @@ class DraftRows:
         own = enumerate(self._task.definitions, self._n_real)
         return tuple(draft.scorecard if j == self.card_feature else each for j, each in own)  # type: ignore[misc]
 
-    def times(self, line: Line) -> Ints:
+    def times(self, line: Line) -> Array:
+        """As int32, which holds any total."""
         return self._times(line.conditions, line.steps)
 
-    def totals(self, card: Scorecard) -> Ints:
+    def totals(self, card: Scorecard) -> Array:
         """Totals x rows, from the last card's, since few lines differ."""
         lines, sums = self._last
         # By identity, since hashing every line would take longer than adding the few.
         old, new = ({id(line): line for line in each} for each in (lines, card.lines))
         for key in old.keys() ^ new.keys():
             line, sign = (new[key], 1) if key in new else (old[key], -1)
-            sums = sums + sign * np.array(line.points, np.intp)[:, None] * self.times(line)
+            sums = sums + sign * np.array(line.points, np.int32)[:, None] * self.times(line)
         self._last = card.lines, sums
         return np.broadcast_to(
-            sums + np.array(card.start, np.intp)[:, None], (len(card.start), self.n_rows)
+            sums + np.array(card.start, np.int32)[:, None], (len(card.start), self.n_rows)
         )
 
     def columns(self, draft: Draft, totals: Ints | None = None) -> Columns:
@@ -120,19 +121,21 @@ class DraftRows:
         return column
 
     def cover(self, conditions: Iterable[Condition], columns: Columns) -> Bools:
-        cover = np.ones(self.n_rows, bool)
+        cover = self._everyone
         for each in conditions:
             is_fixed = each.feature < self.card_feature
-            cover &= self._holds(each) if is_fixed else each.holds_in(columns(each.feature))
+            cover = cover & (
+                self._holds(each) if is_fixed else each.holds_in(columns(each.feature))
+            )
         return cover
 
     def deciders(self, draft: Draft, totals: Ints | None = None) -> Ints:
         """Each row's rule; the default is the last."""
-        columns, deciders = self.columns(draft, totals), np.zeros(self.n_rows, np.int32)
-        is_undecided = np.ones(self.n_rows, bool)
+        columns, is_undecided = self.columns(draft, totals), self._everyone
+        deciders = np.zeros(self.n_rows, np.min_scalar_type(len(draft.rules)))  # narrow is quick
         for rule in draft.rules:
-            is_undecided &= ~self.cover(rule.conditions, columns)
-            deciders += is_undecided
+            is_undecided = is_undecided & ~self.cover(rule.conditions, columns)
+            deciders += is_undecided.view(np.uint8)
         return deciders.astype(np.intp)
 
     def decisions(self, draft: Draft, totals: Ints | None = None) -> Ints:

@@ -192,8 +192,8 @@ class Proposer:
 
         `table` is rows x shifts: each row's risk if its total moved by so many steps.
         """
-        counts, places = np.unique(self.rows.times(line), return_inverse=True)
-        sums = matmul(places == np.arange(len(counts))[:, None], table)
+        counts = np.flatnonzero(np.bincount(times := self.rows.times(line)))
+        sums = matmul(times == counts[:, None], table)
         shifts = np.arange(-_MOST_UNITS, _MOST_UNITS + 1)
         moves = counts[:, None, None] * shifts[:, None] + shifts  # counts x changes x shifts
         reached = np.clip(moves, -_MOST_UNITS, _MOST_UNITS) + _MOST_UNITS

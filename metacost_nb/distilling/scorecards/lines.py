@@ -135,12 +135,12 @@ class LineFinder:
         overall = np.array(derivatives).sum(axis=2)
         plain = self._histograms(quantities, ())
         queries = [_Query(j, (), own, overall) for j, own in zip(self.columns, plain, strict=True)]
-        found = self._best_lines(queries)
+        found = self._best_lines(queries, most)
         for context in contexts:
             pairs = zip(self.columns, self._histograms(quantities, context), strict=True)
             used = {condition.column for condition in context}
             queries = [_Query(j, context, own, overall) for j, own in pairs if j not in used]
-            found += self._best_lines(queries)[:2]
+            found += self._best_lines(queries, 2)
         found.sort(key=lambda each: -each[0])
 
         queries = []
@@ -150,7 +150,7 @@ class LineFinder:
                 sums = plain[self._place[part.column]].copy()
                 sums[0] += sums[1] * own[:, None] * self.by_bin(part)  # as if it were not there
                 queries.append(_Query(part.column, (), sums, sums.sum(axis=2)))
-        return [line for _, line in self._best_lines(queries) + found[:most]]
+        return [line for _, line in self._best_lines(queries, 2 * len(queries)) + found[:most]]
 
     def _histograms(self, quantities: Floats, context: tuple[BinCondition, ...]) -> Floats:
         """Columns x 2 x totals x bins."""
@@ -159,18 +159,18 @@ class LineFinder:
         _add_histograms.sized(len(rows) * sums[:, 0].size)(self._bins, rows, quantities, sums)
         return sums.transpose(0, 2, 1).reshape(len(sums), 2, -1, self._width)
 
-    def _best_lines(self, queries: list[_Query]) -> list[tuple[float, CandidateLine]]:
-        """Each query's best condition and best ramp, with their gains, the greatest first."""
+    def _best_lines(self, queries: list[_Query], most: int) -> list[tuple[float, CandidateLine]]:
+        """The `most` best of each query's best condition and best ramp, with their gains."""
         if not queries:
             return []
         sums, overall = np.array([q.sums for q in queries]), np.array([q.overall for q in queries])
-        found = self._best_conditions(queries, sums, overall)
+        found = self._best_conditions(queries, sums, overall, most)
         if not queries[0].context:
             found += self._best_ramps(queries, sums, overall)
-        return sorted((each for each in found if each[0] > 0), key=lambda each: -each[0])
+        return sorted((each for each in found if each[0] > 0), key=lambda each: -each[0])[:most]
 
     def _best_conditions(
-        self, queries: list[_Query], sums: Floats, overall: Floats
+        self, queries: list[_Query], sums: Floats, overall: Floats, most: int
     ) -> list[tuple[float, CandidateLine]]:
         """At bin b, side 0 is AT_MOST or IN, and side 1 ABOVE or NOT_IN. At the missing values'
         bin, they are IS_MISSING and IS_KNOWN."""
@@ -186,12 +186,13 @@ class LineFinder:
         is_smaller = 2 * sides[:, :, 1, 0] < overall[:, 1, :1]
         gains *= np.where(is_smaller, _SMALLER_SIDE_FACTOR, 1)
         gains[1, is_unordered] *= _NOT_IN_FACTOR
+        # The last bin is no threshold, and cannot be named. A formula is never tested for blanks.
+        gains *= np.arange(self._width) < np.array([[column.n_bins] for column in columns])
+        gains[:, [column.surcharge > 0 for column in columns], MISSING_BIN] = 0
 
         found: list[tuple[float, CandidateLine]] = []
-        for query, column, own in zip(queries, columns, gains.transpose(1, 0, 2), strict=True):
-            own = own[:, : column.n_bins]  # the last bin is no threshold, and cannot be named
-            if column.surcharge:
-                own[:, MISSING_BIN] = 0
+        for at in np.argsort(-gains.max(axis=(0, 2)), kind="stable")[:most].tolist():
+            query, column, own = queries[at], columns[at], gains[:, at, : columns[at].n_bins]
             side, b = divmod(int(own.argmax()), column.n_bins)
             if b == MISSING_BIN:
                 condition = BinCondition(query.column, (IS_MISSING, IS_KNOWN)[side])

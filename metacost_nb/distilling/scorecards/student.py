@@ -27,7 +27,7 @@ from metacost_nb.distilling.task import Policy, SearchRows, Sketch, Task, openin
 from metacost_nb.rules.definitions import Line
 from metacost_nb.runtime.numerics import matmul
 
-_SIZES = (2, 4, 7, 11, 16, 22, 32, 44, 64, 90)
+_SIZES = (3, 6, 10, 16, 24, 32, 48, 64, 96)
 _STEPS_PER_SIZE, _FINAL_STEPS = 2, 2
 _EXPLORING_ROWS, _REFINING_ROWS = 3000, 12_000
 _LEAST_STAKES = 0.1

@@ -38,8 +38,8 @@ _SIZE_PENALTY, _SAVINGS_AS_RISK = 0.0002, 3
 _PENALTY_WITHIN_A_BUDGET = 0.3
 # The share by which a form must beat the plain list, which is the easiest to read.
 _HANDICAPS = {"rules": 0.0, "formulas": 0.002, "scorecard": 0.004}
-# A scorecard that trails the list by this share explores no further, or is not finished.
-_MOST_BEHIND, _MOST_BEHIND_AT_THE_END = 0.03, 0.04
+# A scorecard that trails the list by this share explores no further, and is not finished.
+_MOST_BEHIND = 0.02
 _MOST_CLASSES_ON_A_CARD = 10  # unless a scorecard is asked for
 
 
@@ -72,7 +72,7 @@ def best_policy(task: Task, form: str, seed: int, workers: Workers) -> Policy | 
         handicap = _HANDICAPS[model.form] * (form == "auto")
         return float(risk * (1 + handicap) + (penalty + task.noise_penalty) * model.n_conditions)
 
-    leaders = _leaders(sketches, penalty, _MOST_BEHIND_AT_THE_END)
+    leaders = _leaders(sketches, penalty)
     with closing(workers.aside().map(finished, leaders)) as results:
         return min(chain.from_iterable(results), key=score, default=None)
 
@@ -88,14 +88,14 @@ def _explored(
         budget = min(max(2 * budget, _FIRST_BUDGET), most)
         with closing(workers.aside().map(methodcaller("explore", budget), students)) as explored:
             sketches = [*sketches, *chain.from_iterable(explored)]
-        leaders = _leaders(sketches, _size_penalty(task, sketches), _MOST_BEHIND)
+        leaders = _leaders(sketches, _size_penalty(task, sketches))
         growing = {sketch.form for sketch in leaders if sketch.size > _NEARLY_FULL * budget}
         students = [student for student in students if student.form in growing]
     return sketches
 
 
-def _leaders(sketches: list[Sketch], penalty: float, most_behind: float) -> list[Sketch]:
-    """The best list, and the best sketch of each other form that trails it by at most a share."""
+def _leaders(sketches: list[Sketch], penalty: float) -> list[Sketch]:
+    """The best list, and the best sketch of each other form that is not far behind it."""
 
     def score(sketch: Sketch) -> float:
         return sketch.risk + penalty * sketch.size
@@ -105,7 +105,7 @@ def _leaders(sketches: list[Sketch], penalty: float, most_behind: float) -> list
         form: min((each for each in reversed(sketches) if each.form == form), key=score)
         for form in dict.fromkeys(sketch.form for sketch in sketches)
     }
-    bar = score(best["rules"]) * (1 + most_behind)
+    bar = score(best["rules"]) * (1 + _MOST_BEHIND)
     return [sketch for sketch in best.values() if score(sketch) <= bar]
 
 

@@ -27,7 +27,7 @@ _SIZES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64
 _EXPLORING_FITS, _REFINING_FITS, _FORMULA_FITS = 130, 170, 170
 # Formulas grow from a short list, since a long one has already worked round their absence.
 _SIZE_BEFORE_FORMULAS = 12
-_LEAST_PROMISE = 6  # how many conditions' penalties a formula must look like saving
+_LEAST_PROMISE = 10  # how many conditions' penalties a formula must look like saving
 _LARGE_BUDGET = 128  # past which the effort grows in proportion to the budget
 # With more classes there are more ways to spend a budget, and the effort is up to this many times.
 _MOST_CLASS_FACTOR = 2

@@ -29,7 +29,7 @@ _EDIT_PRICE, _CONDITION_PRICE, _SAVINGS_AS_RISK = 0.001, 0.0006, 3
 # What each edit must save, and all together, in standard errors of a paired test on the real rows.
 _ERRORS_FOR_EACH, _ERRORS_FOR_ALL = 0.3, 2.0
 # The search stops when it has saved under so many, or a round adds under this share to the saving.
-_ERRORS_TO_GO_ON, _LEAST_PROGRESS = 1.0, 0.1
+_ERRORS_TO_GO_ON, _LEAST_PROGRESS = 1.0, 0.25
 _MOST_ROUNDS, _MOST_REPAIRS = 12, 60
 _MULTIPLIER_GROWTH = 1.3  # at each repair, for a prediction that is over its share
 

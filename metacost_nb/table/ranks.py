@@ -120,7 +120,7 @@ def _code_column(matrix: Floats, j: int, limit: int, codes: Array) -> Floats | N
         return None
     met = keys[:count].view(np.float64)
     values = np.sort(met[met == met])
-    codes[:] = np.searchsorted(values, met).astype(codes.dtype).take(codes)
+    codes[:] = np.searchsorted(values, met).astype(codes.dtype)[codes]
     return values
 
 

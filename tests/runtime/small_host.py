@@ -47,9 +47,8 @@ def outcome(model):
             str(model),
             str(mc.explain(model, {name: column[1] for name, column in X.items()})),
             str(mc.drift(model, X)),
-            mc.to_python(model),
-            mc.to_c(model),
         ],
+        "code": [mc.to_python(model), mc.to_c(model)],
     }
 
 

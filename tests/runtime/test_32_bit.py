@@ -47,8 +47,11 @@ def test_models_go_both_ways_with_the_same_predictions(tmp_path):
     outcomes = json.loads((tmp_path / "outcomes.json").read_text())
     assert outcomes.keys() == models.keys()
     for name, model in models.items():
+        loaded = outcome(mc.load(tmp_path / f"{name}.json"))
         assert_same(outcomes[name]["loaded"], outcome(model))
         assert_same(outcomes[name]["fitted"], outcome(mc.load(tmp_path / f"{name}.small.json")))
+        # Saving renumbers a tree's nodes, so exported code is compared between loaded models.
+        assert outcomes[name]["loaded"]["code"] == loaded["code"]
 
 
 def test_the_command_line_fits_and_predicts(tmp_path):

@@ -72,6 +72,7 @@ class Dialect(NamedTuple):
     is_float32: str | None = None
     # A column as the float64 that its printed digits stand for.
     as_printed: str = ""
+    quotient: str = "({0} / NULLIF({1}, 0))"  # NULL where the divisor is 0
     # Whether a column's text has just the characters of one of the literals.
     is_text_in: Callable[[str, Sequence[str]], str] = is_in
     # Whether importing a CSV file leaves a blank or NA as text.
@@ -134,6 +135,7 @@ DIALECTS = {
         as_number="NANVL(CAST({0} AS DOUBLE), NULL)",
         is_float32="typeof({0}) = 'float'",
         as_printed="NANVL(CAST(CAST({0} AS STRING) AS DOUBLE), NULL)",
+        quotient="TRY_DIVIDE({0}, {1})",  # its NULLIF would copy the divisor
         naming="lambda",
         array="ARRAY({0})",
     ),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -57,47 +57,58 @@ class RulesSql:
         if not causes:
             return "NULL"
         is_refused = self.first_match([str(int(c != plan.wanted)) for c in self._model.labels])
-        # Each condition and each sum of lines is named, since the logic reads them many times.
+        # Whatever the logic reads many times is named, or Spark runs out of memory on a long list.
         tests = dict.fromkeys(chain(*plan.routes, *(_conditions_in(c.when) for c in causes)))
-        values: dict[Any, str] = {test: self.case([([test], "1")], "0") for test in tests}
-        values |= {own: self.sum_of(own, 0, 0) for own in dict.fromkeys(c.lines for c in causes)}
-        check_terms(len(values), "conditions and sums in its reasons")
-        is_refused, *names = out.named([is_refused, *values.values()])
-        name = dict(zip(values, names, strict=True))
-        failed = [" - ".join([str(len(own)), *(name[c] for c in own)]) for own in plan.routes]
-        is_first = (
-            " AND ".join(f"{own} <= {later}" for later in failed[at:])
-            for at, own in enumerate(failed)
-        )
-        is_refused, route, *names = out.named([is_refused, f"CASE {whens(is_first)} END", *names])
-        name = dict(zip(values, names, strict=True))
+        sums = dict.fromkeys(cause.lines for cause in causes)
+        check_terms(len(tests) + len(sums), "conditions and sums in its reasons")
+        name: dict[Any, str] = {}
+
+        def name_all(values: dict[Any, str]) -> None:
+            name.update(zip(values, out.named(list(values.values())), strict=True))
 
         def holds(test: Any) -> str:
             if isinstance(test, Route):
-                return f"{route} = {test.position}"
+                return f"{name['route']} = {test.position}"
             if isinstance(test, Condition):
                 return f"{name[test]} = 1"
+            if test.needs == "all" and test.parts in plan.routes:
+                return f"{name['failed', plan.routes.index(test.parts)]} = 0"
             word, empty = (" AND ", "1 = 1") if test.needs == "all" else (" OR ", "1 = 0")
             parts = word.join(map(holds, test.parts)) or empty
             return f"NOT ({parts})" if test.needs == "none" else f"({parts})"
 
-        def first_cause(slot: list[Cause], results: Iterable[Any]) -> str:
+        def first_cause(slot: list[Cause]) -> str:
             tests = (f"{holds(c.when)} AND {name[c.lines]} > {-c.base}" for c in slot)
             return out.counted(
-                f"CASE WHEN {is_refused} = 0 THEN 0 {whens(tests, results)} ELSE 0 END"
+                f"CASE WHEN {name['refused']} = 0 THEN -1 {whens(tests)} ELSE -1 END"
             )
 
+        values: dict[Any, str] = {test: self.case([([test], "1")], "0") for test in tests}
+        name_all(values | {own: self.sum_of(own, 0, 0) for own in sums} | {"refused": is_refused})
+        failed = [" - ".join([str(len(own)), *(name[c] for c in own)]) for own in plan.routes]
+        name_all(name | {("failed", at): own for at, own in enumerate(failed)})
+        failed = [name["failed", at] for at in range(len(failed))]
+        is_first = (
+            " AND ".join(f"{own} <= {later}" for later in failed[at:])
+            for at, own in enumerate(failed)
+        )
+        name_all(name | {"route": f"CASE {whens(is_first)} END"})
+        name_all({own: name[own] for own in sums} | dict(enumerate(map(first_cause, plan.slots))))
+
         texts, n = list(dict.fromkeys(cause.text for cause in causes)), len(plan.slots)
-        weights = [first_cause(s, [f"{c.base} + {name[c.lines]}" for c in s]) for s in plan.slots]
-        found = [first_cause(s, [texts.index(cause.text) for cause in s]) for s in plan.slots]
-        names = out.named([*weights, *found])
+        weights, found = [], []
+        for at, slot in enumerate(plan.slots):
+            weights.append(indexed(name[at], [f"{c.base} + {name[c.lines]}" for c in slot]))
+            found.append(indexed(name[at], [str(texts.index(cause.text)) for cause in slot]))
+        names = out.named([*(f"COALESCE({weight}, 0)" for weight in weights), *found])
         has_rank = []
         for at, own in enumerate(names[:n]):
             is_ahead = (f"{w} {'>=' if j < at else '>'} {own}" for j, w in enumerate(names[:n]))
             count = " + ".join(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in is_ahead)
             has_rank.append(f"{own} > 0 AND {count} = {rank - 1}")
-        position = out.selected(f"CASE {whens(has_rank, names[n:])} END", "INTEGER")
-        return indexed(position, list(map(out.literal, texts)))
+        # Spark copies what a CASE switches on into each branch, so that must be only a name.
+        (position,) = out.named([f"CASE {whens(has_rank, names[n:])} END"])
+        return out.selected(indexed(position, list(map(out.literal, texts))), "STRING")
 
     def case(self, cases: Sequence[tuple[Sequence[Condition], str]], otherwise: str) -> str:
         lines = []

@@ -118,7 +118,11 @@ class SqlSource:
             low, high = (left, right) if sign == "min" else (right, left)
             cases = f"WHEN {left} <= {right} THEN {low} WHEN {left} > {right} THEN {high}"
             return self.counted(f"CASE {cases} END")
-        return f"({left} / NULLIF({right}, 0))" if sign == "/" else f"({left} {sign} {right})"
+        return (
+            self._dialect.quotient.format(left, right)
+            if sign == "/"
+            else f"({left} {sign} {right})"
+        )
 
     def exp(self, value: str) -> str:
         return f"EXP({self.as_double(value)})"

@@ -30,6 +30,7 @@ _MOST_ROWS_FOR_EDGES = 50_000
 # Where this share of a column's values in a row have one class, the boundary is probably sharp,
 # and gets an edge of its own.
 _LONG_RUN = 0.1
+_MOST_DOUBLINGS = 12  # in a heavy tail, each of which gets an edge
 # Up to this power of ten, a decimal is one correctly rounded product or quotient of floats.
 _LARGEST_EXACT_POWER = 22
 _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(-22, 23)])
@@ -170,12 +171,26 @@ def _edge_ranges(values: Floats, weights: Floats, labels: Ints) -> tuple[Floats,
     if len(distinct) <= MAX_BINS:
         return distinct[:-1], distinct[1:], True
     is_kept, weight = _at_ends_of_pure_runs(places, labels), np.bincount(places, weights)
+    is_kept[_in_heavy_tail(distinct)] = True
     n_quantiles = min(MAX_BINS - 1 - is_kept.sum(), int(_BINS_PER_ROOT_ROW * np.sqrt(len(values))))
     for _ in range(3):  # no value counts for more than a bin, lest ties use them all up
         weight = np.minimum(weight, weight.sum() / n_quantiles)
     quantiles = (np.cumsum(weight) / weight.sum() * n_quantiles + 1e-9).astype(np.intp)
     distinct = distinct[is_kept | (np.diff(quantiles, prepend=-1) > 0)]
     return distinct[:-1], distinct[1:], False
+
+
+def _in_heavy_tail(distinct: Floats) -> Ints:
+    """Of rising values, the first past each doubling of the 99th percentile, if there are several.
+
+    Quantiles would leave them all in one bin, which may hold most of what is at stake in an amount.
+    """
+    start = distinct[len(distinct) * 99 // 100]
+    if not 0 < start < distinct[-1] / 4:
+        return np.zeros(0, np.intp)
+    with np.errstate(over="ignore"):
+        places = distinct.searchsorted(np.ldexp(start, np.arange(1, _MOST_DOUBLINGS + 1)))
+    return np.asarray(places[places < len(distinct)])
 
 
 def _at_ends_of_pure_runs(places: Ints, labels: Ints) -> Bools:

@@ -25,7 +25,9 @@ from metacost_nb.table.training import TrainingSet
 
 # The least and most share of a real row's own label in its probabilities. Labels restore what the
 # teacher smooths away, but they are noisy.
-_LABEL_SHARES = 0.15, 0.6
+_LEAST_SHARE, _MOST_SHARE = 0.15, 0.6
+# With fewer rows of the rarer classes, one label could earn a rule, so the least share shrinks.
+_ENOUGH_ROWS = 300
 
 
 class TransferSet(NamedTuple):
@@ -90,17 +92,18 @@ def transfer_set(
         blind = mixture.probabilities(seen[n:]) * scale[present, None]
     if mixture.has_learnt:  # else the labels are noise
         own = sample.labels[sources[n:]] == np.arange(len(present))[:, None]
-        share = _label_share(held_out[:, n:], own, drawn.weights[n:])
-        taught[:, n:] += share * (own - taught[:, n:])
+        skill = _skill(held_out[:, n:], own, drawn.weights[n:])
+        least = _LEAST_SHARE * min(sample.minority_rows / _ENOUGH_ROWS, 1)
+        taught[:, n:] += np.clip(skill, least, _MOST_SHARE) * (own - taught[:, n:])
     taught, held_out = (_weighted(each, scale[present], drawn) for each in (taught, held_out))
     return TransferSet(bins, sources, n, present, taught, held_out, factors, blind)
 
 
-def _label_share(out_of_fold: Floats, own: Array, weights: Floats) -> float:
+def _skill(out_of_fold: Floats, own: Array, weights: Floats) -> float:
     """The teacher's skill by the Brier score: the more that X explains, the less noisy a label."""
     prior = (own * weights).sum(axis=1, keepdims=True) / weights.sum()
     errors = [(np.square(own - each) * weights).sum() for each in (out_of_fold, prior)]
-    return float(np.clip(1 - errors[0] / (errors[1] + 1e-300), *_LABEL_SHARES))
+    return float(1 - errors[0] / (errors[1] + 1e-300))
 
 
 def _weighted(probabilities: Floats, factors: Floats, drawn: DrawnRows) -> Floats:

@@ -158,3 +158,12 @@ def test_every_class_gets_a_rule_where_each_would_pay(n_classes, seed):
     y = np.random.default_rng(seed).permutation(30 * n_classes) % n_classes
     X = {"part": [f"p{label}" for label in y]}
     assert (mc.distill(X, y, {0: 3}, random_state=seed).predict(X) == y).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_threshold_can_lie_far_out_in_a_heavy_tail(seed):
+    """One order in 1,000 is lost, at random, so checking pays only for those over 1,000."""
+    random = np.random.default_rng(seed)
+    X, y = {"value": 10 * random.pareto(1.2, 40_000).round(2)}, np.arange(40_000) % 1000 == 0
+    model = mc.distill(X, y, {True: "value"})
+    assert model.predict({"value": [10, 450, 2500]}).tolist() == [False, False, True]

@@ -144,6 +144,8 @@ def fit_mixture(sample: BinnedSample, seed: int, workers: Workers) -> tuple[Mixt
         others = logits.take([0, 2, 3], axis=0).take(at, axis=2)
         mix = np.insert(stacking_weights(others, labels, evidence, np.delete(usual, 1)), 1, 0)
     mix = unless_noise(mix, logits.take(at, axis=2), labels, evidence)
+    if is_scarce:  # a mix that so few rows chose is too sure, so the prior counts as one row more
+        mix += (np.eye(len(mix))[-1] - mix) / (sample.minority_rows + 1)
     used = tuple(boosters if mix[0] else ()), tuple(trees if mix[1] else ())
     return Mixture(*used, ridge, prior, mix), OutOfFold(rows, weights, mixed(mix, logits))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import metacost_nb as mc
+from bench.data import DATASETS
 
 pytestmark = pytest.mark.compiled
 FORMS = ["auto", "rules", "formulas", "scorecard"]
@@ -137,3 +138,10 @@ def test_every_one_of_many_classes_is_predicted_unless_a_limit_says_why_not():
     assert (mc.distill(X, y, 1 - np.eye(60)).predict(X) == y).mean() > 0.98
     limited = " ".join(str(mc.distill(X, y, 1 - np.eye(60), max_size=9)).split())
     assert "Within max_size it never predicts 50 classes that would pay" in limited
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_scorecard_keeps_the_sign_that_settles_its_rows(seed):
+    X, y = mc.read_table(DATASETS / "business" / "bank-marketing.csv")
+    model = mc.distill(X, y, {"yes": 5}, form="scorecard", max_conditions=8, random_state=seed)
+    assert "poutcome = 'success'" in str(model)

@@ -12,7 +12,7 @@ from metacost_nb.common.arrays import Array, Bools, Floats, Ints
 from metacost_nb.distilling.scorecards.lines import Derivatives
 from metacost_nb.runtime.batches import in_batches
 from metacost_nb.runtime.jit import kernel
-from metacost_nb.runtime.numerics import exp
+from metacost_nb.runtime.numerics import exp, log
 
 # No row asks for a change of more than this in its log-odds, so that a step cannot overshoot.
 _LONGEST_STEP = 3.0
@@ -41,8 +41,7 @@ class PairwiseLoss:
     def derivatives(self, totals: Floats) -> Derivatives:
         """`totals` is predictions x rows, or of two predictions, only the second's lead."""
         is_single = len(totals) == 1
-        scores = np.concatenate([np.zeros_like(totals), totals]) if is_single else totals
-        wrong = 1 / (1 + exp(np.clip(scores[self._best, self._rows] - scores, -30, 30)))
+        wrong = 1 / (1 + exp(self._margins(totals, self._rows)))
         residuals, curvatures = self._against - self._weights * wrong, self._weights * wrong
         curvatures = np.maximum(curvatures * (1 - wrong), np.abs(residuals) / _LONGEST_STEP)
         residuals[self._best, self._rows] = -residuals.sum(axis=0)
@@ -53,6 +52,30 @@ class PairwiseLoss:
             curvatures *= 2  # each total steps alone, and its rival will step as far
         is_kept = curvatures > _NEGLIGIBLE * curvatures.mean(axis=1, keepdims=True)
         return Derivatives(residuals * is_kept, curvatures * is_kept)
+
+    def value(self, totals: Floats, rows: Ints) -> float:
+        """On these rows, whose `totals` are given."""
+        margins = self._margins(totals, rows)
+        losses = self._weights[:, rows] * log(1 + exp(-margins)) + self._against[:, rows] * margins
+        return float(losses.sum())
+
+    def _margins(self, totals: Floats, rows: Ints) -> Floats:
+        scores = np.concatenate([np.zeros_like(totals), totals]) if len(totals) == 1 else totals
+        return np.asarray(np.clip(scores[self._best[rows], np.arange(len(rows))] - scores, -30, 30))
+
+    def underestimate(
+        self, totals: Floats, derivatives: Derivatives, values: Floats, weights: Floats
+    ) -> float:
+        """How many times more a line's removal would lose than a Newton step expects.
+
+        A strong line leaves its rows with little curvature, so it can look idle. This is the
+        Hauck-Donner effect.
+        """
+        rows = np.flatnonzero(values)
+        now, change = totals[:, rows], weights[:, None] * values[rows]
+        residuals, curvatures = (each[:, rows] for each in derivatives)
+        lost = self.value(now - change, rows) - self.value(now, rows) - (residuals * change).sum()
+        return max(1.0, float(lost / ((curvatures * change * change).sum() / 2 + 1e-300)))
 
 
 class NormalEquations:
@@ -116,23 +139,35 @@ class NormalEquations:
 
 
 def select_lines(
-    equations: NormalEquations, sizes: Ints, signs: Ints, clashes: Bools, budget: int, floor: float
+    equations: NormalEquations,
+    sizes: Ints,
+    signs: Ints,
+    clashes: Bools,
+    budget: int,
+    floor: float,
+    factors: Floats,
 ) -> None:
     """Add the best lines to past the budget, and then drop the weakest; twice over.
 
     A line must gain `floor` for each condition. If `signs` has one for it, its weight must have
-    that sign. `clashes` (lines x lines) are the pairs that may not both stay.
+    that sign. `clashes` (lines x lines) are the pairs that may not both stay. `factors` multiply
+    the lines' gains.
     """
     for _ in range(2):
         is_open = ~equations.is_in
         while sizes[equations.is_in].sum() < budget + 3:
             is_open &= ~equations.is_in
-            gains = equations.gains() / sizes * (is_open & (equations.weights[0] * signs >= 0))
+            gains = (
+                equations.gains()
+                * factors
+                / sizes
+                * (is_open & (equations.weights[0] * signs >= 0))
+            )
             if gains.max(initial=0) <= floor:
                 break
             equations.toggle(int(gains.argmax()))
         while (is_in := equations.is_in).any():
-            gains = np.where(is_in, equations.gains() / sizes, np.inf)
+            gains = np.where(is_in, equations.gains() * factors / sizes, np.inf)
             is_barred = is_in & ((equations.weights[0] * signs < 0) | clashes[is_in].any(axis=0))
             if is_barred.any():
                 gains[~is_barred] = np.inf

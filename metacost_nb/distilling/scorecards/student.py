@@ -166,8 +166,14 @@ class ScorecardStudent:
         equations = NormalEquations(values, totals, derivatives, _ridge(loss))
         for at in range(len(card.lines)):
             equations.toggle(at)
-        floor = self._task.least_penalty
-        select_lines(equations, self._sizes(pool), signs, _overlapping_ramps(pool), budget, floor)
+        factors = np.ones(len(pool))
+        for at, line in enumerate(card.lines):
+            if not isinstance(line, Ramp):
+                factors[at] = loss.underestimate(
+                    totals, derivatives, values[at], card.weights[:, at]
+                )
+        sizes, clashes = self._sizes(pool), _overlapping_ramps(pool)
+        select_lines(equations, sizes, signs, clashes, budget, self._task.least_penalty, factors)
         chosen = np.flatnonzero(equations.is_in).tolist()
         pinned = {}
         for at in [] if self._is_single else chosen:

@@ -9,8 +9,7 @@ from typing import Any
 from metacost_nb.c45.tree import BLEND_TOLERANCE, Tree
 from metacost_nb.costs.formulas import fold
 from metacost_nb.ensemble.committee import Committee
-from metacost_nb.export.numbers import as_binary, as_decimal, inequalities
-from metacost_nb.export.parts import ballots_of
+from metacost_nb.export.parts import as_binary, as_decimal, ballots_of, inequalities
 from metacost_nb.lvq.prototypes import FARTHEST, Prototypes
 from metacost_nb.model.model import Model, require_exportable
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, Condition

@@ -13,7 +13,7 @@ import numpy as np
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import flag, listed, one_of, real_number, shown, warn
 from metacost_nb.common.wording import literal
-from metacost_nb.export.numbers import as_float32, for_float32
+from metacost_nb.export.parts import as_float32, for_float32
 from metacost_nb.model.model import Model
 from metacost_nb.rules.conditions import Condition
 

@@ -11,7 +11,7 @@ from xml.sax.saxutils import quoteattr
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import plain, shown
 from metacost_nb.common.wording import literal
-from metacost_nb.export.numbers import inequalities
+from metacost_nb.export.parts import inequalities
 from metacost_nb.model.model import Model
 from metacost_nb.rules.conditions import IS_MISSING, IS_NOT_MISSING, NOT_IN, Condition
 from metacost_nb.table.cells import is_whole

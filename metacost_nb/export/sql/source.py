@@ -9,7 +9,7 @@ from typing import Any
 
 from metacost_nb.common.arrays import Floats
 from metacost_nb.common.checks import listed, shown
-from metacost_nb.export.numbers import (
+from metacost_nb.export.parts import (
     as_binary,
     as_decimal,
     float32_stored,

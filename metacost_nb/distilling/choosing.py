@@ -23,8 +23,6 @@ from metacost_nb.distilling.lists.student import ListStudent
 from metacost_nb.distilling.sample import SEARCH_STREAM
 from metacost_nb.distilling.scorecards.student import ScorecardStudent
 from metacost_nb.distilling.task import Policy, Sketch, Task
-from metacost_nb.rules.definitions import without_unused
-from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.parallel import Workers, stream
 
 FORMS = ("auto", "rules", "formulas", "scorecard")
@@ -68,7 +66,7 @@ def best_policy(task: Task, form: str, seed: int, workers: Workers) -> Policy | 
 
     def score(policy: Policy) -> float:
         risk = task.rows.risks[policy.labels, np.arange(len(policy.deciders))].sum()
-        model = _as_rule_list(policy, len(task.columns) - len(task.definitions))
+        model = task.rule_list(policy.rules, policy.default, policy.definitions)
         handicap = _HANDICAPS[model.form] * (form == "auto")
         return float(risk * (1 + handicap) + (penalty + task.noise_penalty) * model.n_conditions)
 
@@ -107,13 +105,6 @@ def _leaders(sketches: list[Sketch], penalty: float) -> list[Sketch]:
     }
     bar = score(best["rules"]) * (1 + _MOST_BEHIND)
     return [sketch for sketch in best.values() if score(sketch) <= bar]
-
-
-def _as_rule_list(policy: Policy, n_features: int) -> RuleList:
-    rules, definitions = without_unused(policy.rules, policy.definitions, n_features)
-    return RuleList(
-        rules, policy.default, np.empty((0, 0)), np.empty((0, 0)), definitions, n_features
-    )
 
 
 def _size_penalty(task: Task, sketches: list[Sketch]) -> float:

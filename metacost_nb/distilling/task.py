@@ -7,7 +7,7 @@ limits. It needs nothing else of the teacher, the costs or the user's constraint
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from metacost_nb.distilling.bin_conditions import (
     BinnedColumn,
 )
 from metacost_nb.rules.conditions import Condition, Rule
-from metacost_nb.rules.definitions import Definition, Scorecard
+from metacost_nb.rules.definitions import Definition, Scorecard, without_unused
+from metacost_nb.rules.rule_list import RuleList
 
 
 class SearchRows(NamedTuple):
@@ -110,6 +111,14 @@ class Task(NamedTuple):
 
     def stated(self, condition: BinCondition) -> Condition:
         return condition.stated(self.columns[condition.column])
+
+    def rule_list(
+        self, rules: Sequence[Rule], default: int, definitions: Sequence[Definition]
+    ) -> RuleList:
+        """Without counts or probabilities: enough to tell its size, its form and what it tests."""
+        n_real = len(self.columns) - len(self.definitions)
+        rules, used = without_unused(rules, definitions, n_real)
+        return RuleList(rules, default, np.empty(0), np.empty(0), used, n_real)
 
     def sketch(self, form: str, size: int, labels: Ints, finish: Finish) -> Sketch:
         """`labels` are its predictions for all the rows."""

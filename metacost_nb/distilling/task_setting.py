@@ -20,10 +20,10 @@ from metacost_nb.distilling.transfer_set import TransferSet
 from metacost_nb.table.training import TrainingSet
 
 _EXPLORING_ROWS = 6000
-# Any condition must save this share of the noise in the teacher's cost, which is that cost over
-# the root of the number of rows...
-_NOISE_PENALTY = 0.01
-# ...and, where there is no noise, this share of what one real row stands to save.
+# Any condition must save this share of the sampling error in the teacher's cost, which is that cost
+# over the root of the number of rows...
+_SAMPLING_ERROR_SHARE = 0.01
+# ...and, where there is no such error, this share of what one real row stands to save.
 _ROW_PENALTY = 0.02
 # A condition could fit one real row's surprising label, so it must also save what such a label
 # swings. With very unequal costs that would rule out sound conditions too, so it is capped at this
@@ -82,6 +82,7 @@ def student_task(
     unseen[:, exploring] = 0
     unseen *= probabilities.sum() / (unseen.sum() + 1e-300)
     held_out_risks = expected_regrets(regrets, unseen)
+    constant_risk = held_out_risks.sum(axis=1).min()
 
     real_rows = sample.observations.rows[np.concatenate([sources[n_synthetic:], counted])]
     task = Task(
@@ -107,9 +108,7 @@ def student_task(
         ),
         least_penalty=_least_penalty(rows, sample.effective_rows),
         noise_penalty=_noise_penalty(surprises, held_out_risks, constraints.stated.max_conditions),
-        least_saving=_LEAST_SAVING
-        * held_out_risks.sum(axis=1).min()
-        / max(sample.minority_rows, 1),
+        least_saving=_LEAST_SAVING * constant_risk / max(sample.minority_rows, 1),
     )
     return with_definitions(task, constraints.first.definitions, constraints.given_features)
 
@@ -146,7 +145,7 @@ def _real_column(
 def _least_penalty(rows: SearchRows, n_rows: float) -> float:
     teacher_risk = rows.risks.min(axis=0).sum()
     saving = rows.risks.sum(axis=1).min() - teacher_risk  # over a constant prediction
-    noise = _NOISE_PENALTY * teacher_risk / np.sqrt(n_rows)
+    noise = _SAMPLING_ERROR_SHARE * teacher_risk / np.sqrt(n_rows)
     return float(noise + _ROW_PENALTY * saving / n_rows + 1e-100)
 
 

@@ -19,7 +19,7 @@ from metacost_nb.distilling.refitting.drafts import Draft, DraftRows, Edit
 from metacost_nb.distilling.refitting.edits import Proposer
 from metacost_nb.distilling.task import Task, opening_multipliers
 from metacost_nb.rules.checking import monotone_checks
-from metacost_nb.rules.definitions import needed_features, without_unused
+from metacost_nb.rules.definitions import needed_features
 from metacost_nb.rules.rule_list import RuleList
 from metacost_nb.runtime.batches import checkpoint
 from metacost_nb.table.training import TrainingSet
@@ -120,8 +120,7 @@ class Refit:
         return float(self._task.rows.population[decisions != self._at_start].sum())
 
     def rule_list(self, draft: Draft) -> RuleList:
-        rules, definitions = without_unused(draft.rules, self.rows.definitions(draft), self._n_real)
-        return RuleList(rules, draft.default, np.empty(0), np.empty(0), definitions, self._n_real)
+        return self._task.rule_list(draft.rules, draft.default, self.rows.definitions(draft))
 
     def _price_of(self, edit: Edit) -> float:
         return float(edit.n_changes * self._price + max(edit.growth, 0) * self._penalty)

@@ -150,24 +150,23 @@ def select_lines(
     """Add the best lines to past the budget, and then drop the weakest; twice over.
 
     A line must gain `floor` for each condition. If `signs` has one for it, its weight must have
-    that sign. `clashes` (lines x lines) are the pairs that may not both stay. `factors` multiply
-    the lines' gains.
+    that sign. `clashes` (lines x lines) are the pairs that may not both stay. `factors` correct
+    the lines' gains, as `PairwiseLoss.underestimate` gives them.
     """
+
+    def gain_by_condition() -> Floats:
+        return np.asarray(equations.gains() * factors / sizes)
+
     for _ in range(2):
         is_open = ~equations.is_in
         while sizes[equations.is_in].sum() < budget + 3:
             is_open &= ~equations.is_in
-            gains = (
-                equations.gains()
-                * factors
-                / sizes
-                * (is_open & (equations.weights[0] * signs >= 0))
-            )
+            gains = gain_by_condition() * (is_open & (equations.weights[0] * signs >= 0))
             if gains.max(initial=0) <= floor:
                 break
             equations.toggle(int(gains.argmax()))
         while (is_in := equations.is_in).any():
-            gains = np.where(is_in, equations.gains() * factors / sizes, np.inf)
+            gains = np.where(is_in, gain_by_condition(), np.inf)
             is_barred = is_in & ((equations.weights[0] * signs < 0) | clashes[is_in].any(axis=0))
             if is_barred.any():
                 gains[~is_barred] = np.inf

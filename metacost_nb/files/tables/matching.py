@@ -42,8 +42,7 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
     own = set(table.names)
     wanted = [name if name in own else name.removesuffix(DAYS_SUFFIX) for name in names]
     found = {f: at for f, at in enumerate(table.find(wanted)) if at is not None}
-    are_made_up = all(map(_is_made_up, names))
-    is_by_name, columns = reading.has_header and not are_made_up, set(found.values())
+    is_by_name, columns = reading.has_header and not _has_made_up_names(model), set(found.values())
     needed = used_features(model) if is_by_name else range(len(names))
     absent = [names[f] for f in needed if f not in found]
     if not absent and target not in columns and len(columns) == len(found):
@@ -70,8 +69,8 @@ def feature_positions(model: Estimator, reading: Reading, target: int | None) ->
     return dict(enumerate(spare))
 
 
-def _is_made_up(name: str) -> bool:
-    return name[:1] == "x" and name[1:].isdecimal()
+def _has_made_up_names(model: Estimator) -> bool:
+    return all(name[:1] == "x" and name[1:].isdecimal() for name in model.feature_names)
 
 
 def find_target(model: Estimator, reading: Reading, taken: set[int]) -> tuple[int, RawTable]:
@@ -84,9 +83,7 @@ def find_target(model: Estimator, reading: Reading, taken: set[int]) -> tuple[in
     if record and (name := record.options.get("target")) and reading.has_header:
         if (at := table.find([name])[0]) in spare:
             return at, table
-        if not all(
-            map(_is_made_up, model.feature_names)
-        ):  # any other column of classes may hold past decisions
+        if not _has_made_up_names(model):  # any other column of classes may hold past decisions
             raise ValueError(
                 f"it lacks {shown(name)}, which held the true classes in training; if another "
                 f"column holds them, say which, as in {option('target', table.names[spare[-1]])}"
